@@ -3,7 +3,7 @@
 import re
 import time
 from collections.abc import Awaitable, Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 import anyio
@@ -25,7 +25,9 @@ if TYPE_CHECKING:
     from opentelemetry.trace import Span
 
 
-_MOST_CAPABILITY_BYTES = 1 << 16
+Ask = Callable[[str, Object], Awaitable[Message]]
+
+_MOST_HANDSHAKE_BYTES = 1 << 16
 STORED_URI = re.compile(f"{uris.SCHEME}[0-9a-f]{{32}}")
 
 
@@ -35,12 +37,13 @@ class Conversation:
 
     services: Services
     server: Server
-    server_facts: ServerFacts
     caller: str | None = None
+    server_facts: ServerFacts = field(default_factory=ServerFacts)
     revision: str = revisions.LAST_WITH_HANDSHAKE
+    handshake: Object | None = None
     client_capabilities: Json = None
     client_name: str | None = None
-    """Both as `initialize` gave them, if this process saw it."""
+    """These three are as `initialize` gave them, if this process saw it."""
     is_merged: bool = False
     """Whether the client sees this server among others, with one `read_stored` for them all."""
 
@@ -48,13 +51,32 @@ class Conversation:
     def owner(self) -> str | None:
         return owner_of(self.server, self.caller)
 
+    def meet(self, params: Object) -> None:
+        """Keep a copy of `initialize`. It is held for a whole session, so of a large one only the gist."""
+        declared, self.client_name = params.get("capabilities"), _name_in(params.get("clientInfo"))
+        fits = rawjson.size(declared) <= _MOST_HANDSHAKE_BYTES
+        self.client_capabilities = rawjson.value(declared) if fits else None
+        if rawjson.size(params) > _MOST_HANDSHAKE_BYTES:
+            params = {
+                "protocolVersion": (rawjson.string(params.get("protocolVersion")) or "")[:200],
+                "capabilities": self.client_capabilities or {},
+                "clientInfo": {"name": self.client_name or "unknown", "version": "unknown"},
+            }
+        self.handshake = rawjson.value(params)
+
 
 def owner_of(server: Server, caller: str | None) -> str | None:
     """Whom a stored object belongs to. Without authentication its ID is the credential."""
     return caller and f"{server.name}\n{caller}"
 
 
-def name_in(client_info: Json) -> str | None:
+def agreed_revision(handshake: Object) -> str:
+    """Where the gateway answers `initialize` itself."""
+    asked = rawjson.string(handshake.get("protocolVersion")) or ""
+    return asked if asked in revisions.WITH_HANDSHAKE else revisions.LAST_WITH_HANDSHAKE
+
+
+def _name_in(client_info: Json) -> str | None:
     name = rawjson.string((rawjson.members(client_info) or {}).get("name"))
     return name and name[:200]
 
@@ -66,20 +88,14 @@ class Call:
     in_batch = is_resent = _is_released = False
     sent_to: object = None
     work: anyio.CancelScope | None = None
-    answered: anyio.Event | None = None
-    """Only a request of the gateway's own has this, which is set once there is a `reply`."""
-    reply: Message | None = None
+    own_reply: "anyio.Future[Message] | None" = None
+    """Only a request of the gateway's own has this. Its answer goes here, and not to the client."""
     _lease: Lease | None = None
 
-    def __init__(
-        self,
-        conversation: Conversation,
-        ask: Callable[[str, Object], Awaitable[Message]],
-        request: Message | None = None,
-    ) -> None:
+    def __init__(self, conversation: Conversation, ask: Ask, request: Message | None = None) -> None:
         self.conversation = conversation
         self.request = request
-        self._ask = ask
+        self.reply_to = ask
         self._hold = Hold()
         self.method = request.method if request else None
         self.params = request.params if request else {}
@@ -108,7 +124,7 @@ class Call:
 
     @property
     def client_name(self) -> str | None:
-        return name_in(self.meta.get(revisions.META_CLIENT)) or self.conversation.client_name
+        return _name_in(self.meta.get(revisions.META_CLIENT)) or self.conversation.client_name
 
     @property
     def is_stateless(self) -> bool:
@@ -116,7 +132,7 @@ class Call:
 
     async def ask(self, method: str, params: Object) -> Object:
         """The result of a request of the gateway's own, made as this client would make it."""
-        reply = await self._ask(method, params | envelope.params_like(self.meta))
+        reply = await self.reply_to(method, params | envelope.params_like(self.meta))
         if "result" not in reply.body:
             raise UpstreamError(f"refused {method}")
         return rawjson.open_object(reply.body, "result")
@@ -127,10 +143,7 @@ class Call:
         for lease in self.request.leases if self.request else ():
             self._hold.add(lease)
         if self.method == "initialize":
-            declared = self.params.get("capabilities")
-            if rawjson.size(declared) <= _MOST_CAPABILITY_BYTES:
-                self.conversation.client_capabilities = rawjson.value(declared)
-            self.conversation.client_name = name_in(self.params.get("clientInfo"))
+            self.conversation.meet(self.params)
 
     async def hold(self, size: int) -> None:
         """Wait for room under capacity.inflight_bytes, and keep it until the answer is written."""

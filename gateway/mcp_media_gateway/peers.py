@@ -79,14 +79,19 @@ class Relay(Upstream, Protocol):
     """The server as a client transport sees it: each request that is sent here is answered once."""
 
     tasks: Tasks
-    working: int
-    """How many messages are waiting for their changes."""
+
+    @property
+    def working(self) -> int:
+        """How many messages are waiting for their changes."""
 
     @property
     def due(self) -> set[Id | None]:
         """The client's requests that are still to be answered. A subscription has no answer."""
 
-    def call_for(self, request: Message) -> Call: ...
+    @property
+    def runs_a_task(self) -> bool: ...
+
+    def call_for(self, request: Message | None) -> Call: ...
 
     def abandon(self, id: Id) -> None:
         """Stop work on a request that the client no longer wants."""
@@ -103,7 +108,8 @@ class OpenRelay(Protocol):
         *,
         connects_now: bool = False,
         lasts: bool = True,
-    ) -> Relay: ...
+    ) -> Relay:
+        """It connects at the first request, or else now. Unless it `lasts`, it serves one HTTP request."""
 
 
 def guarded(work: Work, message: Message, report: Report, *, is_answer: bool = False) -> Work:

@@ -13,6 +13,7 @@ from msgspec import Raw
 from mcp_media_gateway.errors import UpstreamError
 from mcp_media_gateway.protocol import rawjson
 from mcp_media_gateway.protocol.rawjson import Json, Object
+from mcp_media_gateway.recent import Recent
 from mcp_media_gateway.telemetry.logs import log
 
 _FRESH_SECONDS = 300
@@ -81,10 +82,10 @@ class ServerFacts:
         self.has_tools: bool | None = None
         self.promises_nothing = False
         """Whether the list came with a ttlMs of 0, as it does from an SDK that was told no better."""
-        self._pages: dict[str | None, _Page] = {}
+        self._pages = Recent[str | None, _Page](_MOST_PAGES)
         self._expires = self._retry_at = 0.0
         self._asking = anyio.Lock()
-        self._tasks: dict[str, _Task] = {}
+        self._tasks = Recent[str, _Task](_MOST_TASKS)
 
     def learn_page(self, cursor: str | None, result: Object, asked_at: float) -> str | None:
         """Takes a page of `tools/list`, whoever asked for it, and returns the next one's cursor."""
@@ -92,8 +93,6 @@ class ServerFacts:
             seconds = _FRESH_SECONDS
         page = _Page(_keep(result.get("tools")), rawjson.string(result.get("nextCursor")), seconds, asked_at)
         self._pages[cursor] = page
-        if len(self._pages) > _MOST_PAGES:
-            del self._pages[next(iter(self._pages))]
         if page.next_cursor is None or page.next_cursor == cursor:
             self._close_list()
             return None
@@ -101,7 +100,7 @@ class ServerFacts:
 
     def _close_list(self) -> None:
         """The list is whole if its pages lead from the first to the last."""
-        chain: dict[str | None, _Page] = {}
+        chain = Recent[str | None, _Page](_MOST_PAGES)
         cursor = None
         while cursor not in chain:
             if cursor not in self._pages:
@@ -172,8 +171,6 @@ class ServerFacts:
             seconds = _seconds(task.get("ttlMs", task.get("ttl"))) or _LONGEST_TASK_SECONDS
             until = time.perf_counter() + min(seconds, _LONGEST_TASK_SECONDS)
         self._tasks[id] = _Task(tool or (known.tool if known else None), until)
-        if len(self._tasks) > _MOST_TASKS:
-            del self._tasks[next(iter(self._tasks))]
 
     def tool_of_task(self, task_id: str | None) -> str | None:
         task = self._tasks.get((task_id or "")[:1000])

@@ -450,3 +450,103 @@ def test_a_marker_is_read_anywhere_and_restored_only_at_its_own_server(tmp_path,
             sent = json.loads(bytes_of({"data": call("b__t", REPORT, text=marked)["received"][-1]}))
             assert sent["params"]["arguments"] == {"text": page}
             assert "came from another server" in repr(call("a__t", REPORT, text=marked))
+
+
+@pytest.mark.parametrize("size", [1000, 100_000])
+def test_a_session_keeps_only_the_gist_of_a_large_handshake(tmp_path, size):
+    hello = initialize() | {"capabilities": {"experimental": {"x": {"text": "x" * size}}}}
+    gist = initialize() | {"clientInfo": {"name": "test", "version": "unknown"}}
+    with merged(tmp_path, revision=None, a=scripted(tmp_path), b=scripted(tmp_path)) as run:
+        run.ask("initialize", hello)
+        assert received(run, "a")[0]["params"] == (hello if size == 1000 else gist)
+    with Run(tmp_path, revision=None) as run:
+        run.ask("initialize", hello)
+        first = json.loads(run.report()["received"][0])
+        run.ask("ping", script=[["exit", 1]])
+        replayed = json.loads(run.report()["received"][0])
+        assert (first["params"], replayed["params"]) == (hello, hello if size == 1000 else gist)
+
+
+def test_subscribed_resources_are_bounded_and_given_back(tmp_path):
+    def subscribe(uri, script=None):
+        return (
+            run.ask("resources/subscribe", {"uri": f"merged://{uri}"}, script).get("error", {}).get("message")
+        )
+
+    refusal = sending(tmp_path, {"jsonrpc": "2.0", "id": "$ID", "error": {"code": -32002, "message": "No"}})
+    with merged(tmp_path, a=scripted(tmp_path), b=scripted(tmp_path)) as run:
+        assert "8,192 characters" in subscribe("a/doc://" + "x" * 9000)
+        assert subscribe("a/doc://refused", [refusal]) == "No"
+        assert {subscribe(f"{'ab'[number % 2]}/doc://{number}") for number in range(1000)} == {None}
+        assert "1,000 resources at most" in subscribe("b/doc://more")
+        assert (subscribe("a/doc://0"), "doc://more" in repr(received(run, "b"))) == (None, False)
+        run.ask("resources/unsubscribe", {"uri": "merged://a/doc://0"})
+        assert subscribe("b/doc://more") is None
+
+
+def test_stateless_subscriptions_are_bounded_and_given_back(tmp_path):
+    def listen(**wanted):
+        id = run.start("subscriptions/listen", {"notifications": wanted})
+        return id, run.receive().get("error", {}).get("message")
+
+    with merged(tmp_path, revision=STATELESS, a=scripted(tmp_path), b=scripted(tmp_path)) as run:
+        many = [f"merged://a/doc://{number}" for number in range(1000)]
+        assert "1,000 resources at most" in listen(resourceSubscriptions=many, taskIds=["a__1"])[1]
+        held = dict(listen() for _ in range(1000))
+        assert set(held.values()) == {None}
+        assert "1,000 subscriptions at most" in listen()[1]
+        run.send({"jsonrpc": "2.0", "method": "notifications/cancelled", "params": {"requestId": min(held)}})
+        eventually(lambda: listen()[1] is None)
+
+
+def test_a_flood_of_notices_follows_the_acknowledgement_in_order(tmp_path):
+    meta = {"io.modelcontextprotocol/subscriptionId": "$ID"}
+    changed = {"jsonrpc": "2.0", "method": "notifications/tools/list_changed"}
+    flood = sending(tmp_path, *(changed | {"params": {"n": n, "_meta": meta}} for n in range(600)))
+    servers = {"a": scripted(tmp_path, methods={"subscriptions/listen": [flood]}), "b": scripted(tmp_path)}
+    target = configured(tmp_path / "c.toml", servers)
+    hasty = hastened("layers.merge.member", PATIENCE_SECONDS=1)
+    with (
+        Serve(tmp_path, target=target, program=hasty) as served,
+        Web(served.url, STATELESS) as web,
+        web.stream("subscriptions/listen", {"notifications": {"toolsListChanged": True}}) as events,
+    ):
+        assert next(events)["method"] == "notifications/subscriptions/acknowledged"
+        assert [next(events)["params"]["n"] for _ in range(600)] == list(range(600))
+
+
+def test_a_task_that_the_client_runs_is_known_only_to_the_server_that_asked(tmp_path):
+    def asks(server, method, **params):
+        question = {"jsonrpc": "2.0", "id": method, "method": method, "params": params}
+        run.start("tools/call", {"name": f"{server}__t"}, [sending(tmp_path, question)])
+
+    def answer(result):
+        run.send({"jsonrpc": "2.0", "id": (question := run.receive())["id"], "result": result})
+        return question["params"]
+
+    def got(server, id):
+        return next((each for each in received(run, server) if each.get("id") == id), None)
+
+    tasks = {server: {"taskId": f"{server}__of-{server}", "status": "working"} for server in "ab"}
+    with merged(tmp_path, a=scripted(tmp_path), b=scripted(tmp_path)) as run:
+        asked = {}
+        for server, task in tasks.items():
+            asks(server, "elicitation/create", task={}, _meta={"progressToken": f"for-{server}"})
+            asked[server] = answer({"task": task})
+            assert got(server, "elicitation/create")["result"] == {"task": task}
+        for method in ("tasks/get", "tasks/result", "tasks/cancel"):
+            asks("b", method, taskId="a__of-a")
+            assert eventually(lambda method=method: got("b", method))["error"]["code"] == -32602
+            asks("a", method, taskId="a__of-a")
+            assert answer(tasks["a"]) == {"taskId": "a__of-a"}
+            assert got("a", method)["result"] == tasks["a"]
+        asks("b", "tasks/list")
+        answer({"tasks": list(tasks.values())})
+        assert got("b", "tasks/list")["result"] == {"tasks": [tasks["b"]]}
+        run.send({"jsonrpc": "2.0", "method": "notifications/tasks/status", "params": tasks["a"]})
+        run.send({"jsonrpc": "2.0", "method": "notifications/progress", "params": asked["a"]["_meta"]})
+        assert [each["params"] for each in received(run, "a")[-3:-1]] == [
+            tasks["a"],
+            {"progressToken": "for-a"},
+        ]
+        assert not re.search("(of|for)-a", repr(received(run, "b")))

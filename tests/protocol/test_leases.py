@@ -6,7 +6,6 @@ from mcp_media_gateway.config import Config, Server
 from mcp_media_gateway.config.settings import Connection
 from mcp_media_gateway.protocol.leases import Hold, Inflight, Lease, Source
 from mcp_media_gateway.protocol.message import Message
-from mcp_media_gateway.server_facts import ServerFacts
 from mcp_media_gateway.services import Services
 
 pytestmark = pytest.mark.anyio
@@ -14,7 +13,7 @@ pytestmark = pytest.mark.anyio
 
 def call_of(inflight, caller=None):
     services = Services(Config(), None, inflight, shows_paths=False)
-    return Call(Conversation(services, Server("s", Connection()), ServerFacts(), caller), None)
+    return Call(Conversation(services, Server("s", Connection()), caller), None)
 
 
 async def test_bytes_count_until_the_last_hold_is_released():

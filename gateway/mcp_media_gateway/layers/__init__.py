@@ -7,11 +7,10 @@
     mirror      the HTTP headers in which a stateless request repeats its body
     reconnect   the connection to the server, and a new one after a loss, with `server_requests`
 
-Each is a `layer`, and `merge` is a relay made of one such stack for each server.
+`pending` is the relay that a transport sees, and each of the others is a `layer` below it.
+`merge` is a relay made of one such stack for each server. `subscribing` bounds what they hold.
 Nothing here imports a transport: both sides meet in `peers`.
 """
-
-from itertools import pairwise
 
 from mcp_media_gateway.call import Conversation
 from mcp_media_gateway.layers.bridge import Bridge
@@ -32,20 +31,14 @@ def open_relay(
     connects_now: bool = False,
     lasts: bool = True,
 ) -> Pending:
-    """Costs a few objects and no task, so that a relay can live for one HTTP request, unless it `lasts`."""
+    """Costs a few objects and no task, so that a relay can live for one HTTP request."""
     pending = Pending(conversation, client)
-    reconnect = Reconnect(pending, connect)
+    bridge, reconnect = Bridge(pending, holds_session=lasts), Reconnect(pending, connect)
     mirror = [Mirror(pending)] if conversation.server.connection.url else []
-    layers: list[Layer] = [
-        pending,
-        Media(pending),
-        Hidden(pending),
-        Bridge(pending, holds_session=lasts),
-        *mirror,
-        reconnect,
-    ]
-    for upper, lower in pairwise(layers):
-        upper.below, lower.above = lower, upper
+    above: Pending | Layer = pending
+    for layer in (Media(pending), Hidden(pending), bridge, *mirror, reconnect):
+        above.below, layer.above = layer, above
+        above = layer
     if connects_now:
         reconnect.current = reconnect.open()
     return pending

@@ -1,7 +1,6 @@
 """Tools with `hidden = true` are neither listed nor callable, in `observe` mode too."""
 
 from mcp_media_gateway.layers.layer import Layer
-from mcp_media_gateway.layers.pending import Pending
 from mcp_media_gateway.peers import Event
 from mcp_media_gateway.protocol import rawjson
 from mcp_media_gateway.protocol.message import Code, Message
@@ -9,12 +8,8 @@ from mcp_media_gateway.protocol.rawjson import Json
 
 
 class Hidden(Layer):
-    def __init__(self, pending: Pending) -> None:
-        self._pending = pending
-        self._server = pending.conversation.server
-
     async def send(self, message: Message) -> None:
-        if self._server.hides_tools:
+        if self.pending.conversation.server.hides_tools:
             refused = {each: names[0] for each in message.each if (names := self._hidden_in(each))}
             for each, name in refused.items():
                 if each.id is not None:
@@ -31,12 +26,13 @@ class Hidden(Layer):
         return list(filter(self._is_hidden, names or [None]))
 
     def _is_hidden(self, node: Json) -> bool:
-        return (name := rawjson.string(node)) is None or self._server.policy_for(name).hidden
+        name = rawjson.string(node)
+        return name is None or self.pending.conversation.server.policy_for(name).hidden
 
     async def receive(self, event: Event) -> None:
-        if self._server.hides_tools and isinstance(event, Message):
+        if self.pending.conversation.server.hides_tools and isinstance(event, Message):
             for each in event.each:
-                call = self._pending.calls.get(each.id)
+                call = self.pending.calls.get(each.id)
                 if call is None or call.method == "tools/list":  # a resumed stream's answer has no call
                     self._filter(each)
         await self.above.receive(event)

@@ -13,7 +13,7 @@ from mcp_media_gateway.call import Call
 from mcp_media_gateway.layers.layer import Layer
 from mcp_media_gateway.layers.pending import Pending
 from mcp_media_gateway.media.review import Review
-from mcp_media_gateway.peers import Event, guarded
+from mcp_media_gateway.peers import Event
 from mcp_media_gateway.protocol import rawjson
 from mcp_media_gateway.protocol.leases import Source
 from mcp_media_gateway.protocol.message import Message
@@ -23,7 +23,7 @@ _Reviews = list[tuple[Review, Call]]
 
 class Media(Layer):
     def __init__(self, pending: Pending) -> None:
-        self._pending = pending
+        super().__init__(pending)
         self._last_in_line: dict[Hashable, anyio.Event] = {}
 
     @cached_property
@@ -36,12 +36,11 @@ class Media(Layer):
 
     def _leaves_now(self, message: Message) -> bool:
         if message.method is None:
-            media.towards_server(message, self._pending.call_for(None))
-        elif (call := self._pending.calls.get(message.id)) and not call.answered:
+            media.towards_server(message, self.pending.call_for(None))
+        elif (call := self.pending.calls.get(message.id)) and not call.own_reply:
             media.towards_server(message, call)
             if interception := media.intercept(message, call):
-                work = self._intercept(message, call, interception)
-                call.work = self._pending.tasks.start(guarded(work, message, self.above.receive))
+                call.work = self.start(self._intercept(message, call, interception), message)
                 return False
         return True
 
@@ -57,9 +56,9 @@ class Media(Layer):
         if isinstance(event, Message):
             reviews: _Reviews = []
             for each in event.each:
-                if call := self._pending.call_of(each):
+                if call := self.pending.call_of(each):
                     call.learn(each)
-                    if room := self._pending.client.room_for(each):
+                    if room := self.pending.client.room_for(each):
                         call.narrow(room)
                     if review := media.towards_client(each, call):
                         reviews.append((review, call))
@@ -71,7 +70,7 @@ class Media(Layer):
         async with self._delivering:  # while the client is not reading, take on nothing more
             line, done = _line_of(message), anyio.Event()
             before, self._last_in_line[line] = self._last_in_line.get(line), done
-            self._pending.working += 1
+            self.pending.working += 1
 
         async def finish() -> None:
             try:
@@ -83,15 +82,15 @@ class Media(Layer):
                 async with self._delivering:
                     await self.above.receive(message)
             finally:
-                self._pending.working -= 1
+                self.pending.working -= 1
                 done.set()
                 if self._last_in_line.get(line) is done:
                     del self._last_in_line[line]
                 for _, call in reviews:
                     call.release()
 
-        scope = self._pending.tasks.start(guarded(finish(), message, self.above.receive, is_answer=True))
-        if message.method is None and (call := self._pending.calls.get(message.id)):
+        scope = self.start(finish(), message, is_answer=True)
+        if message.method is None and (call := self.pending.calls.get(message.id)):
             call.work = scope
 
 

@@ -8,16 +8,12 @@ from weakref import WeakKeyDictionary
 
 from mcp_media_gateway.call import Call
 from mcp_media_gateway.layers.layer import Layer
-from mcp_media_gateway.layers.pending import Pending
-from mcp_media_gateway.peers import Event, guarded
+from mcp_media_gateway.peers import Event
 from mcp_media_gateway.protocol import headers as names
 from mcp_media_gateway.protocol.message import Code, Message
 
 
 class Mirror(Layer):
-    def __init__(self, pending: Pending) -> None:
-        self._pending = pending
-
     @cached_property
     def _first_tries(self) -> WeakKeyDictionary[Call, Message]:
         return WeakKeyDictionary()
@@ -25,7 +21,7 @@ class Mirror(Layer):
     async def send(self, message: Message) -> None:
         is_due = message.method and (message.headers is None or message.is_edited)
         if is_due and (revision := message.stateless_revision):
-            if (call := self._pending.calls.get(message.id)) and call.tool:
+            if (call := self.pending.calls.get(message.id)) and call.tool:
                 self._first_tries[call] = message
                 return self._send_with_arguments(message, call)
             message.mirrored = names.build(message, revision)
@@ -44,11 +40,11 @@ class Mirror(Layer):
             request.mirrored = names.build(request, revision, await call.tool_for_headers())
             return await self.below.send(request)
 
-        call.work = self._pending.tasks.start(guarded(send(), request, self.above.receive))
+        call.work = self.start(send(), request)
 
     async def receive(self, event: Event) -> None:
         if isinstance(event, Message) and "error" in event.body and event.error_code == Code.HEADER_MISMATCH:
-            self._pending.conversation.server_facts.forget_tools()
-            if (call := self._pending.calls.get(event.id)) and (request := self._first_tries.pop(call, None)):
+            self.pending.conversation.server_facts.forget_tools()
+            if (call := self.pending.calls.get(event.id)) and (request := self._first_tries.pop(call, None)):
                 return self._send_with_arguments(request, call)
         return await self.above.receive(event)

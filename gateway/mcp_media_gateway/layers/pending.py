@@ -9,8 +9,7 @@ from collections.abc import Awaitable, Callable
 import anyio
 
 from mcp_media_gateway.call import Call, Conversation
-from mcp_media_gateway.layers.layer import Layer
-from mcp_media_gateway.peers import Client, Event, Failed
+from mcp_media_gateway.peers import Client, Event, Failed, Upstream
 from mcp_media_gateway.protocol import stray_output
 from mcp_media_gateway.protocol.message import Code, Id, Message, Unreadable
 from mcp_media_gateway.protocol.rawjson import Object
@@ -20,9 +19,12 @@ from mcp_media_gateway.telemetry.logs import log
 _OWN_ID = f"gateway-{os.urandom(6).hex()}-"
 _own_numbers = itertools.count()
 _MOST_FAILED = 256
+_UNANSWERED = anyio.Future.Status.PENDING
 
 
-class Pending(Layer):
+class Pending:
+    below: Upstream
+
     def __init__(self, conversation: Conversation, client: Client) -> None:
         self.conversation = conversation
         self.client = client
@@ -35,7 +37,11 @@ class Pending(Layer):
     @property
     def due(self) -> set[Id | None]:
         calls = self.calls.items()
-        return {id for id, call in calls if not call.answered and call.method != "subscriptions/listen"}
+        return {id for id, call in calls if not call.own_reply and call.method != "subscriptions/listen"}
+
+    @property
+    def runs_a_task(self) -> bool:
+        return self.conversation.server_facts.runs_a_task
 
     def call_for(self, request: Message | None) -> Call:
         return Call(self.conversation, self.ask, request)
@@ -44,7 +50,7 @@ class Pending(Layer):
         """The call that a message from the server belongs to; None if it is not for the client."""
         if message.method is None:
             if call := self.calls.get(message.id):
-                return None if call.answered else call
+                return None if call.own_reply else call
             if self._is_unwanted(message.id):
                 return None
         return self.call_for(None)
@@ -80,7 +86,7 @@ class Pending(Layer):
             call.span = traces.start(request, self.conversation.server.name, call.tool, whole.headers or {})
 
     def abandon(self, id: Id | None) -> None:
-        if (call := self.calls.get(id)) and not call.answered:
+        if (call := self.calls.get(id)) and not call.own_reply:
             if call.work:
                 call.work.cancel()
             self._settle(self.calls.pop(id), "cancelled")
@@ -91,16 +97,14 @@ class Pending(Layer):
         """A request of the gateway's own. Its answer, which may be an error, does not reach the client."""
         request = Message.request(f"{_OWN_ID}{next(_own_numbers)}", method, params)
         self.calls[request.id] = call = self.call_for(request)
-        call.answered = anyio.Event()
+        call.own_reply = anyio.Future()
         try:
             await (send or self.below.send)(request)
-            await call.answered.wait()
+            return (await call.own_reply).on_one_line()  # its parts may be copied into another message
         finally:
             del self.calls[request.id]
-            if call.sent_to and not call.reply:
+            if call.sent_to and call.own_reply.status is _UNANSWERED:
                 self.tasks.start(self.send(Message.cancellation(request.id, "No longer needed")))
-        assert call.reply
-        return call.reply.on_one_line()  # its parts may be copied into another message
 
     async def receive(self, event: Event) -> None:
         if isinstance(event, Message):
@@ -116,10 +120,9 @@ class Pending(Layer):
             return True
         if (call := self.calls.get(message.id)) is None:
             return not self._is_unwanted(message.id)
-        if call.answered:
-            call.reply = message
-            call.answered.set()
-        return not call.answered
+        if call.own_reply and call.own_reply.status is _UNANSWERED:
+            call.own_reply.return_value = message
+        return not call.own_reply
 
     async def _hand_over(self, message: Message) -> None:
         if message.batch and 0 < self.conversation.server.policy.limits.result_bytes < message.size:

@@ -8,26 +8,31 @@ from mcp_media_gateway.errors import UpstreamError
 from mcp_media_gateway.layers.layer import Layer
 from mcp_media_gateway.layers.pending import Pending
 from mcp_media_gateway.layers.server_requests import ServerRequests
-from mcp_media_gateway.peers import Closed, Connect, Event, Expired, Failed, Upstream, guarded
+from mcp_media_gateway.layers.subscribing import LONGEST_URI
+from mcp_media_gateway.peers import Closed, Connect, Event, Expired, Failed, Upstream
 from mcp_media_gateway.protocol import rawjson
 from mcp_media_gateway.protocol.message import Code, Message, Unreadable
 from mcp_media_gateway.protocol.rawjson import Object
 
 _BACKOFF_SECONDS = (0, 0, 0.2, 0.5, 1, 2, 5)
 _HANDSHAKE_SECONDS = 60
+_MOST_REPLAYED = 10_000
 
 
 class Reconnect(Layer):
     def __init__(self, pending: Pending, connect: Connect) -> None:
         self.current: Upstream | None = None
         self._opening: Upstream | None = None
-        self._pending = pending
+        super().__init__(pending)
         self._connect = connect
-        self._server_requests = ServerRequests()
         self._state: dict[tuple[str, str | None], Object] = {}
         self._waiting = self._failures = 0
         self._failed_at = 0.0
         self._cause: str | None = None
+
+    @cached_property
+    def _server_requests(self) -> ServerRequests:
+        return ServerRequests()
 
     async def send(self, message: Message) -> None:
         if message.method is None and not message.keep(self._server_requests.admits):
@@ -39,15 +44,15 @@ class Reconnect(Layer):
                 await self._send_to(upstream, message)
         elif self._waiting or message.request_ids:  # only a request is worth starting a server for
             self._waiting += 1
-            self._pending.tasks.start(guarded(self._connect_and_send(message), message, self.above.receive))
+            self.start(self._connect_and_send(message), message)
 
     async def _send_to(self, upstream: Upstream, message: Message) -> None:
         call = None
         for each in message.each:
-            if each.method is not None and each.id in self._pending.calls:
-                (call := self._pending.calls[each.id]).sent_to = upstream
+            if each.method is not None and each.id in self.pending.calls:
+                (call := self.pending.calls[each.id]).sent_to = upstream
         if call or not message.request_ids:  # else it was cancelled on the way
-            self._pending.count("to_server", message)
+            self.pending.count("to_server", message)
             await upstream.send(message)
 
     def open(self) -> Upstream:
@@ -58,21 +63,21 @@ class Reconnect(Layer):
                 ids = event.answer_ids if isinstance(event, Message) else set()
                 await self.above.receive(Failed.of(ids, error))
 
-        upstream = self._connect(report, self._pending.tasks)
+        upstream = self._connect(report, self.pending.tasks)
         return upstream
 
     async def _receive_from(self, upstream: Upstream, event: Event) -> None:
-        calls = self._pending.calls
+        calls = self.pending.calls
         if isinstance(event, Unreadable) and event.answer_within and event.answer_within.id in calls:
             event = event.answer_within
         if isinstance(event, Message):
-            self._pending.count("from_server", event)
+            self.pending.count("from_server", event)
             for each in event.each:
                 if each.method is not None:
                     self._server_requests.towards_client(each)
                 elif call := calls.get(each.id):
                     call.sent_to = None
-                    if "result" in each.body and not call.answered:
+                    if "result" in each.body and not call.own_reply:
                         self._remember(call.method, call.params)
         elif isinstance(event, Closed):
             return await self._lose(upstream, event.cause)
@@ -83,25 +88,28 @@ class Reconnect(Layer):
     def _remember(self, method: str | None, params: Object) -> None:
         """The requests that set a connection's state are replayed on the next one."""
         if method == "initialize":
-            self._state = {(method, None): rawjson.value(params)}
+            self._state = {(method, None): self.pending.conversation.handshake or {}}
             return
         self._failures = 0
-        if method == "logging/setLevel" or method == "resources/subscribe":
-            self._state[method, rawjson.string(params.get("uri"))] = rawjson.value(params)
+        if method == "logging/setLevel":
+            self._state[method, None] = {"level": (rawjson.string(params.get("level")) or "")[:100]}
+        elif method == "resources/subscribe" and len(self._state) < _MOST_REPLAYED:
+            if len(uri := rawjson.string(params.get("uri")) or "") <= LONGEST_URI:
+                self._state[method, uri] = {"uri": uri}
         elif method == "resources/unsubscribe":
             self._state.pop(("resources/subscribe", rawjson.string(params.get("uri"))), None)
 
     async def _lose(self, upstream: Upstream, cause: str) -> None:
         self._drop(upstream)
         orphans = self._server_requests.orphan_all()
-        sent = {id for id, call in self._pending.calls.items() if call.sent_to is upstream}
+        sent = {id for id, call in self.pending.calls.items() if call.sent_to is upstream}
         await self.above.receive(Failed(sent, cause))
         for id in orphans:
             await self.above.receive(Message.cancellation(id, "The server is gone"))
 
     async def _resend(self, stale: Upstream, expired: Expired) -> None:
         self._drop(stale)
-        calls = [call for id in expired.message.request_ids if (call := self._pending.calls.get(id))]
+        calls = [call for id in expired.message.request_ids if (call := self.pending.calls.get(id))]
         if stale is self._opening or any(call.is_resent for call in calls):
             return await self._receive_from(stale, expired.otherwise)
         for call in calls:
@@ -152,7 +160,7 @@ class Reconnect(Layer):
 
     async def _replay(self, upstream: Upstream) -> None:
         for (method, _), params in list(self._state.items()):
-            reply = await self._pending.ask(method, params, partial(self._send_to, upstream))
+            reply = await self.pending.ask(method, params, partial(self._send_to, upstream))
             if reply.error_code == Code.UPSTREAM_FAILED:
                 cause = rawjson.string(reply.body["error"].get("message")) or ""
                 raise UpstreamError(f"failed again when it was restarted: {cause}")

@@ -3,14 +3,16 @@
 import itertools
 
 from mcp_media_gateway.protocol.message import Id, Message
+from mcp_media_gateway.recent import Recent
 
 _numbers = itertools.count()
+_MOST = 1000  # a client may never answer
 
 
 class ServerRequests:
     def __init__(self) -> None:
-        self._open: dict[Id | None, Id | None] = {}  # the id that the client sees, and the server's own
-        self._orphans: set[Id | None] = set()
+        self._open = Recent[Id | None, Id | None](_MOST)  # the server's own id, by the one the client sees
+        self._orphans = Recent[Id | None, Id | None](_MOST)
 
     def towards_client(self, message: Message) -> None:
         if (id := message.id) is not None:
@@ -29,7 +31,7 @@ class ServerRequests:
         if message.method is not None:
             return True
         if message.id in self._orphans:
-            self._orphans.remove(message.id)
+            del self._orphans[message.id]
             return False
         if (id := self._open.pop(message.id, message.id)) != message.id:
             message.readdress(id)
@@ -37,6 +39,6 @@ class ServerRequests:
 
     def orphan_all(self) -> list[Id | None]:
         orphans = list(self._open)
-        self._orphans.update(orphans)
+        self._orphans.update(self._open)
         self._open.clear()
         return orphans

@@ -29,7 +29,6 @@ from mcp_media_gateway.reports.blocks import excerpt
 from mcp_media_gateway.reports.concealing import origin
 from mcp_media_gateway.reports.probe import Probe, cause_of, open_probe
 from mcp_media_gateway.reports.trial import Trial
-from mcp_media_gateway.server_facts import ServerFacts
 from mcp_media_gateway.services import Services
 from mcp_media_gateway.system.tasks import Tasks
 from mcp_media_gateway.transports.server.remote import SIGN_IN_SECONDS
@@ -130,7 +129,7 @@ async def examine(server: Server, services: Services, requests: list[Request]) -
     report = ServerReport(server.name, target, _table(server.policy), by_tool)
     signs_in = connection.oauth is not None and connection.oauth.grant == "browser"
     seconds = SIGN_IN_SECONDS if signs_in else CONNECT_SECONDS
-    conversation = Conversation(services, server, ServerFacts())
+    conversation = Conversation(services, server)
     try:
         with anyio.move_on_after(seconds) as patience:
             async with (

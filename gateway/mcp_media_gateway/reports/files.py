@@ -22,7 +22,6 @@ from mcp_media_gateway.protocol.rawjson import Object
 from mcp_media_gateway.reports import decoding
 from mcp_media_gateway.reports.blocks import STORED, Block
 from mcp_media_gateway.reports.trial import Change, try_out
-from mcp_media_gateway.server_facts import ServerFacts
 from mcp_media_gateway.services import Services
 
 _KINDS: dict[str, Kind] = {"image": "image", "audio": "audio"}
@@ -58,7 +57,7 @@ async def examine(name: str, services: Services, *, wants_words: bool) -> FileRe
     reply = Message.result(1, {"content": [blocks.binary(kind, label, Payload.of(data), like)]})
     del data
     server = Server("file", Connection(), [msgspec.to_builtins(services.config.policy)])
-    conversation = Conversation(services, server, ServerFacts())
+    conversation = Conversation(services, server)
     trial = await try_out(reply, Message.request(1, "tools/call", {}), conversation, _no_server)
     report.before, report.changes = trial.pairs[0].before, trial.changes
     report.after = [block for pair in trial.pairs for block in pair.after]

@@ -1,27 +1,25 @@
 """One result through the pipeline, with each block before and after."""
 
 from collections import defaultdict
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field, replace
 from itertools import zip_longest
 from tempfile import TemporaryDirectory
 
 from mcp_media_gateway import media
-from mcp_media_gateway.call import Call, Conversation
+from mcp_media_gateway.call import Ask, Call, Conversation
 from mcp_media_gateway.config import Config
 from mcp_media_gateway.config.settings import Log, Store
 from mcp_media_gateway.media.review import Review
 from mcp_media_gateway.media.slot import Slot
 from mcp_media_gateway.protocol import rawjson
 from mcp_media_gateway.protocol.message import Message
-from mcp_media_gateway.protocol.rawjson import Json, Object
+from mcp_media_gateway.protocol.rawjson import Json
 from mcp_media_gateway.reports.advice import WORDS, Words
 from mcp_media_gateway.reports.blocks import Block, describe, excerpt, measure
 from mcp_media_gateway.services import Services, open_services
 from mcp_media_gateway.telemetry import changes, logs
-
-Ask = Callable[[str, Object], Awaitable[Message]]
 
 
 @dataclass(slots=True)

@@ -6,7 +6,7 @@ import subprocess
 import threading
 from argparse import Namespace
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 
 import httpx2
 import pytest
@@ -25,6 +25,7 @@ from tests.harness import (
     bytes_of,
     configured,
     eventually,
+    http_server,
     options,
     reply,
     request,
@@ -137,6 +138,53 @@ def test_a_session_and_its_links_outlive_a_token_and_follow_new_policies(tmp_pat
         assert pid(web, "a__t") == before
         served.reload(servers, 'auth.callers.bob = ["other"]')
         eventually(lambda: not served.children)
+
+
+@pytest.mark.parametrize("revoked", ["old", "guest"], ids=["the caller stays", "the caller goes"])
+def test_a_revoked_token_loses_its_streams_and_no_other_does(tmp_path, revoked):
+    def streams(token):
+        """Of each kind: held, merged and forwarded; a GET, a subscription and HTTP+SSE."""
+        opened, wanted = {}, {"notifications": {"toolsListChanged": True}}
+        for base in ("/held", "", "/web"):
+            web = stack.enter_context(served.client(f"{base}/mcp", token))
+            opened[base, "get"] = web, stack.enter_context(web.listen())
+            web = stack.enter_context(served.client(f"{base}/mcp", token, STATELESS))
+            opened[base, "listen"] = (
+                web,
+                (events := stack.enter_context(web.stream("subscriptions/listen", wanted))),
+            )
+            assert next(events)["method"] == "notifications/subscriptions/acknowledged"
+        sse = httpx2.stream("GET", f"{served.origin}/held/sse", headers=bearer(token), timeout=PATIENCE)
+        opened["/held", "sse"] = None, (events := iter(httpx2.EventSource(stack.enter_context(sse))))
+        next(events)
+        return opened
+
+    def tokens(*dropped):
+        ada, guests = (sorted({*each} - {*dropped}) for each in (("old", "new"), ("guest", "other")))
+        return f"auth.callers.ada = {ada}\nauth.tokens = {guests}\n"
+
+    meta = {"io.modelcontextprotocol/subscriptionId": "$ID"}
+    taken = {
+        "jsonrpc": "2.0",
+        "method": "notifications/subscriptions/acknowledged",
+        "params": {"_meta": meta},
+    }
+    held = scripted(tmp_path, methods={"subscriptions/listen": [sending(tmp_path, taken)]})
+    with http_server(tmp_path, "sdk.py", "streamable-http") as remote, ExitStack() as stack:
+        servers = {"held": held, "web": f"{remote.origin}/mcp"}
+        served = stack.enter_context(Reloading(tmp_path, servers, tokens()))
+        lost, kept = streams(revoked), streams("new")
+        served.reload(servers, tokens(revoked))
+        for (_, kind), (_, events) in lost.items():
+            assert ["result" in each for each in events] == ([True] if kind == "listen" else [])
+        kept["/web", "listen"][0].post("tools/call", {"name": "announce"})
+        served.reload(servers, tokens(revoked) + "hidden = true")
+        for key in (("/web", "listen"), ("", "listen"), ("", "get"), ("/held", "get")):
+            assert next(kept[key][1])["method"] == "notifications/tools/list_changed"
+        if revoked == "old":
+            (web := lost["/held", "get"][0]).http.headers.update(bearer("new"))
+            with web.listen() as events:
+                assert next(events)["method"] == "notifications/tools/list_changed"
 
 
 @pytest.mark.parametrize(("path", "tool"), [("/mcp", "b__t"), ("/b/mcp", "t")])

@@ -8,7 +8,6 @@ This file only watches for the two signs of that, so peers of one generation are
     outputs       structured output that is no object
 """
 
-from collections.abc import Awaitable
 from typing import TYPE_CHECKING
 
 import anyio
@@ -16,7 +15,7 @@ import anyio
 from mcp_media_gateway.call import Call
 from mcp_media_gateway.layers.layer import Layer
 from mcp_media_gateway.layers.pending import Pending
-from mcp_media_gateway.peers import Event, guarded
+from mcp_media_gateway.peers import Event
 from mcp_media_gateway.protocol import envelope, rawjson
 from mcp_media_gateway.protocol.message import Message
 from mcp_media_gateway.system.tasks import Work
@@ -31,23 +30,23 @@ _EXCUSE_BYTES = 4096
 
 class Bridge(Layer):
     def __init__(self, pending: Pending, *, holds_session: bool) -> None:
-        self._pending = pending
+        super().__init__(pending)
         self._holds_session = holds_session
         self._is_remote = bool(pending.conversation.server.connection.url)
         self._translation: Translation | None = None
         self._deciding: anyio.Event | None = None
 
-    def send(self, message: Message) -> Awaitable[None]:
+    def send(self, message: Message) -> Work:
         if self._translation:
             return self._translation.send(message)
         if message.method is None and str(message.id).startswith(envelope.INPUT_ID):
             from mcp_media_gateway.layers.bridge import inputs
 
-            if inputs.take_answer(self._pending.conversation, message):
+            if inputs.take_answer(self.pending.conversation, message):
                 return anyio.lowlevel.checkpoint()
         return self.below.send(message)
 
-    def receive(self, event: Event) -> Awaitable[None]:
+    def receive(self, event: Event) -> Work:
         if isinstance(event, Message):
             if self._translation:
                 return self._translation.receive(event)
@@ -58,9 +57,9 @@ class Bridge(Layer):
         return self.above.receive(event)
 
     async def _receive_refusal(self, refusal: Message) -> None:
-        call = None if refusal.method else self._pending.calls.get(refusal.id)
-        if call and not call.answered and (work := self._remedy(call, refusal)):
-            call.work = self._pending.tasks.start(guarded(work, refusal, self.above.receive, is_answer=True))
+        call = None if refusal.method else self.pending.calls.get(refusal.id)
+        if call and not call.own_reply and (work := self._remedy(call, refusal)):
+            call.work = self.start(work, refusal, is_answer=True)
         else:
             await self.above.receive(refusal)
 
@@ -77,16 +76,16 @@ class Bridge(Layer):
     def _translation_for(self, call: Call) -> "Translation":
         from mcp_media_gateway.layers.bridge.translation import Translation
 
-        client = call.params.get("clientInfo") if call.method == "initialize" else None
-        translation = Translation(self._pending, envelope.of(call.client_capabilities, client))
+        handshake = self.pending.conversation.handshake if call.method == "initialize" else None
+        client = (handshake or {}).get("clientInfo")
+        translation = Translation(self.pending, envelope.of(call.client_capabilities, client))
         translation.above, translation.below = self.above, self.below
         return translation
 
     async def _decide(self, decided: anyio.Event, handshake: Call, refusal: Message) -> None:
         try:
-            if described := await envelope.discover(
-                self._pending.call_for(None).ask, handshake.params, refusal
-            ):
+            ask = self.pending.call_for(None).ask
+            if described := await envelope.discover(ask, handshake.params, refusal):
                 self._translation = self._translation_for(handshake)
                 await self._translation.open(handshake, described)
             else:
@@ -106,9 +105,8 @@ def _lacked_input(refusal: Message, call: Call) -> bool:
     result, error = (rawjson.open_object(refusal.body, part) for part in ("result", "error"))
     text = error.get("message")
     if rawjson.value(result.get("isError")) is True:
-        text = (rawjson.members(next(iter(rawjson.items(result.get("content")) or ()), None)) or {}).get(
-            "text"
-        )
+        first = next(iter(rawjson.items(result.get("content")) or ()), None)
+        text = (rawjson.members(first) or {}).get("text")
     said = rawjson.string(text) or ""
     return (
         said.startswith("Cannot request input '")

@@ -1,19 +1,15 @@
 """Each input that an `input_required` result names is asked of the client. Then the call is retried."""
 
 import os
-from collections.abc import Awaitable, Callable
-from dataclasses import dataclass, field
 
 import anyio
 
-from mcp_media_gateway.call import Call, Conversation
+from mcp_media_gateway.call import Ask, Call, Conversation
 from mcp_media_gateway.peers import Report
 from mcp_media_gateway.protocol import envelope, rawjson
 from mcp_media_gateway.protocol.leases import Hold, Source
 from mcp_media_gateway.protocol.message import Code, Id, Message
 from mcp_media_gateway.protocol.rawjson import Json, Object
-
-Ask = Callable[[str, Object], Awaitable[Message]]
 
 _MOST_ROUNDS = 50
 _PAUSE_SECONDS = 0.25
@@ -24,15 +20,8 @@ class _NoInput(Exception):
     pass
 
 
-@dataclass
-class _Question:
-    hold: Hold
-    answered: anyio.Event = field(default_factory=anyio.Event)
-    answer: Object = field(default_factory=dict)
-
-
 # Of all relays, since between an HTTP client and an HTTP server the answer comes through another.
-_questions: dict[tuple[str | None, Id | None], _Question] = {}
+_questions: dict[tuple[str | None, Id | None], tuple[Hold, anyio.Future[Object]]] = {}
 
 
 def are_required(reply: Message) -> bool:
@@ -42,10 +31,10 @@ def are_required(reply: Message) -> bool:
 def take_answer(conversation: Conversation, answer: Message) -> bool:
     """Tells whether a question of the gateway's was waiting for it."""
     if question := _questions.pop((conversation.owner, answer.id), None):
-        question.answer = answer.body
+        hold, awaited = question
         for lease in answer.leases:
-            question.hold.add(lease)
-        question.answered.set()
+            hold.add(lease)
+        awaited.return_value = answer.body
     return question is not None
 
 
@@ -79,7 +68,7 @@ async def _gather(call: Call, result: Object, hold: Hold, to_client: Report) -> 
     added = {"requestState": result["requestState"]} if rawjson.is_string(result.get("requestState")) else {}
     if requests := rawjson.open_object(result, "inputRequests"):
         added["inputResponses"] = {
-            key: await _ask_client(call, rawjson.open_object(requests, key), _Question(hold), to_client)
+            key: await _ask_client(call, rawjson.open_object(requests, key), hold, to_client)
             for key in list(requests)
         }
     else:  # the server is not ready yet
@@ -87,22 +76,23 @@ async def _gather(call: Call, result: Object, hold: Hold, to_client: Report) -> 
     return added
 
 
-async def _ask_client(call: Call, request: Object, question: _Question, to_client: Report) -> Json:
+async def _ask_client(call: Call, request: Object, hold: Hold, to_client: Report) -> Json:
     method, params = rawjson.string(request.get("method")) or "", rawjson.open_object(request, "params")
     if envelope.INPUTS.get(method) not in (rawjson.members(call.client_capabilities) or {}):
         raise _NoInput(f"needs input by {method[:100]!r}, which this client does not offer")
     id = envelope.INPUT_ID + os.urandom(16).hex()
     if rawjson.string(params.get("mode")) == "url":
         params.setdefault("elicitationId", id)
-    _questions[key := (call.conversation.owner, id)] = question
+    key, awaited = (call.conversation.owner, id), anyio.Future[Object]()
+    _questions[key] = hold, awaited
     try:
         await to_client(Message.request(id, method, params))
-        await question.answered.wait()
+        answer = await awaited
     finally:
         if _questions.pop(key, None):
             with anyio.move_on_after(_FAREWELL_SECONDS, shield=True):
                 await to_client(Message.cancellation(id, "The call that needed this has ended"))
-    if "result" not in question.answer:
-        cause = rawjson.string(rawjson.open_object(question.answer, "error").get("message")) or ""
+    if "result" not in answer:
+        cause = rawjson.string(rawjson.open_object(answer, "error").get("message")) or ""
         raise _NoInput(f"needs input by {method!r}, which the client refused: {cause[:1000]}")
-    return question.answer["result"]
+    return answer["result"]

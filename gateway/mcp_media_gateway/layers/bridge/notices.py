@@ -2,7 +2,8 @@
 
 import anyio
 
-from mcp_media_gateway.layers.bridge.inputs import Ask
+from mcp_media_gateway.call import Ask
+from mcp_media_gateway.layers import subscribing
 from mcp_media_gateway.protocol import rawjson, revisions
 from mcp_media_gateway.protocol.message import Code, Message
 from mcp_media_gateway.protocol.rawjson import Object
@@ -10,7 +11,6 @@ from mcp_media_gateway.system.tasks import Tasks
 
 _ACKNOWLEDGE_SECONDS = 3
 _SHORTEST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS = 0.25, 30
-_MOST_URIS, _LONGEST_URI = 1000, 8192
 _URIS = "resourceSubscriptions"
 
 
@@ -35,12 +35,11 @@ class Notices:
     async def follow(self, uri: str | None, *, wanted: bool) -> tuple[Code, str] | None:
         """Subscribe to a resource, or unsubscribe. Returns the error, if there is one."""
         async with self._changing:
-            if uri is None or len(uri) > _LONGEST_URI:
-                return Code.INVALID_PARAMS, f"The uri must be a string of at most {_LONGEST_URI:,} characters"
-            if wanted == (uri in self._uris):
+            is_new = wanted and uri not in self._uris
+            if cause := subscribing.objection([uri], len(self._uris) if is_new else 0):
+                return Code.INVALID_PARAMS, cause
+            if uri is None or wanted == (uri in self._uris):
                 return None
-            if wanted and len(self._uris) >= _MOST_URIS:
-                return Code.INVALID_PARAMS, f"A session can subscribe to {_MOST_URIS:,} resources at most"
             self._uris ^= {uri}
             await self._listen_anew()
             if wanted and not rawjson.items(self._granted.get(_URIS)):

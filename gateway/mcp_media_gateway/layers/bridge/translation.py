@@ -2,18 +2,17 @@
 
 from weakref import WeakSet
 
-from mcp_media_gateway.call import Call
+from mcp_media_gateway.call import Call, agreed_revision
 from mcp_media_gateway.layers.bridge import inputs
 from mcp_media_gateway.layers.bridge.notices import Notices
 from mcp_media_gateway.layers.bridge.outputs import Outputs
 from mcp_media_gateway.layers.layer import Layer
 from mcp_media_gateway.layers.pending import Pending
-from mcp_media_gateway.peers import Event, guarded
+from mcp_media_gateway.peers import Event
 from mcp_media_gateway.protocol import envelope, rawjson, revisions
 from mcp_media_gateway.protocol.message import Code, Message
 from mcp_media_gateway.protocol.rawjson import Object
 from mcp_media_gateway.server_facts import ServerFacts
-from mcp_media_gateway.system.tasks import Work
 from mcp_media_gateway.telemetry.logs import log
 
 _LEVELS = ("debug", "info", "notice", "warning", "error", "critical", "alert", "emergency")
@@ -23,7 +22,7 @@ _DROPPED = ("notifications/initialized", "notifications/roots/list_changed", "no
 
 class Translation(Layer):
     def __init__(self, pending: Pending, meta: Object) -> None:
-        self._pending = pending
+        super().__init__(pending)
         self._meta = meta
         self._described: Object = {}
         self._translated: WeakSet[Call] = WeakSet()
@@ -32,7 +31,7 @@ class Translation(Layer):
 
     async def open(self, handshake: Call, described: Object) -> None:
         """Answer the handshake from what `server/discover` has said."""
-        log("info", "bridging", server=self._pending.conversation.server.name, to=revisions.STATELESS)
+        log("info", "bridging", server=self.pending.conversation.server.name, to=revisions.STATELESS)
         self._described = rawjson.value(described)
         await self._notices.open(rawjson.open_object(self._described, "capabilities"))
         await self._answer(handshake)
@@ -54,23 +53,19 @@ class Translation(Layer):
             self._outputs.wrap_schemas(result)
             return result
 
-        await ServerFacts().refresh(page, self._pending.conversation.server.name)
+        await ServerFacts().refresh(page, self.pending.conversation.server.name)
 
     async def send(self, message: Message) -> None:
         for each in message.each:
-            call = self._pending.calls.get(each.id)
+            call = self.pending.calls.get(each.id)
             if each.method is None:
-                inputs.take_answer(self._pending.conversation, each)
+                inputs.take_answer(self.pending.conversation, each)
             elif call and each.method in _ANSWERED_HERE:
-                self._start(call, self._answer(call), each)
+                call.work = self.start(self._answer(call), each)
             elif each.method not in _DROPPED:
                 if call:
                     self._translated.add(call)
                 await self.below.send(self._stateless(each))
-
-    def _start(self, call: Call, work: Work, message: Message) -> None:
-        is_answer = message.method is None
-        call.work = self._pending.tasks.start(guarded(work, message, self.above.receive, is_answer=is_answer))
 
     def _stateless(self, message: Message) -> Message:
         """A copy, since the layers above must go on seeing the client's own revision."""
@@ -82,14 +77,14 @@ class Translation(Layer):
         return copy
 
     async def _ask(self, method: str, params: Object) -> Message:
-        return await self._pending.ask(method, params, self.send)
+        return await self.pending.ask(method, params, self.send)
 
     async def _answer(self, call: Call) -> None:
         assert call.request
         result: Object = {}
         problem = None
         if call.method == "initialize":
-            result = self._greeting(rawjson.string(call.params.get("protocolVersion")))
+            result = self._greeting(agreed_revision(call.params))
         elif call.method == "logging/setLevel":
             if (level := rawjson.string(call.params.get("level"))) in _LEVELS:
                 self._meta[revisions.META_LOG_LEVEL] = level
@@ -101,11 +96,11 @@ class Translation(Layer):
         id = call.request.id
         await self.above.receive(Message.error(id, *problem) if problem else Message.result(id, result))
 
-    def _greeting(self, asked: str | None) -> Object:
+    def _greeting(self, revision: str) -> Object:
         described = self._described
-        unnamed = {"name": self._pending.conversation.server.name, "version": "unknown"}
+        unnamed = {"name": self.pending.conversation.server.name, "version": "unknown"}
         return {
-            "protocolVersion": asked if asked in revisions.WITH_HANDSHAKE else revisions.LAST_WITH_HANDSHAKE,
+            "protocolVersion": revision,
             "capabilities": envelope.shared(described.get("capabilities")),
             "serverInfo": rawjson.open_object(described, "_meta").get(revisions.META_SERVER) or unnamed,
             **({"instructions": described["instructions"]} if described.get("instructions") else {}),
@@ -117,12 +112,12 @@ class Translation(Layer):
         if event.method is not None:
             if passed := self._notices.translate(event):
                 await self.above.receive(passed)
-        elif (call := self._pending.calls.get(event.id)) is None:
+        elif (call := self.pending.calls.get(event.id)) is None:
             await self.above.receive(event)
         elif "error" in event.body and call not in self._translated and call.request:
             await self.send(call.request)  # it left before the server's generation was known
-        elif inputs.are_required(event) and not call.answered:
-            self._start(call, self._give_input(call, event.on_one_line()), event)
+        elif inputs.are_required(event) and not call.own_reply:
+            call.work = self.start(self._give_input(call, event.on_one_line()), event, is_answer=True)
         else:
             self._adapt(event, call)
             await self.above.receive(event)

@@ -6,6 +6,7 @@ greetings      `initialize` and `server/discover`
 directory      the merged lists, and which server owns a name, a URI or a task
 names          SERVER__NAME
 addresses      resource URIs, which change only where two servers share one
+questions      what a server asks of the client, and the tasks that the client runs for it
 subscriptions  one `subscriptions/listen`, held at every server
 """
 

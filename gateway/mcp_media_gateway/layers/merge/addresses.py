@@ -9,6 +9,7 @@ from collections import defaultdict
 from urllib.parse import unquote
 
 from mcp_media_gateway.protocol import uris
+from mcp_media_gateway.recent import Recent
 
 # A client renders a view only under `ui://`.
 _QUALIFIED = re.compile(r"(?:merged://|ui://merged/)([\w.-]+)/(.*)", re.DOTALL)
@@ -29,14 +30,11 @@ class _Claims:
     """URIs, and the beginnings of templates, each of which stands for all URIs that start so."""
 
     def __init__(self) -> None:
-        self._uris: dict[str, None] = {}
-        self._stems: dict[str, None] = {}
+        self._uris = Recent[str, None](_MOST_KEPT)
+        self._stems = Recent[str, None](_MOST_KEPT)
 
     def add(self, text: str, is_stem: bool) -> None:
-        kept = self._stems if is_stem else self._uris
-        kept[text] = None
-        if len(kept) > _MOST_KEPT:
-            del kept[next(iter(kept))]
+        (self._stems if is_stem else self._uris)[text] = None
 
     def covers(self, text: str, is_stem: bool = False) -> bool:
         return (not is_stem and text in self._uris) or text.startswith(tuple(self._stems))

@@ -108,11 +108,8 @@ class Directory:
         elif method == "prompts/get":
             member = await self._by_name("prompts/list", params, request)
         elif method in _BY_URI:
-            asked = rawjson.string(params.get("uri")) or ""
-            member, params["uri"] = await self.by_uri(asked, request)
-            if method == "resources/subscribe":
-                member.subscribed[params["uri"]] = asked
-            elif method == "resources/unsubscribe":
+            member, params["uri"] = await self.by_uri(rawjson.string(params.get("uri")) or "", request)
+            if method == "resources/unsubscribe":
                 member.subscribed.pop(params["uri"], None)
         elif method == "completion/complete":
             if "uri" in (ref := rawjson.open_object(params, "ref")):

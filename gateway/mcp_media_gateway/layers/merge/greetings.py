@@ -11,6 +11,8 @@ from mcp_media_gateway.protocol import rawjson, revisions
 from mcp_media_gateway.protocol.message import Code, Message
 from mcp_media_gateway.protocol.rawjson import Object
 
+UNCACHED: Object = {"resultType": "complete", "ttlMs": 0, "cacheScope": "private"}
+
 _INFO = {"name": PROGRAM, "version": __version__}
 # Whatever the servers have now, since one may come later and capabilities are declared once.
 _CAPABILITIES: Object = {
@@ -39,9 +41,7 @@ async def discover(members: Collection[Member], request: Message) -> Message:
         result = rawjson.open_object(answer.body, "result")
         if revisions.STATELESS in map(rawjson.string, rawjson.items(result.get("supportedVersions")) or ()):
             hellos[member.key] = result
-        elif answer.error_code != Code.UPSTREAM_FAILED or "HTTP 4" in str(
-            rawjson.value(answer.body["error"])
-        ):
+        elif not _is_outage(answer):
             member.may_be_stateless, doubtful[:] = False, [member]
             return waiting.cancel()
         if member in doubtful:  # one that is down holds nobody back
@@ -61,7 +61,10 @@ async def discover(members: Collection[Member], request: Message) -> Message:
     return Message.result(request.id, result | described | UNCACHED)
 
 
-UNCACHED: Object = {"resultType": "complete", "ttlMs": 0, "cacheScope": "private"}
+def _is_outage(answer: Message) -> bool:
+    """An older HTTP server refuses `server/discover` with a status of 4xx, and is not down for that."""
+    has_failed = answer.error_code == Code.UPSTREAM_FAILED
+    return has_failed and "HTTP 4" not in str(rawjson.value(answer.body["error"]))
 
 
 def _described(hellos: dict[str, Object]) -> Object:

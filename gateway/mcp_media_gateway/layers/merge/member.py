@@ -13,12 +13,12 @@ from mcp_media_gateway.call import Conversation
 from mcp_media_gateway.config import Server
 from mcp_media_gateway.layers import open_relay
 from mcp_media_gateway.layers.merge import names
+from mcp_media_gateway.layers.merge.questions import Questions
 from mcp_media_gateway.media.listings import LISTS
 from mcp_media_gateway.peers import Client, Report, Upstream
 from mcp_media_gateway.protocol import envelope, rawjson, revisions
 from mcp_media_gateway.protocol.message import Code, Id, Message, as_id
 from mcp_media_gateway.protocol.rawjson import Object
-from mcp_media_gateway.server_facts import ServerFacts
 from mcp_media_gateway.system.tasks import Change, Tasks, Work
 from mcp_media_gateway.telemetry.logs import log
 
@@ -53,13 +53,6 @@ class Hub(Protocol):
         """Tell the client that these lists have changed."""
 
 
-class _Question:
-    def __init__(self, hear: Hear | None) -> None:
-        self.hear = hear
-        self.answered = anyio.Event()
-        self.answer: Message | None = None
-
-
 def patience() -> anyio.CancelScope:
     return anyio.move_on_after(PATIENCE_SECONDS)
 
@@ -68,7 +61,7 @@ class Member(Client):
     def __init__(self, hub: Hub, way: Way) -> None:
         self.way, self.server, self.key = way, way.server, names.key_of(way.server.name)
         services, caller = hub.conversation.services, hub.conversation.caller
-        self.conversation = Conversation(services, way.server, ServerFacts(), caller, is_merged=True)
+        self.conversation = Conversation(services, way.server, caller, is_merged=True)
         self.relay = open_relay(self.conversation, self, partial(way.connect, caller=caller))
         self.tasks = Tasks()
         self.hello: Object | None = None
@@ -79,8 +72,10 @@ class Member(Client):
         """For each list, the server's own names by those that the client sees."""
         self.subscribed: dict[str, str] = {}
         """The client's spelling of each URI."""
+        self.questions = Questions(self.key)
         self._hub = hub
-        self._questions: dict[Id | None, _Question] = {}
+        self._awaited: dict[Id | None, anyio.Future[Message]] = {}
+        self._listeners: dict[Id | None, Hear | None] = {}
         self._is_ready = True
         self._last_sent: list[Id | None] = []
         self._sending = 0
@@ -90,7 +85,7 @@ class Member(Client):
         self._attempt, self._wanted = Change(), Change()
 
     def room_for(self, message: Message) -> int:
-        is_own = message.method is None and message.id in self._questions
+        is_own = message.method is None and message.id in self._awaited
         return 0 if is_own else self._hub.client.room_for(message)
 
     async def deliver(self, message: Message) -> None:
@@ -99,29 +94,27 @@ class Member(Client):
             if each.method is None and each.id in self._last_sent:
                 self._last_sent = []
             if each.method is None or each.method == "notifications/cancelled":
-                if question := self._questions.get(each.cancelled_id if each.method else each.id):
-                    question.answer = each.on_one_line()  # its parts are copied into another message
-                    question.answered.set()
+                if awaited := self._awaited.pop(each.cancelled_id if each.method else each.id, None):
+                    awaited.return_value = each.on_one_line()  # its parts are copied into another message
                     continue
             elif (subscription := as_id(each.meta.get(revisions.META_SUBSCRIPTION))) is not None:
-                if (question := self._questions.get(subscription)) and question.hear:
-                    await question.hear(each)
+                if hear := self._listeners.get(subscription):
+                    await hear(each)
                 continue
             await self._hub.pass_on(self, each)
 
     async def ask(self, method: str, params: Object, hear: Hear | None = None) -> Message:
         """A request of the gateway's own. `hear` gets the notifications of a subscription."""
         request = Message.request(f"{_OWN_ID}{next(_own_numbers)}", method, params)
-        self._questions[request.id] = question = _Question(hear)
+        self._awaited[request.id] = answer = anyio.Future[Message]()
+        self._listeners[request.id] = hear
         try:
             self.tell(Message.parse(b"".join(request.parts)))  # a copy, as its relay may edit it
-            await question.answered.wait()
+            return await answer
         finally:
-            del self._questions[request.id]
-            if not question.answer:
+            del self._listeners[request.id]
+            if self._awaited.pop(request.id, None):
                 self.tell(Message.cancellation(request.id, "No longer needed"))
-        assert question.answer
-        return question.answer
 
     def arrange(self, method: str, params: Object) -> None:
         """A request whose answer nobody needs."""
@@ -161,9 +154,9 @@ class Member(Client):
         seconds = _PAUSE_SECONDS[min(failures, len(_PAUSE_SECONDS) - 1)]
         await self._wanted.wait(None if oauth and oauth.grant == "browser" else seconds)
 
-    def greet(self, params: Object, confirmed: anyio.Event, then: Callable[["Member"], None]) -> anyio.Event:
+    def greet(self, confirmed: anyio.Event, then: Callable[["Member"], None]) -> anyio.Event:
         """Shake hands, however many attempts it takes. The event is set after the first."""
-        self._is_ready, tried = False, anyio.Event()
+        self._is_ready, tried, params = False, anyio.Event(), self._hub.conversation.handshake or {}
 
         async def shake_hands() -> None:
             for failures in itertools.count():

@@ -1,24 +1,22 @@
 """The relay for all servers. A request keeps its id, since it goes to one server only."""
 
-import itertools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple, cast
 
 import anyio
 
-from mcp_media_gateway.call import Call, Conversation
+from mcp_media_gateway.call import Call, Conversation, agreed_revision
 from mcp_media_gateway.errors import UpstreamError
-from mcp_media_gateway.layers.merge import greetings, names
+from mcp_media_gateway.layers import subscribing
+from mcp_media_gateway.layers.merge import greetings
 from mcp_media_gateway.layers.merge.directory import Directory, Unroutable
 from mcp_media_gateway.layers.merge.member import ALL_LISTS, KINDS, Member, Way, own_params, patience
 from mcp_media_gateway.layers.merge.subscriptions import Subscription
 from mcp_media_gateway.media.listings import READ_STORED
 from mcp_media_gateway.peers import Client, Connect, Event, Failed, Relay, guarded
-from mcp_media_gateway.protocol import rawjson, revisions, uris
+from mcp_media_gateway.protocol import rawjson, uris
 from mcp_media_gateway.protocol.message import Code, Id, Message, as_id
 from mcp_media_gateway.protocol.rawjson import Json, Object
-from mcp_media_gateway.server_facts import ServerFacts
 from mcp_media_gateway.system.tasks import Tasks
 
 _LOOK_SECONDS = 0.05
@@ -33,16 +31,8 @@ class Merger:
         self.unprefixed: str | None = None
         self.relays: set[Merge] = set()
 
-    def open_relay(
-        self,
-        conversation: Conversation,
-        client: Client,
-        connect: Connect,
-        *,
-        connects_now: bool = False,
-        lasts: bool = True,
-    ) -> Relay:
-        return cast(Relay, Merge(self, conversation, client))  # its `working` can only be read
+    def open_relay(self, conversation: Conversation, client: Client, connect: Connect, **_: bool) -> Relay:
+        return Merge(self, conversation, client)
 
     def swap(self, ways: Sequence[Way], *, has_new_policies: bool = False) -> None:
         is_same, self.ways = list(self.ways) == list(ways), ways
@@ -63,22 +53,7 @@ class _Request:
     name: str | None
     work: anyio.CancelScope | None = None
     member: Member | None = None
-
-
-class _ServerRequest(NamedTuple):
-    member: Member
-    id: Id
-    progress_token: Json
-
-
-class _Facts(ServerFacts):
-    def __init__(self, members: set[Member]) -> None:
-        super().__init__()
-        self._members = members
-
-    @property
-    def runs_a_task(self) -> bool:
-        return any(member.conversation.server_facts.runs_a_task for member in self._members)
+    is_new_subscription: bool = False
 
 
 class Merge:
@@ -88,14 +63,10 @@ class Merge:
         self.tasks = Tasks()
         self.alive: set[Member] = set()
         """Those of the directory, and those that have left it with calls in flight."""
-        conversation.server_facts = _Facts(self.alive)
         self._merger = merger
         self._directory = Directory(conversation)
         self._requests: dict[Id | None, _Request] = {}
-        self._server_requests: dict[Id | None, _ServerRequest] = {}
-        self._numbers = itertools.count(1)
         self._subscriptions: set[Subscription] = set()
-        self._handshake: Object | None = None
         self._level: Object | None = None
         self._greeted: anyio.Event | None = None
         self._confirmed = anyio.Event()
@@ -110,6 +81,10 @@ class Merge:
     def due(self) -> set[Id | None]:
         return {id for id, each in self._requests.items() if each.message.method != "subscriptions/listen"}
 
+    @property
+    def runs_a_task(self) -> bool:
+        return any(member.relay.runs_a_task for member in self.alive)
+
     def follow(self, is_spent: Callable[[Member], bool] = lambda _: False) -> None:
         """Have a member for each of the merger's servers."""
         before = list(self._directory.members.values())
@@ -122,41 +97,39 @@ class Merge:
 
     def _join(self, way: Way) -> Member:
         self.alive.add(member := Member(self, way))
-        if self._handshake is not None:
+        if self.conversation.handshake is not None:
             if before := self._directory.members.get(member.key):
                 member.subscribed = before.subscribed
-            member.greet(self._handshake, self._confirmed, self._catch_up)
+            member.greet(self._confirmed, self._catch_up)
             member.was_missed = True
         for subscription in self._subscriptions:
             subscription.join(member)
         return member
 
     async def _retire(self, member: Member) -> None:
-        for subscription in self._subscriptions:
-            subscription.leave(member)
         while any(each.member is member for each in self._requests.values()):
             await anyio.sleep(_LOOK_SECONDS)
         await member.aclose()
         self.alive.discard(member)
-        for id in [id for id, each in self._server_requests.items() if each.member is member]:
-            del self._server_requests[id]
+        for subscription in self._subscriptions:
+            subscription.leave(member)
+        for id in member.questions.open:
             await self.client.deliver(Message.cancellation(id, "The server is gone"))
 
-    def call_for(self, request: Message) -> Call:
+    def call_for(self, request: Message | None) -> Call:
         """Of the tool's own server, so that its definition is found without asking the others."""
-        name = rawjson.string(request.params.get("name")) if request.method == "tools/call" else None
-        if found := self._directory.known_name("tools/list", name or ""):
-            renamed = request.params | {"name": found[1]}
-            return found[0].relay.call_for(Message.request(request.id, "tools/call", renamed))
+        if request and request.method == "tools/call":
+            name = rawjson.string(request.params.get("name")) or ""
+            if found := self._directory.known_name("tools/list", name):
+                renamed = request.params | {"name": found[1]}
+                return found[0].relay.call_for(Message.request(request.id, "tools/call", renamed))
         return Call(self.conversation, _ask_nobody)
 
     async def send(self, message: Message) -> None:
         """A message that may have to wait gets a task, so that a slow server holds up no other."""
         for each in message.each:
-            if each.method is None:
-                self._answer_server(each)
-            elif each.id is None:
-                self._notify(each)
+            if each.method is None or each.id is None:
+                self._take_note(each)
             else:
                 self.abandon(each.id)
                 uri, name = rawjson.string(each.params.get("uri")), rawjson.string(each.params.get("name"))
@@ -185,6 +158,8 @@ class Merge:
             if not (answer := await self._own_answer(message)):
                 member = await self._directory.route(message)
                 if not (answer := await self._refusal(member, request)):
+                    if message.method == "resources/subscribe":
+                        self._count_subscription(member, request)
                     request.member = member
                     return await member.send(message)
         except Unroutable as error:
@@ -202,6 +177,14 @@ class Merge:
             return Message.failure(message.id, member.server.name, "has just been removed or changed")
         return refusal
 
+    def _count_subscription(self, member: Member, request: _Request) -> None:
+        own = request.message.params["uri"]
+        request.is_new_subscription = own not in member.subscribed
+        held = sum(len(each.subscribed) for each in self._directory.members.values())
+        if cause := subscribing.objection([request.uri], held if request.is_new_subscription else 0):
+            raise Unroutable(cause)
+        member.subscribed[own] = request.uri or ""
+
     async def _own_answer(self, request: Message) -> Message | None:
         method, result = request.method, dict[str, Json]()
         if method in ALL_LISTS:
@@ -218,13 +201,15 @@ class Merge:
         elif method == "server/discover":
             return await greetings.discover(list(self._directory.members.values()), request)
         elif method == "subscriptions/listen":
+            if len(self._subscriptions) >= subscribing.MOST:
+                raise Unroutable(f"A client can hold {subscribing.MOST:,} subscriptions at most")
             self._subscriptions.add(subscription := Subscription(request, self.client, self._directory))
             try:
                 await subscription.run()
             finally:
                 self._subscriptions.remove(subscription)
         elif method == "logging/setLevel" and not request.stateless_revision:
-            self._level = {"level": rawjson.value(request.params.get("level"))}
+            self._level = {"level": (rawjson.string(request.params.get("level")) or "")[:100]}
             for member in self._directory.members.values():
                 self._set_level(member)
         elif method != "ping" or request.stateless_revision:
@@ -232,19 +217,17 @@ class Merge:
         return Message.result(request.id, result)
 
     async def _initialize(self, request: Message) -> Object:
-        is_again, self._handshake = self._handshake is not None, None
+        conversation = self.conversation
+        is_again, conversation.handshake = conversation.handshake is not None, None
         # Some servers keep to the generation of their first request.
         self.follow(lambda member: is_again or member.may_be_stateless)
-        asked = rawjson.string(request.params.get("protocolVersion")) or ""
-        revision = asked if asked in revisions.WITH_HANDSHAKE else revisions.LAST_WITH_HANDSHAKE
-        self._handshake = params = rawjson.value(request.params) | {"protocolVersion": revision}
+        conversation.revision = revision = agreed_revision(request.params)
+        conversation.meet(request.params | {"protocolVersion": revision})
         if is_again:
             self._confirmed = anyio.Event()
         members = list(self._directory.members.values())
-        self.conversation.revision = revision
-        self.conversation.client_capabilities = params.get("capabilities")
         with patience():
-            for tried in [member.greet(params, self._confirmed, self._set_level) for member in members]:
+            for tried in [member.greet(self._confirmed, self._set_level) for member in members]:
                 await tried.wait()
         for member in members:
             member.was_missed = member.hello is None
@@ -260,28 +243,18 @@ class Merge:
         for uri in member.subscribed:
             member.arrange("resources/subscribe", {"uri": uri})
 
-    def _notify(self, notice: Message) -> None:
-        if (cancelled := notice.cancelled_id) is not None:
-            self.abandon(cancelled, notice)
-        elif notice.method == "notifications/initialized":
+    def _take_note(self, message: Message) -> None:
+        """Of the client's notifications, and of its answers to servers."""
+        if (cancelled := message.cancelled_id) is not None:
+            self.abandon(cancelled, message)
+        elif message.method == "notifications/initialized":
             self._confirmed.set()
-        elif notice.method == "notifications/progress":
-            if asked := self._server_requests.get(as_id(notice.params.get("progressToken"))):
-                notice.params["progressToken"] = asked.progress_token
-                notice.edited()
-                self._tell(asked.member, notice)
-        elif notice.method == "notifications/roots/list_changed":
+        elif message.method == "notifications/roots/list_changed":
             for member in self._directory.members.values():
                 if member.hello:
-                    self._tell(member, notice.as_it_came())
-
-    def _answer_server(self, answer: Message) -> None:
-        if asked := self._server_requests.pop(answer.id, None):
-            result = rawjson.open_object(answer.body, "result")
-            if names.restore_tasks(asked.member.key, result):
-                answer.edited()
-            answer.readdress(asked.id)
-            self._tell(asked.member, answer)
+                    self._tell(member, message.as_it_came())
+        elif asker := next((each for each in self.alive if each.questions.towards_server(message)), None):
+            self._tell(asker, message)
 
     def _tell(self, member: Member, message: Message) -> None:
         self.tasks.start(guarded(member.send(message), message, self._report))
@@ -299,6 +272,9 @@ class Merge:
             if (request := self._requests.get(message.id)) and request.member is member:
                 self._show_answer(member, request, message)
                 await self._answer(message)
+        elif member.questions.names_anothers_task(message):
+            if message.id is not None:
+                self._tell(member, Message.error(message.id, Code.INVALID_PARAMS, "Unknown task"))
         elif self._show_unasked(member, message):
             await self.client.deliver(message)
 
@@ -308,6 +284,8 @@ class Merge:
         if request.uri is not None:
             sent = rawjson.string(request.message.params.get("uri"))
             is_changed |= self._directory.show_contents(member, result, request.uri, sent)
+            if request.is_new_subscription and "error" in answer.body:
+                member.subscribed.pop(sent or "", None)
         if is_changed:
             answer.edited()
 
@@ -325,24 +303,10 @@ class Merge:
             else:
                 self._directory.show_uri(member, params, "uri")
             message.edited()
-        elif (cancelled := message.cancelled_id) is not None:
-            ids = (id for id, each in self._server_requests.items() if each[:2] == (member, cancelled))
-            if (id := next(ids, None)) is None:
-                return False
-            del self._server_requests[id]
-            params["requestId"] = id
-            message.edited()
         is_about_clients_task = (message.method or "").startswith("tasks/")
         if not is_about_clients_task and self._directory.show_result(member, params):
             message.edited()
-        if message.id is not None:  # one name stands for the request's id and its progress token
-            id, meta = f"{member.key}-{next(self._numbers)}", message.meta
-            self._server_requests[id] = _ServerRequest(member, message.id, meta.get("progressToken"))
-            if "progressToken" in meta:
-                meta["progressToken"] = id
-                message.edited()
-            message.readdress(id)
-        return True
+        return member.questions.towards_client(message)
 
     async def _answer(self, answer: Message) -> None:
         if self._requests.pop(answer.id, None):

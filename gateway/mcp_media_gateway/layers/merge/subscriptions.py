@@ -7,6 +7,7 @@ from functools import partial
 
 import anyio
 
+from mcp_media_gateway.layers import subscribing
 from mcp_media_gateway.layers.merge.directory import Directory, Unroutable
 from mcp_media_gateway.layers.merge.member import KINDS, Member, own_params, patience
 from mcp_media_gateway.peers import Client
@@ -16,6 +17,7 @@ from mcp_media_gateway.protocol.rawjson import Object
 
 _ACKNOWLEDGED = "notifications/subscriptions/acknowledged"
 _URIS, _TASKS = "resourceSubscriptions", "taskIds"
+_MOST_EARLY = 256
 
 
 class Subscription:
@@ -23,15 +25,16 @@ class Subscription:
         self._request = request
         self._client = client
         self._directory = directory
-        self._wanted = rawjson.value(rawjson.open_object(request.params, "notifications"))
-        self._lists = {flag: True for kind in KINDS if self._wanted.get(flag := f"{kind}ListChanged") is True}
+        self._wanted = rawjson.open_object(request.params, "notifications")
+        flags = (f"{kind}ListChanged" for kind in KINDS)
+        self._lists = {flag: True for flag in flags if rawjson.value(self._wanted.get(flag)) is True}
         # By server and member of the filter: the client's spelling of each URI or task id.
         self._watched: defaultdict[str, defaultdict[str, dict[str, str]]]
         self._watched = defaultdict(lambda: defaultdict(dict))
         self._honoured: defaultdict[str, list[str]] = defaultdict(list)
-        self._early: list[Message] | None = []
-        self._scopes: list[anyio.CancelScope] = []
-        self._joined: set[Member] = set()
+        self._early: list[Message] = []
+        self._acknowledged = anyio.Event()
+        self._listening: dict[Member, anyio.CancelScope] = {}
 
     async def run(self) -> None:
         """Until it is cancelled."""
@@ -40,26 +43,33 @@ class Subscription:
             with patience():
                 for heard in [self.join(member) for member in self._directory.members.values()]:
                     await heard.wait()
-            early = self._early or []
-            early.insert(0, self._stamped(_ACKNOWLEDGED, {"notifications": self._lists | self._honoured}))
-            while early:
-                await self._client.deliver(early.pop(0))
-            self._early = None
+            granted = {"notifications": self._lists | self._honoured}
+            await self._client.deliver(self._stamped(_ACKNOWLEDGED, granted))
+            while self._early:
+                await self._client.deliver(self._early.pop(0))
+            self._acknowledged.set()
             await anyio.sleep_forever()
         finally:
-            for scope in self._scopes:
+            self._acknowledged.set()
+            for scope in self._listening.values():
                 scope.cancel()
 
     async def _sort(self) -> None:
-        for field in (_URIS, _TASKS):
-            for asked in filter(None, map(rawjson.string, rawjson.items(self._wanted.get(field)) or ())):
-                with suppress(Unroutable):
-                    member, own = (
-                        await self._directory.by_uri(asked, self._request)
-                        if field == _URIS
-                        else self._directory.by_task(asked)
-                    )
-                    self._watched[member.key][field][own] = asked
+        named = [
+            (field, name)
+            for field in (_URIS, _TASKS)
+            for name in filter(None, map(rawjson.string, rawjson.items(self._wanted.get(field)) or ()))
+        ]
+        if cause := subscribing.objection([name for _, name in named]):
+            raise Unroutable(cause)
+        for field, asked in named:
+            with suppress(Unroutable):
+                member, own = (
+                    await self._directory.by_uri(asked, self._request)
+                    if field == _URIS
+                    else self._directory.by_task(asked)
+                )
+                self._watched[member.key][field][own] = asked
 
     def join(self, member: Member) -> anyio.Event:
         """The event is set once the server has acknowledged or refused, or at once if it is down."""
@@ -76,15 +86,14 @@ class Subscription:
                     return
                 await member.pause(failures)
 
-        if wanted and member not in self._joined:
-            self._joined.add(member)
-            self._scopes.append(member.tasks.start(listen()))
+        if wanted and member not in self._listening:
+            self._listening[member] = member.tasks.start(listen())
         if member.is_down or not wanted:
             heard.set()
         return heard
 
     def leave(self, member: Member) -> None:
-        self._joined.discard(member)
+        self._listening.pop(member, None)
 
     async def _hear(self, member: Member, heard: anyio.Event, is_again: bool, notice: Message) -> None:
         params, watched = notice.params, self._watched[member.key]
@@ -114,8 +123,9 @@ class Subscription:
         return Message.request(None, method, params | {"_meta": meta})
 
     async def _deliver(self, notice: Message) -> None:
-        """The acknowledgement must come first."""
-        if self._early is None:
-            await self._client.deliver(notice)
-        else:
-            self._early.append(notice)
+        """The acknowledgement must come first. A server that says too much before it is held back."""
+        if not self._acknowledged.is_set():
+            if len(self._early) < _MOST_EARLY and not notice.leases:
+                return self._early.append(notice)
+            await self._acknowledged.wait()
+        return await self._client.deliver(notice)

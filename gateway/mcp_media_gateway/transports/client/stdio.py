@@ -11,7 +11,6 @@ from mcp_media_gateway.peers import Client, Failed, OpenRelay
 from mcp_media_gateway.protocol.framing import Lines
 from mcp_media_gateway.protocol.leases import Source
 from mcp_media_gateway.protocol.message import Frame, Message
-from mcp_media_gateway.server_facts import ServerFacts
 from mcp_media_gateway.services import Services, open_services
 from mcp_media_gateway.system.pipes import open_reader, open_writer
 from mcp_media_gateway.system.signals import on_stop_signal
@@ -62,7 +61,7 @@ async def serve_stdio(
 
 class _Client(Client):
     def __init__(self, services: Services, route: Route, open_relay: OpenRelay, *, is_started: bool) -> None:
-        conversation = Conversation(services, route.server, ServerFacts())
+        conversation = Conversation(services, route.server)
         self.relay = open_relay(conversation, self, route.connect, connects_now=is_started)
         self._inflight = services.inflight
         self._lines = Lines(route.intake(Source.CLIENT, None))

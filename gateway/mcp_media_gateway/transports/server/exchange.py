@@ -10,14 +10,7 @@ from mcp_media_gateway.peers import Failed, Report
 from mcp_media_gateway.protocol import headers as names
 from mcp_media_gateway.protocol.framing import Assembly, Events, Intake, StreamEvent
 from mcp_media_gateway.protocol.message import Id, Message, Unreadable
-from mcp_media_gateway.transports.server.remote import (
-    EVENT_STREAM,
-    Refused,
-    Remote,
-    content_type,
-    read,
-    read_events,
-)
+from mcp_media_gateway.transports.server.remote import EVENT_STREAM, Refused, Remote, read, read_events
 
 _RETRY_SECONDS = 0.5
 _LONGEST_RETRY_SECONDS = 30
@@ -86,15 +79,14 @@ class Exchange:
             headers = {**headers, names.LAST_EVENT: self.last_event_id.decode(errors="replace")}
         with await self._remote.open(method, headers, message) as response:
             self.on_response(response)
-            kind = content_type(response)
-            if kind == EVENT_STREAM and (self.unanswered or message is None):
+            if response.content_type == EVENT_STREAM and (self.unanswered or message is None):
                 return await self._read_events(response)
             if message is None:
                 raise UpstreamError("answered GET with no event stream")
             with Assembly(self._intake) as body:
                 if (frame := await read(response, body)) and self.unanswered:
                     found = await Message.read(frame)
-                    if kind == "text/html" and isinstance(found, Unreadable):
+                    if response.content_type == "text/html" and isinstance(found, Unreadable):
                         raise UpstreamError("answered with an HTML page, not JSON-RPC")
                     await self._receive(found)
         return None

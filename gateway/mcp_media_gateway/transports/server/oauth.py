@@ -3,7 +3,7 @@
 import subprocess
 import sys
 import threading
-from collections.abc import AsyncGenerator, AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Mapping
 from contextlib import aclosing
 from functools import partial
 
@@ -21,33 +21,47 @@ from mcp_media_gateway.telemetry.logs import log
 from mcp_media_gateway.transports.server.connections import Connections, chunks_of
 
 
-class SignedIn(httpx2.AsyncBaseTransport):
-    """Requests go through httpx2, for which the SDK's OAuth is written, and on to the same connections."""
+class SignedIn:
+    """The SDK's OAuth is written for httpx2, so it sees each request and response in that library's types."""
 
     def __init__(self, server: Server, settings: OAuth, connections: Connections) -> None:
-        auth = _Auth(str(server.connection.url), settings, server.environment())
-        self._client = httpx2.AsyncClient(auth=auth, transport=self)
-        self._connections = connections
+        self._url, self._connections = str(server.connection.url), connections
+        try:
+            self._auth = _sdk_auth(self._url, settings, server.environment())
+        except oauth.OAuthError as error:
+            raise UsageError(f"oauth: {error}") from None
 
     async def request(
         self, method: str, url: URL, headers: Mapping[str, str], body: bytes | None
     ) -> aiohttp.ClientResponse:
+        # As the SDK's transports do. Without it, no token goes to an SSE endpoint or after a redirect.
+        named = {"mcp.server_url": self._url}
         try:
-            request = httpx2.Request(method, str(url), headers=headers, content=body)
-            carried: aiohttp.ClientResponse = (await self._client.send(request, stream=True)).extensions["by"]
+            request = httpx2.Request(method, str(url), headers=headers, content=body, extensions=named)
+            async with aclosing(self._auth.async_auth_flow(request)) as flow:
+                request = await anext(flow)
+                while True:
+                    carried, response = await self._carry(request)
+                    try:
+                        request = await flow.asend(response)
+                    except StopAsyncIteration:
+                        return carried
+                    except BaseException:
+                        carried.close()
+                        raise
+                    carried.close()
+        except oauth.OAuthError as error:
+            raise UpstreamError(f"could not be signed in to: {error}") from None
         except httpx2.HTTPError as error:
             raise UpstreamError(f"could not be signed in to ({type(error).__name__})") from None
-        return carried
 
-    async def handle_async_request(self, request: httpx2.Request) -> httpx2.Response:
+    async def _carry(self, request: httpx2.Request) -> tuple[aiohttp.ClientResponse, httpx2.Response]:
         url, body = URL(str(request.url), encoded=True), await request.aread()
         carried = await self._connections.request(request.method, url, request.headers, body or None)
-        # The body is decompressed already, and cookies are not kept.
-        dropped = (b"content-encoding", b"set-cookie")
-        headers = [(name, text) for name, text in carried.raw_headers if name.lower() not in dropped]
-        return httpx2.Response(
-            carried.status, headers=headers, stream=_Body(carried), extensions={"by": carried}
-        )
+        # The body is decompressed already.
+        headers = [(name, text) for name, text in carried.raw_headers if name.lower() != b"content-encoding"]
+        response = httpx2.Response(carried.status, headers=headers, stream=_Body(carried), request=request)
+        return carried, response
 
 
 class _Body(httpx2.AsyncByteStream):
@@ -60,32 +74,6 @@ class _Body(httpx2.AsyncByteStream):
 
     async def aclose(self) -> None:
         self._response.close()
-
-
-class _Auth(httpx2.Auth):
-    """Turns the SDK's failures into errors that reach the client."""
-
-    def __init__(self, url: str, settings: OAuth, browser_env: dict[str, str]) -> None:
-        self._url = url
-        try:
-            self._auth = _sdk_auth(url, settings, browser_env)
-        except oauth.OAuthError as error:
-            raise UsageError(f"oauth: {error}") from None
-
-    async def async_auth_flow(
-        self, request: httpx2.Request
-    ) -> AsyncGenerator[httpx2.Request, httpx2.Response]:
-        # As the SDK's transports do. Without it, no token goes to an SSE endpoint or after a redirect.
-        request.extensions["mcp.server_url"] = self._url
-        try:
-            async with aclosing(self._auth.async_auth_flow(request)) as flow:
-                request = await anext(flow)
-                while True:
-                    request = await flow.asend((yield request))
-        except StopAsyncIteration:
-            return
-        except oauth.OAuthError as error:
-            raise UpstreamError(f"could not be signed in to: {error}") from None
 
 
 def _sdk_auth(url: str, settings: OAuth, browser_env: dict[str, str]) -> httpx2.Auth:

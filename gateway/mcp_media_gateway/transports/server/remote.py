@@ -4,7 +4,7 @@ import base64
 import copy
 from collections.abc import Awaitable, Callable, Mapping
 from contextlib import aclosing, closing, suppress
-from http import HTTPStatus
+from http.client import responses
 
 import anyio
 from aiohttp import ClientResponse
@@ -40,9 +40,8 @@ class Refused(UpstreamError):
         self.status = response.status
         self.headers = response.headers
         self.body = body
-        phrase = next((status.phrase for status in HTTPStatus if status == self.status), "")
         hint = ": check its headers, or set oauth.grant" if self.status == 401 else ""
-        super().__init__(f"answered HTTP {self.status} {phrase}".rstrip() + hint)
+        super().__init__(f"answered HTTP {self.status} {responses.get(self.status, '')}".rstrip() + hint)
 
     @property
     def error(self) -> Message | None:
@@ -52,10 +51,6 @@ class Refused(UpstreamError):
         except Unreadable:
             return None
         return message if isinstance(message.error_code, int) else None
-
-
-def content_type(response: ClientResponse) -> str:
-    return response.headers.get("content-type", "").partition(";")[0].strip().lower()
 
 
 def as_url(text: str) -> URL:
@@ -151,7 +146,7 @@ class Remote:
                 probe.cancel()
 
             with await self.open("GET", {}) as response:
-                if content_type(response) == EVENT_STREAM:
+                if response.content_type == EVENT_STREAM:
                     await read_events(response, Events(_SHORT), first)
         return self.speaks_sse
 

@@ -3,6 +3,7 @@
 import re
 from asyncio import CancelledError
 from collections.abc import Awaitable, Iterator
+from contextlib import suppress
 from urllib.parse import quote
 
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
@@ -22,6 +23,7 @@ from mcp_media_gateway.telemetry.metrics import Metrics
 from mcp_media_gateway.transports.client.http import discovery
 from mcp_media_gateway.transports.client.http.auth import Authenticator
 from mcp_media_gateway.transports.client.http.downloads import download
+from mcp_media_gateway.transports.client.http.endpoint import Endpoint
 from mcp_media_gateway.transports.client.http.guard import Guard
 from mcp_media_gateway.transports.client.http.health import Readiness
 from mcp_media_gateway.transports.client.http.registry import Registry
@@ -58,6 +60,9 @@ class App:
         http, auth = config.http, Authenticator(config.auth, self._auth)
         self.registry.follow(config, secret)
         self.registry.end_sessions(auth.is_gone)
+        if config.auth != self._services.config.auth:
+            for wire in {wire for endpoint in self.registry for wire in endpoint.wires}:
+                self._services.tasks.start_soon(self._dismiss_if_revoked, wire)
         self._services.configure(config)
         public_url = http.public_url and http.public_url.rstrip("/").removesuffix("/mcp")
         self._services.public_url = public_url or self._local_url
@@ -83,13 +88,24 @@ class App:
             if path not in _UNGUARDED:
                 self._guard.check(wire.headers.get("host", ""), wire.headers.get("origin"))
             if path in self.registry.by_path:
-                await self.registry.handle(path, wire, await self._caller(wire, path))
+                await (await self._admit(wire, path)).handle(wire)
             elif wire.method in ("GET", "HEAD") and (stored := _STORED.fullmatch(path)):
-                await self._download(wire, f"{stored[1]}/mcp", stored[2])
+                server = (await self._admit(wire, f"{stored[1]}/mcp")).server
+                with wire:
+                    await download(wire, self._services.store, stored[2], owner_of(server, wire.caller))
             else:
                 await self._others(scope, receive, send)
         except Rejection as rejection:
             await wire.reject(rejection)
+
+    async def _admit(self, wire: Wire, path: str) -> Endpoint:
+        checked_by = None
+        while checked_by is not self._auth:  # a reload may come while an issuer's keys are being fetched
+            checked_by = self._auth
+            wire.caller = await self._caller(wire, path)
+        if (endpoint := self.registry.by_path.get(path)) is None:
+            raise Rejection(404, "No such server")
+        return endpoint
 
     async def _caller(self, wire: Wire, path: str) -> str | None:
         if not self._auth.is_on:
@@ -97,15 +113,14 @@ class App:
         metadata_url = f"{self._base(wire.headers['host'])}{discovery.METADATA}{quote(path)}"
         return await self._auth.caller(wire.headers.get("authorization"), metadata_url)
 
+    async def _dismiss_if_revoked(self, wire: Wire) -> None:
+        with suppress(Exception):  # whatever fails the check costs this stream, and not the gateway
+            if await self._caller(wire, wire.path) == wire.caller:
+                return
+        wire.dismiss()
+
     def _base(self, host: str) -> str:
         return (self._services.config.http.public_url and self._services.public_url) or f"http://{host}"
-
-    async def _download(self, wire: Wire, path: str, id: str) -> None:
-        caller = await self._caller(wire, path)
-        if (endpoint := self.registry.by_path.get(path)) is None:
-            raise Rejection(404, "No such server")
-        with wire:
-            await download(wire, self._services.store, id, owner_of(endpoint.server, caller))
 
     async def _healthz(self, _request: Request) -> Response:
         return JSONResponse({"status": "alive"})

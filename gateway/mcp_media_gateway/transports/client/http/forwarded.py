@@ -1,6 +1,7 @@
 """One forwarded HTTP request. It is both ends of a relay that lives as long as it does."""
 
 from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from functools import partial
 
 import anyio
@@ -19,32 +20,26 @@ from mcp_media_gateway.transports.client.http.responses import respond
 from mcp_media_gateway.transports.client.http.streams import Plain, Stream
 from mcp_media_gateway.transports.client.http.wire import JSON, Wire
 from mcp_media_gateway.transports.server.exchange import Exchange
-from mcp_media_gateway.transports.server.remote import EVENT_STREAM, Refused, content_type, read_short
+from mcp_media_gateway.transports.server.remote import EVENT_STREAM, Refused, read_short
 
 
+@dataclass
 class Forwarded:
-    def __init__(
-        self,
-        site: Site,
-        conversation: Conversation,
-        wire: Wire,
-        message: Message | None,
-        headers: dict[str, str],
-        stream: Stream,
-        on_headers: Callable[[Mapping[str, str]], None],
-    ) -> None:
+    site: Site
+    conversation: Conversation
+    wire: Wire
+    message: Message | None
+    headers: dict[str, str]
+    stream: Stream
+    on_headers: Callable[[Mapping[str, str]], None]
+
+    def __post_init__(self) -> None:
+        site, conversation, stream = self.site, self.conversation, self.stream
         assert site.route.remote
-        self.stream = stream
         stream.status = _status
-        self._site = site
-        self._remote = site.route.remote
+        self._remote, self._is_sent = site.route.remote, False
         self._intake = site.route.intake(Source.SERVER, conversation.caller)
-        self._wire = wire
-        self._message = message
-        self._headers = headers
-        self._on_headers = on_headers
-        self._requests = message.request_ids if message else set()
-        self._is_sent = False
+        self._requests = self.message.request_ids if self.message else set()
         self._relay = site.open_relay(conversation, stream, self._connect, connects_now=True, lasts=False)
 
     def _connect(self, report: Report, _tasks: Tasks) -> Upstream:
@@ -53,28 +48,26 @@ class Forwarded:
 
     async def _report_handshake(self, report: Report, event: Event) -> None:
         """A server that takes only stateless requests needs a bridge, which outlives this request."""
-        assert self._message
-        if isinstance(event, Message) and "error" in event.body and event.id == self._message.id:
-            ask = self._relay.call_for(self._message).ask
-            if not self.stream.is_streaming and await envelope.discover(ask, self._message.params, event):
+        assert self.message
+        if isinstance(event, Message) and "error" in event.body and event.id == self.message.id:
+            ask = self._relay.call_for(self.message).ask
+            if not self.stream.is_streaming and await envelope.discover(ask, self.message.params, event):
                 return self.stream.end(Plain(None))
         return await report(event)
 
     async def run(self) -> None:
         relay, stream = self._relay, self.stream
         try:
-            self._site.open_ended.add(stream, self._message, self._wire)
-            if self._message:
-                await relay.send(self._message)
+            if self.message:
+                await relay.send(self.message)
                 if not (self._requests or self._is_sent):  # it answered a question of the gateway's own
                     stream.end(Plain(202))
             else:
                 relay.tasks.start(self._forward(None))
-            await respond(stream, self._wire)
-            if self._requests and not stream.awaited and not self._site.open_ended.is_draining:
+            await respond(stream, self.wire)
+            if self._requests and not stream.awaited and not self.wire.is_dismissed:
                 await relay.tasks.wait()  # the server's connection is kept only if read to its end
         finally:
-            self._site.open_ended.discard(stream)
             stream.close()
             await relay.aclose()
 
@@ -85,20 +78,20 @@ class Forwarded:
 
     async def send(self, message: Message) -> None:
         self._is_sent = True
-        work = self._forward(message) if message is self._message else self._send_own(message)
+        work = self._forward(message) if message is self.message else self._send_own(message)
         self._relay.tasks.start(guarded(work, message, self._report))
 
     async def _send_own(self, message: Message) -> None:
         """What the gateway asks goes in the client's session, or in its revision."""
-        if names.METHOD in self._headers and not message.mirrored:
+        if names.METHOD in self.headers and not message.mirrored:
             return  # a cancellation, which closing the stream has already said
         kept = (names.SESSION, names.VERSION, "authorization")
-        headers = {name: text for name, text in self._headers.items() if name in kept}
+        headers = {name: text for name, text in self.headers.items() if name in kept}
         headers |= message.mirrored or {}
         await Exchange(self._remote, self._intake, self._report, headers).post(message)
 
     async def _forward(self, message: Message | None) -> None:
-        headers = self._headers
+        headers = self.headers
         if message and message.mirrored:
             headers = {name: text for name, text in headers.items() if not name.startswith(names.PARAM)}
             headers |= message.mirrored
@@ -109,13 +102,13 @@ class Forwarded:
                 await exchange.post(message)
                 if not self._requests:
                     self.stream.end(Plain(202))
-            elif self._wire.method == "GET":
+            elif self.wire.method == "GET":
                 await exchange.listen()
                 while self._relay.working:
                     await anyio.sleep(0.01)
                 self.stream.end()
             else:
-                with await self._remote.open(self._wire.method, headers) as response:
+                with await self._remote.open(self.wire.method, headers) as response:
                     await read_short(response)
                 self.stream.end(Plain(response.status))
         except Refused as refusal:
@@ -124,19 +117,19 @@ class Forwarded:
             await self._failed(exchange, str(error))
 
     def _on_response(self, response: ClientResponse) -> None:
-        self._on_headers(response.headers)
-        if self._wire.method == "GET" and content_type(response) == EVENT_STREAM:
+        self.on_headers(response.headers)
+        if self.wire.method == "GET" and response.content_type == EVENT_STREAM:
             self.stream.open()
 
     async def _refused(self, exchange: Exchange, refusal: Refused) -> None:
         self.stream.headers.clear()
-        may_be_sse = self._message and (self._message.method == "initialize" or refusal.status == 405)
+        may_be_sse = self.message and (self.message.method == "initialize" or refusal.status == 405)
         if may_be_sse and await self._remote.detect_sse(refusal):
             return self.stream.end(Plain(None))
         is_about_auth = refusal.status in (401, 403)
-        if is_about_auth and not self._site.route.server.connection.forward_auth:
+        if is_about_auth and not self.site.route.server.connection.forward_auth:
             return await self._failed(exchange, str(refusal))  # the gateway's credentials, not the client's
-        self._on_headers(refusal.headers)
+        self.on_headers(refusal.headers)
         if is_about_auth or not self._requests:
             kind = refusal.headers.get("content-type", "text/plain")
             headers = {"content-type": kind, "x-content-type-options": "nosniff"}
@@ -150,7 +143,7 @@ class Forwarded:
         self.stream.headers.pop(names.SESSION, None)
         await self._report(Failed(exchange.unanswered, cause))
         if not self._requests:
-            self.stream.end(Plain(502, JSON, b"".join(Message.failure(None, self._site.name, cause).parts)))
+            self.stream.end(Plain(502, JSON, b"".join(Message.failure(None, self.site.name, cause).parts)))
 
     async def aclose(self) -> None:
         """The relay's tasks hold the connections."""

@@ -9,6 +9,7 @@ from mcp_media_gateway.call import Conversation
 from mcp_media_gateway.protocol import headers as names
 from mcp_media_gateway.protocol import revisions
 from mcp_media_gateway.protocol.message import Id, Message
+from mcp_media_gateway.recent import Recent
 from mcp_media_gateway.server_facts import ServerFacts
 from mcp_media_gateway.transports.client.http import sessionless
 from mcp_media_gateway.transports.client.http.forwarded import Forwarded
@@ -27,37 +28,36 @@ class Forwarding:
         self._prefix = sessionless_prefix
         self._site = site
         self._secret = secret
-        self._conversations: dict[Hashable, Conversation] = {}
+        # Only what can be asked for again, or done without.
+        self._conversations = Recent[Hashable, Conversation](_MOST_REMEMBERED)
         self._in_flight: dict[tuple[Hashable, Id | None], Forwarded] = {}  # a GET stream has no id
         forwards_auth = site.route.server.connection.forward_auth
         self._to_server = (*_TO_SERVER, "authorization") if forwards_auth else _TO_SERVER
         self._to_client = (*_TO_CLIENT, "www-authenticate") if forwards_auth else _TO_CLIENT
 
-    async def handle(self, wire: Wire, message: Message | None, caller: str | None) -> bool:
+    async def handle(self, wire: Wire, message: Message | None) -> bool:
         """False, with nothing answered, if it turns out that the gateway has to hold the session itself."""
-        request_id = message.request_id if message else None
+        site, caller, request_id = self._site, wire.caller, message.request_id if message else None
         headers = {name: text for name, text in wire.headers.items() if name.startswith(self._to_server)}
         session, declared = headers.get(names.SESSION), None
         if session and session.startswith(self._prefix):
             declared = sessionless.capabilities_in(headers.pop(names.SESSION), self._prefix)
         elif session and self._secret:
             headers[names.SESSION] = session.rpartition(".")[0]
-            if not hmac.compare_digest(
-                self._sealed(headers[names.SESSION], caller).encode(), session.encode()
-            ):
+            sealed = self._sealed(headers[names.SESSION], caller)
+            if not hmac.compare_digest(sealed.encode(), session.encode()):
                 raise unknown_session(request_id)
         # A session may outlast its token. Without one, the token is all that tells clients apart.
         who = caller, session or (headers.get("authorization"),)
-        conversation = self._conversations.get(who) or Conversation(
-            self._site.services, self._site.route.server, ServerFacts(), caller, client_capabilities=declared
+        conversation = self._conversations[who] = self._conversations.get(who) or Conversation(
+            site.services, site.route.server, caller, client_capabilities=declared
         )
-        self._remember(who, conversation)
         conversation = replace(conversation, revision=headers.get(names.VERSION, revisions.WITHOUT_HEADER))
         stream = stream_for(message, wire, conversation)
         if message and stream.opens_session and (own := sessionless.session_for(message, self._prefix)):
             stream.headers[names.SESSION] = own  # unless the server names one
-        on_headers = partial(self._pass_headers, stream, conversation, message)
-        forwarded = Forwarded(self._site, conversation, wire, message, headers, stream, on_headers)
+        on_headers = partial(self._pass_headers, stream, conversation)
+        forwarded = Forwarded(site, conversation, wire, message, headers, stream, on_headers)
         key = who, request_id
         if session:
             stream.standalone = partial(self._standalone, who)
@@ -73,13 +73,6 @@ class Forwarding:
                 del self._in_flight[key]
         return stream.plain != Plain(None)
 
-    def _remember(self, who: Hashable, conversation: Conversation) -> None:
-        """Only what can be asked for again, or done without."""
-        self._conversations.pop(who, None)
-        self._conversations[who] = conversation
-        if len(self._conversations) > _MOST_REMEMBERED:
-            del self._conversations[next(iter(self._conversations))]
-
     def _standalone(self, who: Hashable) -> Stream | None:
         listener = self._in_flight.get((who, None))
         return listener.stream if listener and listener.stream.is_streaming else None
@@ -90,15 +83,13 @@ class Forwarding:
         tag = hmac.digest(self._secret, repr((self._site.name, caller, session)).encode(), "sha256")
         return f"{session}.{tag[:16].hex()}"
 
-    def _pass_headers(
-        self, stream: Stream, conversation: Conversation, message: Message | None, sent: Mapping[str, str]
-    ) -> None:
+    def _pass_headers(self, stream: Stream, conversation: Conversation, sent: Mapping[str, str]) -> None:
         lowered = ((name.lower(), text) for name, text in sent.items())
         headers = {name: text for name, text in lowered if name.startswith(self._to_client)}
         if names.SESSION in headers:
             if self._secret:
                 headers[names.SESSION] = self._sealed(headers[names.SESSION], conversation.caller)
-            if message and message.method == "initialize":
+            if stream.opens_session:
                 conversation.server_facts = ServerFacts()
-                self._remember((conversation.caller, headers[names.SESSION]), conversation)
+                self._conversations[conversation.caller, headers[names.SESSION]] = conversation
         stream.headers |= headers

@@ -8,7 +8,6 @@ from mcp_media_gateway.errors import UpstreamError
 from mcp_media_gateway.peers import Client
 from mcp_media_gateway.protocol import rawjson, revisions
 from mcp_media_gateway.protocol.message import Code, Message
-from mcp_media_gateway.server_facts import ServerFacts
 from mcp_media_gateway.services import Services
 from mcp_media_gateway.store import StoreError
 from mcp_media_gateway.transports.client.http.endpoint import Endpoint
@@ -20,15 +19,9 @@ _PROBE_SECONDS = 3
 _START_SECONDS = 30
 
 
-class _Inbox(Client):
-    def __init__(self) -> None:
-        self.answer: Message | None = None
-        self.answered = anyio.Event()
-
+class _Nobody(Client):
     async def deliver(self, message: Message) -> None:
-        for answer in (each for each in message.each if each.method is None):
-            self.answer = self.answer or answer
-            self.answered.set()
+        """What the server says unasked is of no interest."""
 
 
 class Readiness:
@@ -94,13 +87,12 @@ class Readiness:
         """Any answer of the server's own will do, even a refusal of the handshake."""
         client = {"name": "mcp-media-gateway", "version": __version__}
         params = {"protocolVersion": revisions.LAST_WITH_HANDSHAKE, "capabilities": {}, "clientInfo": client}
-        conversation = Conversation(self._services, endpoint.server, ServerFacts())
-        relay = endpoint.site.open_relay(conversation, inbox := _Inbox(), endpoint.site.route.connect)
+        site = endpoint.site
+        relay = site.open_relay(Conversation(self._services, endpoint.server), _Nobody(), site.route.connect)
         try:
             with anyio.fail_after(_START_SECONDS):
-                await relay.send(Message.request(0, "initialize", params))
-                await inbox.answered.wait()
+                reply = await relay.call_for(None).reply_to("initialize", params)
         finally:
             await relay.aclose()
-        if inbox.answer and inbox.answer.error_code == Code.UPSTREAM_FAILED:
-            raise UpstreamError(rawjson.value(inbox.answer.body["error"]["message"]))
+        if reply.error_code == Code.UPSTREAM_FAILED:
+            raise UpstreamError(rawjson.value(reply.body["error"]["message"]))

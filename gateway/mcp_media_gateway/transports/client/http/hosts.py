@@ -12,13 +12,12 @@ import anyio
 from mcp_media_gateway.call import Conversation
 from mcp_media_gateway.peers import Client, OpenRelay
 from mcp_media_gateway.protocol.message import Code, Id, Message
-from mcp_media_gateway.server_facts import ServerFacts
 from mcp_media_gateway.services import Services
 from mcp_media_gateway.telemetry.logs import log, log_bug
-from mcp_media_gateway.transports.client.http.streams import OpenEnded
 from mcp_media_gateway.transports.client.http.wire import Rejection, Wire, overloaded
 from mcp_media_gateway.transports.server.route import Route
 
+LOOK_SECONDS = 0.05
 _TIDY_SECONDS = 5
 
 
@@ -28,7 +27,6 @@ class Site(NamedTuple):
     services: Services
     route: Route
     open_relay: OpenRelay
-    open_ended: OpenEnded
 
     @property
     def name(self) -> str:
@@ -48,19 +46,16 @@ class Host(Client):
         """`authorization` is the client's token, for a server that checks tokens itself."""
         self.site = site
         self._authorization = authorization
-        connect = partial(site.route.connect, caller=caller)
-        if authorization:
-            connect = partial(connect, authorization=authorization)
-        self.conversation = Conversation(site.services, site.route.server, ServerFacts(), caller)
+        self.conversation = Conversation(site.services, site.route.server, caller)
+        connect = partial(site.route.connect, caller=caller, authorization=authorization)
         self.relay = site.open_relay(self.conversation, self, connect)
         self.closing, self.closed = anyio.Event(), anyio.Event()
         self.requests = self.listeners = 0
         self.last_used = time.monotonic()
 
-    def admits(self, wire: Wire, caller: str | None) -> bool:
-        if self._authorization and wire.headers.get("authorization") != self._authorization:
-            return False
-        return self.conversation.caller == caller
+    def admits(self, wire: Wire) -> bool:
+        has_token = not self._authorization or wire.headers.get("authorization") == self._authorization
+        return has_token and self.conversation.caller == wire.caller
 
     @contextmanager
     def in_use(self, *, only_listens: bool = False) -> Iterator[None]:
@@ -75,7 +70,7 @@ class Host(Client):
 
     @property
     def is_busy(self) -> bool:
-        return bool(self.requests or self.relay.due or self.conversation.server_facts.runs_a_task)
+        return bool(self.requests or self.relay.due or self.relay.runs_a_task)
 
     def tidy(self) -> None:
         """Called every few seconds."""
@@ -85,13 +80,21 @@ class Host(Client):
         for id in self.relay.due:
             await self.deliver(Message.error(id, Code.UPSTREAM_FAILED, "The session has ended"))
 
+    def close_after_answers(self) -> None:
+        async def close() -> None:
+            while self.relay.due or self.relay.working:
+                await anyio.sleep(LOOK_SECONDS)
+            self.closing.set()
+
+        self.relay.tasks.start(close())
+
     async def run(self) -> None:
         idle_seconds = self.site.services.config.http.idle_seconds
         while not self.closing.is_set():
             with anyio.move_on_after(min(_TIDY_SECONDS, idle_seconds / 4 or _TIDY_SECONDS)):
                 await self.closing.wait()
             self.tidy()
-            if self.requests or self.listeners or self.conversation.server_facts.runs_a_task:
+            if self.requests or self.listeners or self.relay.runs_a_task:
                 self.last_used = time.monotonic()
             elif 0 < idle_seconds < time.monotonic() - self.last_used:
                 self.closing.set()

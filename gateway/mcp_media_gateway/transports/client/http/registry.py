@@ -9,13 +9,9 @@ from mcp_media_gateway.peers import OpenRelay
 from mcp_media_gateway.protocol.message import Message
 from mcp_media_gateway.services import Services
 from mcp_media_gateway.transports.client.http.endpoint import Endpoint
-from mcp_media_gateway.transports.client.http.hosts import Host, Site
-from mcp_media_gateway.transports.client.http.streams import OpenEnded
-from mcp_media_gateway.transports.client.http.wire import Rejection, Wire
+from mcp_media_gateway.transports.client.http.hosts import LOOK_SECONDS, Site
 from mcp_media_gateway.transports.client.merging import Merger, all_servers
 from mcp_media_gateway.transports.server.route import Route
-
-_LOOK_SECONDS = 0.05
 
 
 class Registry:
@@ -33,15 +29,6 @@ class Registry:
     def __iter__(self) -> Iterator[Endpoint]:
         """Those that take requests."""
         return iter([*self.by_name.values(), *filter(None, [self.merged])])
-
-    async def handle(self, path: str, wire: Wire, caller: str | None) -> None:
-        if (endpoint := self.by_path.get(path)) is None:  # removed while the caller was being checked
-            raise Rejection(404, "No such server")
-        endpoint.requests += 1
-        try:
-            await endpoint.handle(wire, caller)
-        finally:
-            endpoint.requests -= 1
 
     def follow(self, config: Config, secret: bytes | None) -> None:
         """A server that is reached as before keeps its endpoint, with its sessions and processes."""
@@ -82,7 +69,7 @@ class Registry:
         self, server: Server, open_relay: OpenRelay, secret: bytes | None, prefix: str = ""
     ) -> Endpoint:
         route = Route(server, self._services.inflight)
-        return Endpoint(Site(self._services, route, open_relay, OpenEnded()), secret, prefix)
+        return Endpoint(Site(self._services, route, open_relay), secret, prefix)
 
     def _list_paths(self) -> None:
         bases = {f"/{name}": endpoint for name, endpoint in self.by_name.items()}
@@ -93,15 +80,15 @@ class Registry:
     def _announce(self, endpoint: Endpoint) -> None:
         """A policy decides which tools are listed, and how."""
         for host in endpoint.hosts:
-            if host.conversation.client_capabilities is not None:
+            if host.conversation.handshake is not None:
                 notice = Message.request(None, "notifications/tools/list_changed", {})
                 host.relay.tasks.start(host.deliver(notice))
 
     async def _retire(self, endpoint: Endpoint) -> None:
         """Once its calls in flight have their answers."""
-        endpoint.site.open_ended.drain()
-        while endpoint.requests or self._merger.uses(endpoint.site.route):
-            await anyio.sleep(_LOOK_SECONDS)
+        endpoint.drain()
+        while endpoint.wires or self._merger.uses(endpoint.site.route):
+            await anyio.sleep(LOOK_SECONDS)
         for host in (hosts := list(endpoint.hosts)):
             host.closing.set()
         for host in hosts:
@@ -111,20 +98,14 @@ class Registry:
 
     def end_sessions(self, is_gone: Callable[[str | None], bool]) -> None:
         """Of callers who can no longer get in."""
-
-        async def end(host: Host) -> None:
-            while host.relay.due and not host.closing.is_set():
-                await anyio.sleep(_LOOK_SECONDS)
-            host.closing.set()
-
         for host in (host for endpoint in self for host in endpoint.hosts):
             if is_gone(host.conversation.caller):
-                self._services.tasks.start_soon(end, host)
+                host.close_after_answers()
 
     def drain(self) -> None:
         self.is_draining = True
         for endpoint in self:
-            endpoint.site.open_ended.drain()
+            endpoint.drain()
 
     async def aclose(self) -> None:
         for endpoint in (*self, *self._leaving):

@@ -20,37 +20,30 @@ _STANDALONE = "0"
 _ABOUT_NO_REQUEST = ("/list_changed", "/updated", "/tasks/status")
 
 
-class Sessions:
-    def __init__(self, hosts: Hosts, prefix: str) -> None:
-        self.prefix = prefix
-        self._hosts = hosts
+async def handle(hosts: Hosts, wire: Wire, message: Message | None, prefix: str) -> None:
+    """`prefix` is how the id of a new session starts."""
+    if message and message.method == "initialize" and message.id is not None:
+        return await _initialize(hosts, wire, message, prefix + secrets.token_hex(16))
+    request_id = message.request_id if message else None
+    if (id := wire.headers.get(names.SESSION)) is None:
+        raise Rejection(400, "The Mcp-Session-Id header is missing: send initialize first", id=request_id)
+    if (session := hosts.find(_Session, id)) is None or not session.admits(wire):
+        raise unknown_session(request_id)
+    if wire.method == "DELETE":
+        session.closing.set()
+        return await wire.answer(200)
+    return await (session.post(wire, message) if message else session.get(wire))
 
-    async def handle(self, wire: Wire, message: Message | None, caller: str | None) -> None:
-        if message and message.method == "initialize" and message.id is not None:
-            return await self._initialize(wire, message, caller)
-        request_id = message.request_id if message else None
-        if (id := wire.headers.get(names.SESSION)) is None:
-            raise Rejection(400, "The Mcp-Session-Id header is missing: send initialize first", id=request_id)
-        session = self._hosts.find(_Session, id)
-        if session is None or not session.admits(wire, caller):
-            raise unknown_session(request_id)
-        if message:
-            return await session.post(wire, message)
-        if wire.method == "DELETE":
+
+async def _initialize(hosts: Hosts, wire: Wire, message: Message, id: str) -> None:
+    await hosts.make_room(wire.caller, message.id)
+    token = wire.headers.get("authorization") if hosts.site.route.server.connection.forward_auth else None
+    session = hosts.start(_Session(hosts.site, wire.caller, token, id), id)
+    try:
+        await session.post(wire, message)
+    finally:
+        if not (session.is_initialized and wire.is_answered):
             session.closing.set()
-            return await wire.answer(200)
-        return await session.get(wire)
-
-    async def _initialize(self, wire: Wire, message: Message, caller: str | None) -> None:
-        await self._hosts.make_room(caller, message.id)
-        site, id = self._hosts.site, self.prefix + secrets.token_hex(16)
-        token = wire.headers.get("authorization") if site.route.server.connection.forward_auth else None
-        session = self._hosts.start(_Session(site, caller, token, id), id)
-        try:
-            await session.post(wire, message)
-        finally:
-            if not (session.is_initialized and wire.is_answered):
-                session.closing.set()
 
 
 def unknown_session(request_id: Id | None) -> Rejection:
@@ -81,7 +74,7 @@ class _Session(Host):
         name = str(next(self._numbers))
         self._by_name[name] = stream = stream_for(message, wire, self.conversation, name)
         stream.headers[names.SESSION] = self._id
-        stream.standalone = self._listened_to
+        stream.standalone = lambda: self._standalone if self._standalone.reader else None
         self._prime(stream)
         for each in message.each:
             if each.id in ids:
@@ -90,24 +83,23 @@ class _Session(Host):
                 self._by_token[as_id(meta["progressToken"])] = stream
         return stream
 
-    def _listened_to(self) -> Stream | None:
-        return self._standalone if self._standalone.reader else None
-
     async def get(self, wire: Wire) -> None:
         stream = self._resume(wire.headers.get(names.LAST_EVENT, ""))
-        only_listens = stream is self._standalone and self.site.open_ended.add(stream, None, wire)
-        try:
-            with self.in_use(only_listens=only_listens):
-                await respond(stream, wire)
-        finally:
-            if not stream.reader:  # else another GET has taken it over
-                self.site.open_ended.discard(stream)
+        if only_listens := stream is self._standalone:
+            wire.on_dismissal(self._renew_standalone)
+        with self.in_use(only_listens=only_listens):
+            await respond(stream, wire)
+
+    def _renew_standalone(self) -> None:
+        """The session outlives its GET stream: its caller may come back with another token."""
+        ended = self._standalone
+        self._standalone = self._by_name[_STANDALONE] = Stream(set(), _STANDALONE)
+        self._standalone.count = ended.count
+        ended.close()
 
     async def _forward(self, message: Message) -> None:
         for each in message.each:
-            if (cancelled := each.cancelled_id) is not None and (
-                stream := self._by_request.pop(cancelled, None)
-            ):
+            if stream := self._by_request.pop(cancelled := each.cancelled_id, None):
                 stream.awaited.discard(cancelled)
                 if not stream.awaited:
                     stream.abandon()

@@ -3,33 +3,30 @@
 import secrets
 from urllib.parse import parse_qsl, quote, urlsplit
 
-import anyio
-
 from mcp_media_gateway.protocol.message import Message
 from mcp_media_gateway.transports.client.http.hosts import Host, Hosts, Site
 from mcp_media_gateway.transports.client.http.responses import respond
 from mcp_media_gateway.transports.client.http.sessions import unknown_session
 from mcp_media_gateway.transports.client.http.streams import Stream
-from mcp_media_gateway.transports.client.http.wire import Rejection, Wire
+from mcp_media_gateway.transports.client.http.wire import Wire, not_allowed
 
 # A request here holds no connection, so nothing else bounds their number.
 _MOST_OPEN_REQUESTS = 1000
-_DRAIN_LOOK_SECONDS = 0.05
 
 
-async def listen(hosts: Hosts, wire: Wire, caller: str | None) -> None:
-    await hosts.make_room(caller, None)
+async def listen(hosts: Hosts, wire: Wire) -> None:
+    await hosts.make_room(wire.caller, None)
     id, prefix = secrets.token_hex(16), urlsplit(hosts.site.services.public_url or "").path
-    session = hosts.start(_Session(hosts.site, caller), id)
+    session = hosts.start(_Session(hosts.site, wire.caller), id)
     await session.listen(wire, f"{quote(prefix, safe='/%')}{quote(wire.path)}?sessionId={id}")
 
 
-def find(hosts: Hosts, earlier: Hosts | None, wire: Wire, caller: str | None) -> "_Session":
+def find(hosts: Hosts, earlier: Hosts | None, wire: Wire) -> "_Session":
     if (id := dict(parse_qsl(wire.query.decode("latin-1"))).get("sessionId")) is None:
         # A client that tries Streamable HTTP first takes this as the sign to fall back.
-        raise Rejection(405, "This is an HTTP+SSE endpoint: start with GET", headers={"allow": "GET"})
+        raise not_allowed("GET", "This is an HTTP+SSE endpoint: start with GET")
     session = hosts.find(_Session, id) or (earlier.find(_Session, id) if earlier else None)
-    if session is None or not session.admits(wire, caller):
+    if session is None or not session.admits(wire):
         raise unknown_session(None)
     return session
 
@@ -41,22 +38,12 @@ class _Session(Host):
 
     async def listen(self, wire: Wire, endpoint: str) -> None:
         self._stream.open(b"event: endpoint\ndata: %b\n\n" % endpoint.encode())
-        self.site.open_ended.add(draining := Stream(set()), None, wire)
-        self.relay.tasks.start(self._end_once_drained(draining))
+        wire.on_dismissal(self.close_after_answers)  # the stream carries the answers too
         try:
             with self.in_use(only_listens=True):
                 await respond(self._stream, wire)
         finally:
-            self.site.open_ended.discard(draining)
             self.closing.set()
-
-    async def _end_once_drained(self, draining: Stream) -> None:
-        """The stream carries the answers too, so it must outlast the calls in flight."""
-        while not draining.is_ended:
-            await draining.change.wait()
-        while self.relay.due or self.relay.working:
-            await anyio.sleep(_DRAIN_LOOK_SECONDS)
-        self.closing.set()
 
     async def post(self, wire: Wire, message: Message) -> None:
         if message.request_ids and len(self.relay.due) >= _MOST_OPEN_REQUESTS:

@@ -32,18 +32,17 @@ class _Route(NamedTuple):
     wants_logs: bool
 
 
-async def handle(hosts: Hosts, wire: Wire, request: Message, caller: str | None) -> None:
+async def handle(hosts: Hosts, wire: Wire, request: Message) -> None:
     if request.id is None:  # no notification is defined here, and its ids could be anyone's
         return await wire.answer(202)
-    if not hosts.find(_Router, caller):
+    if not hosts.find(_Router, caller := wire.caller):
         await hosts.make_room(caller, request.id)
     router = hosts.find(_Router, caller) or hosts.start(_Router(hosts.site, caller), caller)
     return await router.post(wire, request, request.id)
 
 
 def _status(answer: Message) -> int:
-    code = answer.error_code
-    return _STATUS.get(code, 200) if isinstance(code, int) else 200
+    return _STATUS.get(code, 200) if isinstance(code := answer.error_code, int) else 200
 
 
 class _Router(Host):
@@ -57,7 +56,7 @@ class _Router(Host):
         stream = stream_for(request, wire, self.conversation)
         stream.status, number = _status, None
         try:
-            with self.in_use(only_listens=self.site.open_ended.add(stream, request, wire)):
+            with self.in_use(only_listens=request.method == "subscriptions/listen"):
                 if refusal := await self.relay.call_for(request).check_headers(request, wire.headers):
                     stream.append(refusal)
                 else:
@@ -67,7 +66,6 @@ class _Router(Host):
                         self.relay.tasks.start(self._answer_if_ignored(request, number))
                 await respond(stream, wire)
         finally:
-            self.site.open_ended.discard(stream)
             stream.close()
             if number and self._leave(number):
                 self.relay.tasks.start(self.relay.send(Message.cancellation(number, "The client is gone")))

@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Callable, Mapping
+from functools import partial
 from typing import NamedTuple
 
 import anyio
@@ -33,9 +34,13 @@ class Plain(NamedTuple):
 class Stream:
     """With a `name` its events get ids and are kept, so that a client can resume it."""
 
-    is_ended = is_streaming = answers_only = wants_progress = opens_session = _is_closed = False
+    # What the request has said, as `stream_for` reads it.
+    wants_progress = opens_session = False
     expects_events = may_be_asked = True
-    count = largest_event = _queued_bytes = 0
+    largest_event = 0
+    # What the response has become: an event stream, or JSON, which takes only the answer.
+    is_streaming = answers_only = is_ended = _is_closed = False
+    count = _queued_bytes = 0
     primer: bytes | None = None
     plain: Plain | None = None
     reader: Wire | None = None
@@ -128,6 +133,12 @@ class Stream:
         self.open()
         self.end()
 
+    def end_subscription(self, id: Id) -> None:
+        """With its result, or it would look like a fault."""
+        meta = {revisions.META_SUBSCRIPTION: id}
+        self.append(Message.result(id, {"resultType": "complete", "_meta": meta}))
+        self.abandon()
+
     def close(self) -> None:
         """Nobody will resume it, so its memory is given back once its reader is done."""
         self.is_ended = self._is_closed = True
@@ -190,7 +201,12 @@ def stream_for(
     stream.opens_session = message is not None and message.method == "initialize"
     stream.expects_events = wire.accepts_events
     stream.answers_only = not stream.expects_events
-    if message and message.method != "subscriptions/listen":
+    if message is None:
+        if wire.method == "GET":
+            wire.on_dismissal(stream.abandon)
+    elif message.method == "subscriptions/listen" and message.id is not None:
+        wire.on_dismissal(partial(stream.end_subscription, message.id))
+    else:
         meta, declared = message.meta, conversation.client_capabilities
         stream.wants_progress = "progressToken" in meta or revisions.META_LOG_LEVEL in meta
         # A stateless request gets no requests from the server, and notifications only if it asks for them.
@@ -200,30 +216,3 @@ def stream_for(
         elif isinstance(declared, dict):
             stream.may_be_asked = not declared.keys().isdisjoint(envelope.INPUTS.values())
     return stream
-
-
-class OpenEnded:
-    """Streams that no answer will end, and which must so be ended for the gateway to drain."""
-
-    def __init__(self) -> None:
-        self._streams: dict[Stream, Id | None] = {}
-        self.is_draining = False
-
-    def add(self, stream: Stream, message: Message | None, wire: Wire) -> bool:
-        """Tells whether it is one."""
-        if message.method == "subscriptions/listen" if message else wire.method == "GET":
-            self._streams[stream] = message.id if message else None
-            if self.is_draining:
-                self.drain()
-        return stream in self._streams
-
-    def discard(self, stream: Stream) -> None:
-        self._streams.pop(stream, None)
-
-    def drain(self) -> None:
-        self.is_draining = True
-        for stream, id in self._streams.items():
-            if id is not None:  # a subscription that ends without its result looks like a fault
-                meta = {revisions.META_SUBSCRIPTION: id}
-                stream.append(Message.result(id, {"resultType": "complete", "_meta": meta}))
-            stream.abandon()

@@ -1,6 +1,6 @@
 """One HTTP request and its response, straight on ASGI: this is the path of every message."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Self
 
 import anyio
@@ -39,6 +39,10 @@ class Rejection(Exception):
         self.status, self.code, self.id, self.headers = status, code, id, headers
 
 
+def not_allowed(allow: str, text: str = "Method not allowed") -> Rejection:
+    return Rejection(405, text, headers={"allow": allow})
+
+
 def overloaded(text: str, id: Id | None) -> Rejection:
     return Rejection(503, text, Code.OVERLOADED, id, {"retry-after": "2"})
 
@@ -46,7 +50,9 @@ def overloaded(text: str, id: Id | None) -> Rejection:
 class Wire(Interruptible):
     """A `with` block ends early if the client goes before it is answered."""
 
-    is_answered = False
+    is_answered = is_dismissed = False
+    caller: str | None = None
+    _end: Callable[[], object] | None = None
 
     def __init__(self, scope: Scope, receive: Receive, send: Send) -> None:
         self.method: str = scope["method"]
@@ -73,6 +79,18 @@ class Wire(Interruptible):
             raise ClientDisconnect
         self._connection.on_lost = self.cancel
         return super().__enter__()
+
+    def on_dismissal(self, end: Callable[[], object]) -> None:
+        """How to end a stream that no answer will end."""
+        self._end = end
+        if self.is_dismissed:
+            end()
+
+    def dismiss(self) -> None:
+        """When its endpoint drains, or its token is revoked. A call still gets its answer."""
+        was_dismissed, self.is_dismissed = self.is_dismissed, True
+        if self._end and not was_dismissed:
+            self._end()
 
     async def read(self, body: Assembly) -> bool:
         """Tells whether there was room for it."""
