@@ -7,7 +7,15 @@ What is exported here reads a few small slices of its input and loads no decoder
     reconciling   which label some bytes should carry
     headers       an image's size, and whether all of it is there
 
-The modules that convert media load decoders, so they are imported by name where needed.
+The modules that convert media load decoders, so they are imported by name where needed:
+
+    images        fitting, tiling and checking pictures; `tiling` is their geometry, and loads no decoder
+    documents     the text of PDFs, office files and books
+    archives      what a zip or a tar holds
+    audio         transcoding; `soundtrack` reads the samples, and `pcm` those that have no header
+    video         stills
+    speech        transcripts, by `whisper`
+    demuxing      how those three open a file with FFmpeg
 """
 
 from .headers import image_header, looks_intact

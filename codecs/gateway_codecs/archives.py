@@ -69,10 +69,10 @@ def _line(entry: _Entry) -> str:
 
 
 def _entries(data: bytes) -> Iterator[_Entry]:
-    if data.startswith(b"PK"):
-        return _zip_entries(data)
     if decompressor := _DECOMPRESSORS.get(sniff(data)):
         return _stream_entries(data, _Rationed(decompressor(io.BytesIO(data))))
+    if data.startswith(b"PK"):  # second, since a tar starts with a file's name, such as PKG-INFO
+        return _zip_entries(data)
     raise Unsupported("only zip, tar, gzip, bzip2 and xz archives can be listed")
 
 

@@ -10,7 +10,7 @@ from av.container import InputContainer
 
 from .labels import essence
 from .sniffing import sniff
-from .soundtrack import LAYOUTS, audio_stream, decode, names_raw_samples, open_sound, origin, resample
+from .soundtrack import LAYOUTS, audio_stream, decode, open_sound, origin, raw_samples, resample
 from .types import AudioFacts, AudioTarget, CodecError, Sound, TooLarge, Unsupported
 
 _MPEG_RATES = (8000, 11025, 12000, 16000, 22050, 24000, 32000, 44100, 48000)
@@ -104,7 +104,7 @@ def probe(data: bytes, label: str | None = None) -> AudioFacts:
             for frame in decode(container):
                 rate, channels = frame.sample_rate, frame.layout.nb_channels
                 seconds += frame.samples / rate
-    mime = essence(label or "") if names_raw_samples(data, label) else sniff(data)
+    mime = essence(label or "") if raw_samples(data, label) else sniff(data)
     return AudioFacts(mime or "", seconds, rate, channels)
 
 

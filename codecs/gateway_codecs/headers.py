@@ -4,20 +4,14 @@ import struct
 import zlib
 from collections.abc import Callable, Iterator
 from itertools import islice
-from typing import Literal, NamedTuple
+from typing import Literal
 
-from .containers import boxes, little_endian
+from .containers import Box, boxes, little_endian
 from .signatures import by_signature
 from .types import ImageHeader, Sliceable
 
 _MAX_CHUNKS = 1024
 _EXIF_BYTES = 4096
-
-
-class _Chunk(NamedTuple):
-    kind: bytes
-    start: int
-    end: int
 
 
 def image_header(data: Sliceable) -> ImageHeader | None:
@@ -47,7 +41,7 @@ def _displayed(width: int, height: int, animated: bool = False, exif: bytes = b"
     )
 
 
-def _read_exif(data: Sliceable, chunk: _Chunk) -> bytes:
+def _read_exif(data: Sliceable, chunk: Box) -> bytes:
     """The leading bytes, where the first directory is in practice."""
     return data[chunk.start : min(chunk.end, chunk.start + _EXIF_BYTES)].removeprefix(b"Exif\0\0")
 
@@ -73,14 +67,14 @@ _PNG_TRAILER = b"\0\0\0\0IEND\xae\x42\x60\x82"
 _PNG_DEPTHS = {0: (1, 2, 4, 8, 16), 2: (8, 16), 3: (1, 2, 4, 8), 4: (8, 16), 6: (8, 16)}
 
 
-def _png_chunks(data: Sliceable) -> Iterator[_Chunk]:
+def _png_chunks(data: Sliceable) -> Iterator[Box]:
     position = 8
     for _ in range(_MAX_CHUNKS):
         header = data[position : position + 8]
         if len(header) < 8:
             return
         end = position + 8 + int.from_bytes(header[:4])
-        yield _Chunk(header[4:], position + 8, end)
+        yield Box(header[4:], position + 8, end)
         position = end + 4
 
 
@@ -132,7 +126,7 @@ def _read_jpeg(data: Sliceable) -> tuple[ImageHeader | None, int]:
         if marker in _START_OF_FRAME:
             height, width = struct.unpack_from(">HH", segment, 5)
         elif marker == _APP1 and segment[4:] == b"Exif\0\0":
-            exif = exif or _read_exif(data, _Chunk(marker, position + 4, end))
+            exif = exif or _read_exif(data, Box(marker, position + 4, end))
         # Any marker may have 0xFF bytes as filling before it.
         position = position + 1 if marker == b"\xff" else end
     return _displayed(width, height, exif=exif), scan
@@ -204,11 +198,11 @@ def _gif_is_intact(data: Sliceable) -> bool:
 _WEBP_ANIMATION, _WEBP_EXIF = 0x02, 0x08
 
 
-def _webp_chunks(data: Sliceable) -> Iterator[_Chunk]:
+def _webp_chunks(data: Sliceable) -> Iterator[Box]:
     position = 12
     while len(header := data[position : position + 8]) == 8:
         end = position + 8 + little_endian(header, 4, 4)
-        yield _Chunk(header[:4], position + 8, end)
+        yield Box(header[:4], position + 8, end)
         position = end + end % 2
 
 

@@ -9,7 +9,7 @@ import av
 from av.container import InputContainer
 
 from .demuxing import demuxer_for, open_media
-from .pcm import raw_layout
+from .pcm import Layout, raw_layout
 from .sniffing import Evidence, examine
 from .types import Damaged, Unsupported
 
@@ -24,14 +24,15 @@ _GAP_SECONDS = 0.1
 _OGG_FIRST_PAGE, _OGG_PAGE = b"OggS\0\2", b"OggS\0\0"
 
 
-def names_raw_samples(data: bytes, label: str | None) -> bool:
+def raw_samples(data: bytes, label: str | None) -> Layout | None:
+    """How to read them, if the label names raw samples and the bytes have no header after all."""
     finding = examine(data)
     has_header = finding is not None and finding.evidence is Evidence.SIGNATURE
-    return not has_header and raw_layout(label or "", data) is not None
+    return None if has_header else raw_layout(label or "", data)
 
 
 def open_sound(data: bytes, label: str | None) -> AbstractContextManager[InputContainer]:
-    if names_raw_samples(data, label) and (raw := raw_layout(label or "", data)):
+    if raw := raw_samples(data, label):
         options = {"sample_rate": str(raw.sample_rate), "ch_layout": LAYOUTS[raw.channels - 1]}
         return open_media(data, raw.demuxer, options)
     demuxer = demuxer_for(data)
@@ -100,10 +101,8 @@ def excerpt(data: bytes, start: float, stop: float, rate: int, label: str | None
     # Each Ogg stream that is chained after another starts its timestamps again.
     is_chained = data.startswith(_OGG_FIRST_PAGE) and data.rfind(_OGG_FIRST_PAGE) > data.find(_OGG_PAGE)
     if start > _RUN_UP_SECONDS and not is_chained:
-        with (
-            suppress(Damaged),
-            open_sound(data, label) as container,
-        ):  # not every file can seek, or lands early
+        # Not every file can seek, or lands early enough.
+        with suppress(Damaged), open_sound(data, label) as container:
             container.seek(int((origin(container) + start - _RUN_UP_SECONDS) * av.time_base))
             first = next(frames := decode(container))
             if first.time is not None and first.time - origin(container) <= start:

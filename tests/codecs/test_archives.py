@@ -92,3 +92,7 @@ def test_a_cut_archive(file):
 def test_other_archives():
     with pytest.raises(Unsupported):
         archives.listing(b"7z\xbc\xaf\x27\x1c" + bytes(100))
+
+
+def test_a_tar_whose_first_name_starts_as_a_zip_does():
+    assert lines_of(tar({"PKG-INFO": b"yz"}))[1:] == ["PKG-INFO (2 bytes)"]

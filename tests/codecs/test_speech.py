@@ -34,7 +34,7 @@ def recording(samples, container="wav", codec="pcm_s16le", *, unrecorded=(), wit
     """`unrecorded`: the seconds whose packets are left out, as some recorders do in a pause."""
     with av.open(file := io.BytesIO(), "w", format=container, options=options) as output:
         stream = output.add_stream(codec, rate=RATE, layout="mono")
-        stream.bit_rate = 32_000
+        stream.codec_context.bit_rate = 32_000
         if with_video:
             video = output.add_stream("mpeg4", rate=1, width=16, height=16)
             for _ in range(len(samples) // RATE):

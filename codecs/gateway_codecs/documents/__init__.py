@@ -24,6 +24,9 @@ from .. import labels
 from ..sniffing import sniff
 from ..types import Document, ImageLimits, Locked, Picture, Region, Unsupported
 
+CORRUPT = "the document is cut short or corrupt"
+NEEDS_PASSWORD = "the document needs a password"
+
 _READERS = {
     labels.PDF: "pdf.read",
     labels.DOCX: "word.read",
@@ -47,7 +50,7 @@ def extract(data: bytes) -> Document:
     """All the text, in reading order. Nothing but `data` is read, whatever files or URLs it names."""
     mime = (sniff(data) or "").removesuffix("-template")
     if mime == labels.ENCRYPTED_OFFICE:
-        raise Locked("the document needs a password")
+        raise Locked(NEEDS_PASSWORD)
     if mime in _READERS:
         module, _, function = _READERS[mime].partition(".")
         try:

@@ -99,8 +99,12 @@ def _from_the_right(pieces: list[str]) -> str:
     for run in _runs(_LTR_RUN, pieces):
         pieces[run] = pieces[run][::-1]
     # Some writers record a bracket's meaning and others its mirrored shape, so its place decides.
-    text = re.sub(r"(?<!\S)[)\]](?=\w)", lambda found: "(["[found[0] == "]"], "".join(pieces))
-    return re.sub(r"(?<=\S)[(\[](?!\w)", lambda found: ")]"[found[0] == "["], text)
+    text = re.sub(r"(?<!\S)[)\]](?=\w)", _mirrored, "".join(pieces))
+    return re.sub(r"(?<=\S)[(\[](?!\w)", _mirrored, text)
+
+
+def _mirrored(bracket: re.Match[str]) -> str:
+    return {"(": ")", ")": "(", "[": "]", "]": "["}[bracket[0]]
 
 
 def _runs(pattern: re.Pattern[str], pieces: list[str]) -> Iterator[slice]:

@@ -98,12 +98,12 @@ def _columns(rows: dict[int, list[Cell]]) -> list[_Column]:
         if len(set(taken)) < len(taken) or len(columns) + len(under) - len(taken) > _MAX_COLUMNS:
             continue
         for cell, found in zip(rows[number], under, strict=True):
+            column = found[0] if found else _Column(cell.left, cell.right)
+            column.texts[number] = cell.text
             if not found:
-                columns.append(column := _Column(cell.left, cell.right))
+                columns.append(column)
             elif len(found) == 1:
-                column = found[0]
                 column.left, column.right = min(column.left, cell.left), max(column.right, cell.right)
-            (found or [column])[0].texts[number] = cell.text
         if len(taken) < len(under):
             columns.sort(key=lambda column: column.left)
     # A heading set to the left may not reach over its figures, which are set to the right.

@@ -5,8 +5,8 @@ import re
 from urllib.parse import unquote
 
 from ..types import Damaged, Document, Locked
-from . import flow, notation
-from .package import CORRUPT, Package
+from . import CORRUPT, flow, notation
+from .package import Package
 
 
 def read(data: bytes) -> Document:
@@ -17,8 +17,7 @@ def read(data: bytes) -> Document:
     for name in _chapters(package):
         if not (xml := package.text(name)):
             raise Damaged(CORRUPT)
-        mended = re.sub(r"(<sup\b[^>]*>)([^<]*)", lambda found: found[1] + notation.raised(found[2]), xml)
-        package.change(name, xml, mended)
+        package.change(name, xml, notation.with_exponents(r"<sup\b[^>]*(?<!/)>", xml))
     return Document((flow.text(package.mended(), "epub"),))
 
 

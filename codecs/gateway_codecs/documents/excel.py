@@ -16,6 +16,7 @@ from .sheets import Extras
 _MAX_EMPTY_CELLS = 3_000_000
 _YES = '"(?:1|true)"'
 _FORMULA = r"<f(?: [^>]*?)?(?:/>|>([^<]*)</f>)\s*"
+_SUPERSCRIPT = r'vertAlign val="superscript"(?:(?![/:]r>).)*?<(?:\w+:)?t(?: [^>]*)?>'
 # Fonts, sizes, colours, page numbers and the like, in a header or a footer.
 _PRINT_CODE = r'&(?:"[^"]*"|K[0-9A-Fa-f+-]{6}|\d+|[A-Z]|(&))'
 
@@ -33,6 +34,8 @@ def read(data: bytes) -> Document:
         for index, sheet in enumerate(workbook.iterfind("{*}sheets/{*}sheet"))
         if (id := attribute(sheet, "id")) in targets
     }
+    for name in package.names(r"xl/sharedstrings\.xml"):
+        package.change(name, xml := package.text(name), notation.with_exponents(_SUPERSCRIPT, xml))
     return sheets.read(package.mended(), extras)
 
 
@@ -48,7 +51,7 @@ def _examine(package: Package, name: str, is_stale: bool) -> Extras:
             extras.hidden_rows.append(range(numbers["r"], numbers["r"] + 1))
         elif tag.startswith("<col "):
             extras.hidden_columns.append(range(numbers.get("min", 0), numbers.get("max", 0) + 1))
-    mended = _with_formulas_told(xml, is_stale)
+    mended = notation.with_exponents(_SUPERSCRIPT, _with_formulas_told(xml, is_stale))
     package.change(name, xml, _closed_up(mended, extras) if _is_sparse(xml) else mended)
     return extras
 
@@ -121,7 +124,7 @@ def _asides(package: Package, name: str, after_cells: str) -> Iterator[str]:
     yield from (notation.aside("Text box", plain_text(tree)) for kind, tree in trees if kind == "drawing")
     addresses = {each.id: each.target for each in relations if each.kind == "hyperlink"}
     for tag in re.findall(r"<hyperlink [^>]*", after_cells):
-        values = dict(re.findall(r'(ref|id)="([^"]*)"', tag))
+        values = dict(re.findall(r'\b(ref|id)="([^"]*)"', tag))
         yield notation.aside(f"Link in {values.get('ref')}", addresses.get(values.get("id", ""), ""))
     for kind, xml in dict.fromkeys(re.findall(r"<(?:odd|even|first)(Header|Footer)>([^<]*)", after_cells)):
         words = re.sub(_PRINT_CODE, lambda code: code[1] or " ", parsed(f"<t>{xml}</t>").text or "")

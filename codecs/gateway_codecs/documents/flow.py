@@ -10,8 +10,7 @@ import anydoc
 from anydoc import Block, Inline
 
 from ..types import Damaged, Document, Locked, TooLarge, Unsupported
-from . import notation
-from .package import CORRUPT
+from . import CORRUPT, NEEDS_PASSWORD, notation
 
 UNNUMBERED = "\ue000"
 """Opens a note that a reader has added, and to which the text does not refer."""
@@ -61,7 +60,7 @@ def _parse(data: bytes, format: anydoc.Format) -> anydoc.Document:
     try:
         return anydoc.to_document(data, format)
     except anydoc.EncryptedError:
-        raise Locked("the document needs a password") from None
+        raise Locked(NEEDS_PASSWORD) from None
     except anydoc.ResourceLimitError as error:
         raise TooLarge(f"the document is over its reader's limit {error.limit}") from None
     except anydoc.UnsupportedError:

@@ -1,6 +1,7 @@
 """The binary formats of Office 97 to 2003: doc, xls and ppt, each a set of streams in a compound file."""
 
 import io
+import json
 import struct
 from collections.abc import Iterator
 from typing import Any, Literal
@@ -9,8 +10,7 @@ import olefile
 
 from ..containers import little_endian
 from ..types import Damaged, Document, Locked
-from . import notation
-from .package import CORRUPT
+from . import CORRUPT, NEEDS_PASSWORD, notation
 
 _Node = dict[str, Any]
 
@@ -19,7 +19,7 @@ _FLAGS, _ENCRYPTED, _SECOND_TABLE, _FORMATTING = 0x0A, 0x100, 0x200, 0xFA
 _PAGE = 512
 _DELETED, _STRUCK = b"\x00\x08", b"\x37\x08"
 # [MS-XLS] 2.3
-_END, _PASSWORD, _NOTE, _COLUMNS, _SHEET, _ROW = 0x0A, 0x2F, 0x1C, 0x7D, 0x85, 0x208
+_BEGIN, _END, _PASSWORD, _NOTE, _COLUMNS, _SHEET, _ROW = 0x809, 0x0A, 0x2F, 0x1C, 0x7D, 0x85, 0x208
 
 
 class Compound:
@@ -46,7 +46,7 @@ def read_doc(data: bytes) -> Document:
 
     compound = Compound(data)
     if little_endian(compound.streams.get("WordDocument", b""), _FLAGS, 2) & _ENCRYPTED:
-        raise Locked("the document needs a password")
+        raise Locked(NEEDS_PASSWORD)
     body = flow.text(compound.with_stream("WordDocument", _deletions_struck(compound.streams)), "doc")
     sections = _sections(data, "doc")
     asides = [aside for section in sections for aside in map(_aside, section["elements"])]
@@ -59,7 +59,7 @@ def read_doc(data: bytes) -> Document:
 
 def read_ppt(data: bytes) -> Document:
     if "EncryptedSummary" in Compound(data).streams:
-        raise Locked("the document needs a password")
+        raise Locked(NEEDS_PASSWORD)
     parts = (
         notation.part(
             f"Slide {number}",
@@ -82,7 +82,7 @@ def read_xls(data: bytes) -> Document:
     starts, has_comments = [], False
     for kind, body in _records(book, 0):
         if kind == _PASSWORD:
-            raise Locked("the document needs a password")
+            raise Locked(NEEDS_PASSWORD)
         if kind == _SHEET:
             starts.append(little_endian(body, 0, 4))
     extras = {index: sheets.Extras() for index in range(len(starts))}
@@ -92,9 +92,8 @@ def read_xls(data: bytes) -> Document:
             if kind == _ROW and little_endian(body, 12, 1) & 0x20:
                 more.hidden_rows.append(range(row := little_endian(body, 0, 2) + 1, row + 1))
             elif kind == _COLUMNS and little_endian(body, 8, 1) & 1:
-                more.hidden_columns.append(
-                    range(little_endian(body, 0, 2) + 1, little_endian(body, 2, 2) + 2)
-                )
+                first, last = little_endian(body, 0, 2) + 1, little_endian(body, 2, 2) + 1
+                more.hidden_columns.append(range(first, last + 1))
     for section, more in zip(_sections(data, "xls") if has_comments else [], extras.values(), strict=False):
         more.asides = [
             notation.comment(node.get("author"), _text(node), node.get("marker", "").partition(" ")[0])
@@ -126,22 +125,20 @@ def _records(book: bytes, position: int) -> Iterator[tuple[int, bytes]]:
         position += 4 + size
         if kind in (_PASSWORD, _NOTE, _COLUMNS, _SHEET, _ROW):
             yield kind, book[position - size : position]
-        elif kind == 0x809:  # a chart on a sheet has a beginning and an end of its own
+        elif kind == _BEGIN:  # a chart on a sheet has a beginning and an end of its own
             depth += 1
         elif kind == _END and (depth := depth - 1) <= 0:
             return
 
 
 def _sections(data: bytes, format: Literal["doc", "xls", "ppt"]) -> list[_Node]:
-    import json
-
     import office_oxide
 
     try:
         return list(json.loads(office_oxide.Document.from_bytes(data, format).to_ir_json())["sections"])
     except office_oxide.OfficeOxideError as error:
         if "encrypt" in str(error).lower():
-            raise Locked("the document needs a password") from None
+            raise Locked(NEEDS_PASSWORD) from None
         raise Damaged(CORRUPT) from None
 
 

@@ -141,10 +141,8 @@ def _with_exponents(characters: _Characters) -> str:
         _, bottom, _, top = characters.box(found.start())
 
         def is_raised(index: int) -> bool:
-            box = characters.box(index)
-            return 0.2 < (box[1] - bottom) / (top - bottom or 1) < 0.8 and box[3] - box[1] < 0.9 * (
-                top - bottom
-            )
+            _, low, _, high = characters.box(index)
+            return 0.2 < (low - bottom) / (top - bottom or 1) < 0.8 and high - low < 0.9 * (top - bottom)
 
         if not is_raised(found.end() - 1):
             return found[0]

@@ -35,6 +35,11 @@ def raised(text: str) -> str:
     return text.translate(_RAISED) if _EXPONENT.fullmatch(text) else text
 
 
+def with_exponents(pattern: str, xml: str) -> str:
+    """`pattern` matches markup that opens a superscript, up to where its text begins."""
+    return re.sub(f"(?s)({pattern})([^<]*)", lambda found: found[1] + raised(found[2]), xml)
+
+
 def one_line(text: str) -> str:
     return " ".join(text.split())
 

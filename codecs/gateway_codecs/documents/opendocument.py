@@ -5,8 +5,8 @@ import re
 from collections.abc import Iterator
 
 from ..types import Document, Locked
-from . import notation
-from .package import Package, escaped
+from . import NEEDS_PASSWORD, notation
+from .package import Package
 
 _CONTENT = "content.xml"
 _ANNOTATION = r"(?s)<(?:office|officeooo):annotation(?: [^>]*)?(?<!/)>.*?</(?:office|officeooo):annotation>"
@@ -17,13 +17,14 @@ _SLIDE_BETWEEN = (
 )
 _HIDDEN = r'table:visibility="(?:collapse|filter)"'
 _CELL = r"<table:(?:covered-)?table-cell\b[^>]*"
+_FORMULA_CELL = r"<table:table-cell [^>]*table:formula=[^>]*>"
 
 
 def read_text(data: bytes) -> Document:
     from . import flow
 
     package, xml = _open(data)
-    commented = re.sub(_ANNOTATION, lambda found: escaped(f" {_comment(found[0])} "), xml)
+    commented = re.sub(_ANNOTATION, lambda found: html.escape(f" {_comment(found[0])} "), xml)
     package.change(_CONTENT, xml, _with_charts(package, _with_superscripts(commented)))
     styles = package.text("styles.xml")
     headers, footers = (
@@ -68,17 +69,15 @@ def read_sheets(data: bytes) -> Document:
                 more.asides.append(_comment(found[0], f"{column}{span.start}"))
         for shapes in re.findall(r"(?s)<table:shapes>.*?</table:shapes>", table):
             more.asides.append(notation.aside("Text box", _plain(shapes)))
-    if "table:formula=" in xml:
-        package.change(
-            _CONTENT, xml, re.sub(r"<table:table-cell [^>]*table:formula=[^>]*>", _formula_told, xml)
-        )
+    told = re.sub(_FORMULA_CELL, _formula_told, xml) if "table:formula=" in xml else xml
+    package.change(_CONTENT, xml, _with_superscripts(told))
     return sheets.read(package.mended(), extras)
 
 
 def _open(data: bytes) -> tuple[Package, str]:
     package = Package(data)
     if ":encryption-data" in package.text("META-INF/manifest.xml"):
-        raise Locked("the document needs a password")
+        raise Locked(NEEDS_PASSWORD)
     return package, package.whole_text(_CONTENT)
 
 
@@ -107,12 +106,8 @@ def _styles_with(xml: str, setting: str) -> set[str]:
 
 
 def _with_superscripts(xml: str) -> str:
-    styles = _styles_with(xml, r'style:text-position="(?:super|[1-9])')
-
-    def raised(found: re.Match[str]) -> str:
-        return found[1] + notation.raised(found[3]) if found[2] in styles else found[0]
-
-    return re.sub(r'(<text:span text:style-name="([^"]*)">)([^<]*)', raised, xml) if styles else xml
+    styles = "|".join(map(re.escape, _styles_with(xml, r'style:text-position="(?:super|[1-9])')))
+    return notation.with_exponents(f'<text:span text:style-name="(?:{styles})">', xml) if styles else xml
 
 
 def _with_charts(package: Package, xml: str) -> str:
@@ -127,7 +122,7 @@ def _with_charts(package: Package, xml: str) -> str:
             notation.row(map(_plain, re.split(_CELL, row)[1:]))
             for row in re.split(r"<table:table-row[\s>]", re.sub(r"(?s)<draw:g>.*?</draw:g>", "", table))[1:]
         )
-        lines = "".join(f"<text:p>{escaped(line)}</text:p>" for line in (_plain(title), *rows))
+        lines = "".join(f"<text:p>{html.escape(line)}</text:p>" for line in (_plain(title), *rows))
         return f"<draw:text-box>{lines}</draw:text-box>"
 
     return re.sub(r"(?s)<draw:object (?:[^>]*/>|.*?</draw:object>)", figures, xml)
@@ -163,6 +158,6 @@ def _formula_told(found: re.Match[str]) -> str:
     # LibreOffice writes a result that is the empty string without a value too, but with an empty paragraph.
     if re.search(r"office:[\w-]*value=", tag) or found.string.startswith("<text:p", found.end()):
         return tag
-    told = escaped(notation.formula_without_value(_value(tag, "table:formula").partition("=")[2]))
+    told = html.escape(notation.formula_without_value(_value(tag, "table:formula").partition("=")[2]))
     rest = re.sub(r' office:value-type="\w*"', "", tag.removeprefix("<table:table-cell"))
     return f'<table:table-cell office:value-type="string" office:string-value="{told}"{rest}'

@@ -12,13 +12,13 @@ from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
 
 from ..types import Damaged, Locked, TooLarge
+from . import CORRUPT, NEEDS_PASSWORD
 
 MAX_INFLATED_BYTES = 400_000_000
 # Ordinary XML shrinks to a thirtieth at best. A small file may do what it likes.
 _MAX_RATIO, _HARMLESS_BYTES = 200, 20_000_000
 _MEDIA = re.compile(r"(?i)\.(?:png|jpe?g|gif|bmp|tiff?|webp|[ew]m[fz]|mp[34]|m4[av]|mov|avi|wmv|wav|[ot]tf)$")
 _BROKEN = (zipfile.BadZipFile, zlib.error, EOFError, ValueError, NotImplementedError)
-CORRUPT = "the document is cut short or corrupt"
 
 
 class Relation(NamedTuple):
@@ -41,7 +41,7 @@ class Package:
         if not self._zip.filelist:  # what is no zip opens as an empty one
             raise Damaged(CORRUPT)
         if any(member.flag_bits & 1 for member in members):
-            raise Locked("the document needs a password")
+            raise Locked(NEEDS_PASSWORD)
         size = sum(member.file_size for member in members)
         if size > min(MAX_INFLATED_BYTES, max(_HARMLESS_BYTES, _MAX_RATIO * len(data))):
             raise TooLarge(f"the document would unpack to {size:,} bytes")
@@ -119,10 +119,6 @@ def parsed(xml: str) -> Element:
 def attribute(element: Element, name: str) -> str:
     """Whatever its namespace, which differs between the strict and the transitional standard."""
     return next((value for key, value in element.items() if key.endswith(f"}}{name}")), "")
-
-
-def escaped(text: str) -> str:
-    return text.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;").replace('"', "&quot;")
 
 
 def plain_text(element: Element) -> str:

@@ -1,14 +1,16 @@
 """PowerPoint's pptx."""
 
+import html
 import re
 
 from ..types import Damaged, Document
-from . import flow, notation
-from .package import CORRUPT, Package, attribute, escaped, plain_text, relations_part
+from . import CORRUPT, flow, notation
+from .package import Package, attribute, plain_text, relations_part
 
 _SLIDE = "http://schemas.openxmlformats.org/officeDocument/2006/relationships/slide"
 _NO_RELATIONS = '<Relationships xmlns="http://schemas.openxmlformats.org/package/2006/relationships"/>'
-_SUPERSCRIPT = re.compile(r'(?s)( baseline="[1-9](?:(?!</a:r>|</a:p>).)*?<a:t>)([^<]*)')
+# A line break and a paragraph's end also have a baseline, which is not that of the next words.
+_SUPERSCRIPT = r' baseline="[1-9](?:(?!</a:(?:r|br|p)>).)*?<a:t>'
 
 
 def read(data: bytes) -> Document:
@@ -30,9 +32,11 @@ def read(data: bytes) -> Document:
     extras = []
     for name in names:
         xml = package.whole_text(name)
-        package.change(name, xml, _SUPERSCRIPT.sub(lambda found: found[1] + notation.raised(found[2]), xml))
+        package.change(name, xml, notation.with_exponents(_SUPERSCRIPT, xml))
         is_hidden = bool(re.search(r'<p:sld [^>]*\bshow="(?:0|false)"', xml))
         extras.append((is_hidden, _comments(package, name, authors) if has_comments else []))
+    for name in package.names(r"ppt/notesslides/[^/]+"):
+        package.change(name, xml := package.text(name), notation.with_exponents(_SUPERSCRIPT, xml))
     _link_to_all(package, names)
     return flow.slides(
         package.mended(), "pptx", lambda inline: (inline.anchor or "").startswith("slide-"), extras
@@ -44,7 +48,7 @@ def _link_to_all(package: Package, slides: list[str]) -> None:
     name = relations_part(slides[0])
     xml = package.text(name) or _NO_RELATIONS
     links = "".join(
-        f'<Relationship Id="slide-{number}" Type="{_SLIDE}" Target="/{escaped(slide)}"/>'
+        f'<Relationship Id="slide-{number}" Type="{_SLIDE}" Target="/{html.escape(slide)}"/>'
         for number, slide in enumerate(slides)
     )
     opened = re.sub(r"(<Relationships[^>]*)/>", r"\1></Relationships>", xml)

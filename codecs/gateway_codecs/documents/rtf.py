@@ -4,8 +4,7 @@ import re
 import struct
 
 from ..types import Damaged, Document
-from . import flow, notation
-from .package import CORRUPT
+from . import CORRUPT, flow, notation
 
 _UNNUMBERED = rb"\\uc1\\u%d?" % (ord(flow.UNNUMBERED) - 65536)
 _MENDS = (

@@ -9,8 +9,7 @@ from typing import Any
 import python_calamine as calamine
 
 from ..types import Damaged, Document, Locked, TooLarge
-from . import notation
-from .package import CORRUPT
+from . import CORRUPT, NEEDS_PASSWORD, notation
 
 
 @dataclass
@@ -37,7 +36,7 @@ def read(data: bytes, extras: Mapping[int, Extras]) -> Document:
             is_hidden = about.visible != calamine.SheetVisibleEnum.Visible
             parts.append(notation.part(f"Sheet {index + 1}: {about.name}", lines + more.asides, is_hidden))
     except calamine.PasswordError:
-        raise Locked("the document needs a password") from None
+        raise Locked(NEEDS_PASSWORD) from None
     except calamine.CalamineError as error:
         if "limit exceeded" in str(error):
             raise TooLarge("a sheet spans too many cells") from None

@@ -1,11 +1,12 @@
 """Word's docx. What anydoc would drop is first written into the text, where it belongs."""
 
+import html
 import re
 from collections.abc import Callable
 
 from ..types import Document
 from . import flow, notation
-from .package import Package, attribute, escaped, plain_text
+from .package import Package, attribute, plain_text
 
 # The fonts' own codes, for the signs whose loss would change a meaning.
 _SYMBOLS = {
@@ -19,6 +20,7 @@ _SYMBOLS = {
     "Wingdings": dict(zip("oq\xa8x\xfd\xfe\xfb\xfc\xdf\xe0\xe8", "☐☐☐☒☒☑✗✓←→→", strict=True)),
     "Wingdings 2": dict(zip("\xa3OPQRST", "☐✗✓☒☑☒☒", strict=True)),
 }
+_SUPERSCRIPT = r'<w:vertAlign w:val="superscript"(?:(?!</w:r>|</w:pPr>).)*?<w:t(?: [^>]*)?>'
 
 
 def read(data: bytes) -> Document:
@@ -63,13 +65,13 @@ def _mended(xml: str, comments: dict[str, str], levels: dict[str, str]) -> str:
 
     mends: tuple[tuple[str, str, str | Callable[[re.Match[str]], str]], ...] = (
         ("<w:commentReference", r'[^>]*?w:id="([^"]*)"[^>]*/>', commented),
-        ('<w:vertAlign w:val="superscript"', r"(?:(?!</w:r>|</w:pPr>).)*?<w:t(?: [^>]*)?>([^<]*)", _raised),
         ("<w:pStyle ", r'w:val="([^"]*)".*?(?=<w:rPr|<w:pPrChange|</w:pPr>)', levelled),
         ("<w:sym ", r"[^>]*/>", _symbol),
         ("<w:noBreakHyphen", r"\s*/>", _text("-")),
         ('<w:fldChar w:fldCharType="begin"', r"[^>/]*>\s*<w:ffData>.*?</w:fldChar>", _form_field),
         ("<w:ruby>", r".*?<w:rt>(.*?)</w:rt>.*?<w:rubyBase>(.*?)</w:ruby>", _ruby),
     )
+    xml = notation.with_exponents(_SUPERSCRIPT, xml)
     for start, rest, replacement in mends:
         if start in xml:
             xml = re.sub(start + rest, replacement, xml, flags=re.DOTALL)
@@ -77,11 +79,7 @@ def _mended(xml: str, comments: dict[str, str], levels: dict[str, str]) -> str:
 
 
 def _text(text: str) -> str:
-    return f'<w:t xml:space="preserve">{escaped(text)}</w:t>'
-
-
-def _raised(found: re.Match[str]) -> str:
-    return found[0].removesuffix(found[1]) + notation.raised(found[1])
+    return f'<w:t xml:space="preserve">{html.escape(text)}</w:t>'
 
 
 def _symbol(found: re.Match[str]) -> str:

@@ -82,7 +82,7 @@ def test_comments_links_and_headers():
         "xl/c.xml": f"<comments {SHEET}><authors><author>Bo</author></authors>"
         f"<commentList>{comment}</commentList></comments>",
     }
-    after = '<hyperlinks><hyperlink ref="A1" r:id="r2"/></hyperlinks>'
+    after = '<hyperlinks><hyperlink ref="A1" r:id="r2" xr:uid="{1}" xmlns:xr="a:b"/></hyperlinks>'
     after += "<headerFooter><oddHeader>&amp;C&amp;12R&amp;&amp;D</oddHeader></headerFooter>"
     assert lines_of(row('<c r="A1"><v>1</v></c>'), members, after=after)[2:] == [
         "[Comment on A1 by Bo: Sure?]",
@@ -100,3 +100,15 @@ def test_a_sheet_whose_tags_have_a_prefix():
         lines_of("", {"xl/worksheets/sheet1.xml": sheet})[1]
         == "1 (hidden): | [Formula without a value: =1+1] |"
     )
+
+
+def test_a_raised_number_in_a_shared_or_an_inline_string():
+    runs = '<r><t>10</t></r><r><rPr><vertAlign val="superscript"/><sz val="9"/></rPr><t>6</t></r>'
+    members = {
+        "xl/sharedStrings.xml": f"<sst {SHEET}><si>{runs}</si></sst>",
+        "xl/_rels/workbook.xml.rels": relations(
+            ("worksheet", "worksheets/sheet1.xml"), ("sharedStrings", "sharedStrings.xml")
+        ),
+    }
+    cells = f'<c r="A1" t="s"><v>0</v></c><c r="B1" t="inlineStr"><is>{runs}</is></c>'
+    assert lines_of(row(cells), members)[1] == "1: | 10⁶ | 10⁶ |"

@@ -5,6 +5,8 @@ from gateway_codecs.documents import extract
 from tests.documents import opendocument, opendocument_part
 
 COMMENT = "<office:annotation><dc:creator>Bo</dc:creator><text:p>a &lt; b</text:p></office:annotation>"
+UP = '<style:style style:name="Up" style:family="text">'
+UP += '<style:text-properties style:text-position="super 58%"/></style:style>'
 
 
 def cell(text, attributes='office:value-type="string"'):
@@ -12,8 +14,6 @@ def cell(text, attributes='office:value-type="string"'):
 
 
 def test_text_with_all_that_lies_around_it():
-    styles = '<style:style style:name="Up" style:family="text">'
-    styles += '<style:text-properties style:text-position="super 58%"/></style:style>'
     deleted = (
         "<text:changed-region><text:deletion><text:p>gone</text:p></text:deletion></text:changed-region>"
     )
@@ -23,7 +23,7 @@ def test_text_with_all_that_lies_around_it():
         f'<text:p>10<text:span text:style-name="Up">6</text:span>{COMMENT}</text:p>'
     )
     header = opendocument_part("<style:header><text:p>Draft</text:p></style:header>")
-    assert extract(opendocument("text", body, styles, {"styles.xml": header})).parts == (
+    assert extract(opendocument("text", body, UP, {"styles.xml": header})).parts == (
         "[Header: Draft]\n\n10⁶ [Comment by Bo: a < b]\n\n[Field City: Oslo]",
     )
 
@@ -66,6 +66,14 @@ def test_sheets_with_repeats():
         "5 (hidden): | 3.14159 | [Formula without a value: =1+1] |",
         "[Comment on C5 by Bo: a < b]",
     ]
+
+
+def test_a_raised_number_and_a_formula_with_quotes_in_a_sheet():
+    cells = cell('10<text:span text:style-name="Up">6</text:span>')
+    cells += """<table:table-cell table:formula="of:=['A b'.A1]&amp;&quot;c&quot;"/>"""
+    body = f'<table:table table:name="S"><table:table-row>{cells}</table:table-row></table:table>'
+    [sheet] = extract(opendocument("spreadsheet", body, UP)).parts
+    assert sheet.endswith("""1: | 10⁶ | [Formula without a value: =['A b'.A1]&"c"] |""")
 
 
 @pytest.mark.parametrize("kind", ["text", "spreadsheet", "presentation"])

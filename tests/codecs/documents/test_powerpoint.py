@@ -29,3 +29,14 @@ def test_notes_comments_exponents_and_a_hidden_slide():
 def test_a_broken_slide_is_not_passed_over():
     with pytest.raises(Damaged):
         extract(presentation([slide(shape("a")), slide(shape("b"))[:-60]]))
+
+
+def test_only_what_is_raised_is_written_so_and_in_the_notes_too():
+    up = '<a:rPr baseline="30000"/>'
+    runs = f"<a:r>{up}<a:t>6</a:t></a:r><a:br>{up}</a:br><a:r><a:t>25</a:t></a:r></a:p>"
+    members = {
+        "ppt/slides/_rels/slide1.xml.rels": relations(("notesSlide", "../notesSlides/n.xml")),
+        "ppt/notesSlides/n.xml": slide(shape("2", "body").replace("</a:p>", runs), "notes"),
+    }
+    file = presentation([slide(shape("10").replace("</a:p>", runs))], members)
+    assert extract(file).parts == ("[Slide 1]\n10⁶\n25\n[Speaker notes: 2⁶\n25]",)
