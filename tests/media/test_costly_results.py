@@ -56,3 +56,9 @@ def test_more_blocks_than_can_be_listed_all_stay(tmp_path):
     crowd = [text("a")] * 140_000
     with Run(tmp_path, "content.empty=fill") as gateway:
         assert gateway.through({"content": crowd, "isError": None}) == {"content": crowd}
+
+
+def test_a_long_run_of_backslashes_is_passed_over_once(tmp_path):
+    odd = text("a" * 60 + "\\" * 1_000_000 + "/")
+    with Run(tmp_path, "content.lift=true") as gateway:
+        assert gateway.blocks(odd) == [odd]

@@ -47,6 +47,12 @@ def test_a_long_document_gives_its_beginning_and_says_how_to_go_on(gateway):
     assert whole.height > whole.width and zoomed.width > 400
 
 
+def test_words_that_are_far_apart_are_both_shown_after_letters_that_fold_to_two(gateway):
+    letter = documents.docx(["Große Straße. " * 200, "Reiher", "Große Straße. " * 200, "Otter"])
+    [uri] = stored_uris(gateway.blocks(blob(letter, None)))
+    assert re.search("(?s)Reiher.*Otter", texts(read_stored(gateway, uri, find="otter reiher"))[0])
+
+
 def test_a_document_is_extracted_once(tmp_path):
     with under(tmp_path, "openai") as first:
         [uri] = stored_uris(first.blocks(blob(BOOK, None)))

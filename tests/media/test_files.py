@@ -81,6 +81,12 @@ def test_a_form_applies_anywhere(gateway, uri):
     assert call(gateway, {"title": f"{gateway.out / 'a.txt'}?as=text"}) == {"title": "é\r\n"}
 
 
+def test_references_that_follow_each_other_without_a_space(gateway, uri):
+    assert call(gateway, {"title": f"{uri}?as=base64,{uri}?as=base64"}) == {
+        "title": f"{b64(DATA)},{b64(DATA)}"
+    }
+
+
 def test_a_reference_that_cannot_be_resolved_refuses_the_call(gateway, uri):
     assert "expired" in call(gateway, {"encoded": uri[:-32] + "0" * 32})
     assert "files.max_bytes" in call(gateway, {"many": [uri] * 3})
@@ -187,6 +193,11 @@ def test_a_file_that_was_just_written_and_is_named_is_attached(gateway, said):
     said = said.format(out=gateway.out.as_posix(), uri=path.as_uri())
     result = writing(gateway, {path: SHOT}, said)
     assert (result[0], [each.size for each in pictures(result)]) == (text(said), [(50, 50)])
+
+
+def test_a_name_with_any_letters_is_found_at_the_end_of_a_long_text(gateway):
+    path = gateway.out / "größe.png"
+    assert len(pictures(writing(gateway, {path: SHOT}, "working\n" * 40_000 + f'Saved to "{path}"'))) == 1
 
 
 def test_a_document_is_attached_and_four_files_at_most(gateway):

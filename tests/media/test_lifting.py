@@ -10,6 +10,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 from tests.harness import STATELESS, Run, bytes_of, stored_uris
+from tests.media.model import texts, under, words
 from tests.samples import JPEG, b64, blob, image, noisy, pdf, text
 
 SHOT = noisy("JPEG", 200, 200)
@@ -155,3 +156,12 @@ def test_web_links_are_fetched_only_from_the_hosts_named(tmp_path, web):
         refused = [link(f"http://{host}/far"), link(f"http://{host}/large")]
         assert gateway.blocks(*refused) == refused
     assert {(name, credentials) for name, _, credentials in seen} == {("127.0.0.1", None)}
+
+
+def test_a_uri_that_is_the_content_once_more_is_not_given_to_the_model(tmp_path):
+    uri = f"data:image/jpeg;base64,{b64(SHOT)}"
+    embedded = {"type": "resource", "resource": {"uri": uri, "text": "a"}}
+    with under(tmp_path, "generic") as gateway:
+        result = gateway.blocks(blob(SHOT, "image/jpeg", uri), blob(b"\0\xff", "x/y", uri), embedded)
+    assert bytes_of(result[0]) == SHOT and "resource.bin (x/y" in words(result)
+    assert "[Resource]\na" in texts(result) and len(words(result)) < 2000

@@ -16,7 +16,8 @@ _MASK = bytes(byte in _ALPHABETS for byte in range(256))
 _RUN = b"\1" * SHORTEST
 _LINE_LENGTHS = (60, 64, 72, 76)
 _DIGIT_ESCAPE = rb"/|u002[bB]|u003[dD]"
-_SEPARATOR = re.compile(rb"\\\\*+(?!%b)(?:((?:r\\++)?n)|u[0-9a-fA-F]{4}|[bfrt])?" % _DIGIT_ESCAPE)
+# Only from the first backslash of a run: trying each would take quadratic time.
+_SEPARATOR = re.compile(rb"\\(?<!\\\\)\\*+(?!%b)(?:((?:r\\++)?n)|u[0-9a-fA-F]{4}|[bfrt])?" % _DIGIT_ESCAPE)
 _ESCAPE = re.compile(rb"\\\\*+(%b)" % _DIGIT_ESCAPE)
 _DIGITS = {b"/": b"/", b"u002b": b"+", b"u003d": b"="}
 _DIGITS_IN_A_ROW = re.compile(rb"[^\\]{50}")

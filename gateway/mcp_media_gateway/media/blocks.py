@@ -9,7 +9,7 @@ from msgspec import Raw
 
 from gateway_codecs import Picture, extension
 from mcp_media_gateway.media.slot import Kind
-from mcp_media_gateway.protocol import rawjson
+from mcp_media_gateway.protocol import rawjson, strings
 from mcp_media_gateway.protocol.payload import Payload
 from mcp_media_gateway.protocol.rawjson import Json, Object
 from mcp_media_gateway.system.pipes import Buffer
@@ -30,13 +30,17 @@ def carried_over(block: Mapping[str, Json]) -> Object:
 
 def with_source(block: Object, source: Object) -> Object:
     """A resource's URI and a link's name have no place in what they become, other than `_meta`."""
-    meta = rawjson.members(block.get("_meta")) or {}
-    facts = {key: member for key, member in source.items() if key not in _OF_THE_CONTENT}
-    return (
-        {**block, "_meta": {**meta, SOURCE: {**facts, **(rawjson.members(meta.get(SOURCE)) or {})}}}
-        if facts
-        else block
-    )
+    if facts := {key: member for key, member in source.items() if key not in _OF_THE_CONTENT}:
+        return block | {"_meta": meta_of(block) | {SOURCE: facts | _source_of(block)}}
+    return block
+
+
+def meta_of(holder: Object) -> Object:
+    return rawjson.members(holder.get("_meta")) or {}
+
+
+def _source_of(block: Object) -> Object:
+    return rawjson.members(meta_of(block).get(SOURCE)) or {}
 
 
 def _with_rest(block: Object, like: Mapping[str, Json]) -> Object:
@@ -47,9 +51,19 @@ def text(content: Json, like: Mapping[str, Json] = {}) -> Object:
     return _with_rest({"type": "text", "text": content}, like)
 
 
+def if_any(content: str) -> list[Object]:
+    """A text block, or none where it would be blank."""
+    return [text(content)] if content.strip() else []
+
+
 def spelt(pieces: Iterable[Buffer]) -> Raw:
     """A string from pieces that are already escaped."""
     return Raw(b"".join([b'"', *pieces, b'"']))
+
+
+def unspelt(piece: Buffer) -> bytearray:
+    """The UTF-8 of a piece of a string that is still escaped."""
+    return strings.unescaped(spelt([piece]))
 
 
 def joined(lines: Iterable[Json]) -> Raw:
@@ -60,6 +74,11 @@ def json_text(node: Json) -> Raw:
     """JSON as a string for a model to read, with its letters unescaped and its numbers as they were spelt."""
     text = b"".join(rawjson.dump(node)).decode(errors="surrogateescape")
     return joined([_LETTER.sub(lambda found: chr(int(found[1], 16)) if found[1] else found[0], text)])
+
+
+def heading(uri: str | None) -> str:
+    """Opens the text of a resource that leaves as plain text."""
+    return "[Resource]" if (uri or "").startswith("data:") else f"[Resource at {uri}]"
 
 
 def link(uri: str, name: str, mime: str | None, size: int | None, like: Mapping[str, Json] = {}) -> Object:
@@ -97,11 +116,16 @@ def made_up_uri(content: Json, mime: str | None) -> str:
 
 def name_of(block: Object) -> str | None:
     """The file's own name, also once it has been lifted or inlined."""
-    source = rawjson.members((rawjson.members(block.get("_meta")) or {}).get(SOURCE)) or {}
-    uri = (rawjson.members(block.get("resource")) or block).get("uri", source.get("uri"))
-    named = name_in(rawjson.string(source.get("name")))
-    uri = rawjson.string(uri) or ""
-    return named if named and "." in named else None if uri.startswith(MADE_UP) else name_in(uri)
+    source = _source_of(block)
+    if (name := name_in(rawjson.string(source.get("name")))) and "." in name:
+        return name
+    uri = rawjson.string((rawjson.members(block.get("resource")) or block).get("uri", source.get("uri")))
+    return None if is_nameless(uri) else name_in(uri)
+
+
+def is_nameless(uri: str | None) -> bool:
+    """Whether the URI says nothing of its file: the gateway made it up, or it is the content once more."""
+    return (uri or "").startswith((MADE_UP, "data:"))
 
 
 def name_in(uri: str | None) -> str | None:

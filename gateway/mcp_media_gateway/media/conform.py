@@ -43,21 +43,22 @@ def conform(review: Review) -> None:
 
 async def conform_to_client(review: Review) -> None:
     conform(review)
+    if review.is_read:
+        return
     policy = review.call.policy
     is_plain = policy.content.plain_text and review.reader is not Reader.VIEW
-    for slot in review.slots if not review.is_read else ():
-        if slot.type == "resource_link" and policy.links.style == "text" and not review.is_view(slot):
-            slot.blocks = (
-                [*slot.blocks, _stand_in(slot)] if review.reader is Reader.VIEW else [_stand_in(slot)]
-            )
+    for slot in (slot for slot in review.slots if not review.is_view(slot)):
+        if slot.type == "resource_link" and policy.links.style == "text":
+            kept = slot.blocks if review.reader is Reader.VIEW else []
+            slot.blocks = [*kept, _stand_in(slot)]
             slot.is_made_text = True
             review.record("link_style", at=slot, size=rawjson.size(slot.block))
-        elif slot.type == "resource" and slot.text is not None and is_plain and not review.is_view(slot):
-            named = blocks.joined([f"[Resource at {slot.uri}]", slot.text])
+        elif slot.type == "resource" and slot.text is not None and is_plain:
+            named = blocks.joined([blocks.heading(slot.uri), slot.text])
             slot.blocks[0] = blocks.with_source(blocks.text(named, slot.block), slot.body)
             slot.is_made_text = True
             review.record("lift", "text/plain", at=slot, size=rawjson.size(named))
-    if policy.content.empty == "fill" and not review.is_read:
+    if policy.content.empty == "fill":
         await _fill(review)
 
 

@@ -4,6 +4,7 @@ import re
 from functools import lru_cache
 
 from mcp_media_gateway.config import Server
+from mcp_media_gateway.media.blocks import meta_of
 from mcp_media_gateway.protocol import rawjson
 from mcp_media_gateway.protocol.rawjson import Json, Object
 
@@ -43,14 +44,16 @@ def _takes_a_point(schema: Json) -> bool:
 
 def has_view(tool: Object | None) -> bool:
     """Whether the tool has an MCP Apps view, which reads its results."""
-    meta = rawjson.members((tool or {}).get("_meta")) or {}
-    ui = rawjson.members(meta.get("ui")) or {}
-    return "resourceUri" in ui or "ui/resourceUri" in meta or "openai/outputTemplate" in meta
+    meta = meta_of(tool or {})
+    return "resourceUri" in _ui(tool) or "ui/resourceUri" in meta or "openai/outputTemplate" in meta
 
 
 def is_for_app_only(tool: Object | None) -> bool:
-    meta = rawjson.members((tool or {}).get("_meta")) or {}
-    return bool(rawjson.value((rawjson.members(meta.get("ui")) or {}).get("visibility")) == ["app"])
+    return bool(rawjson.value(_ui(tool).get("visibility")) == ["app"])
+
+
+def _ui(tool: Object | None) -> Object:
+    return rawjson.members(meta_of(tool or {}).get("ui")) or {}
 
 
 @lru_cache(maxsize=256)

@@ -65,11 +65,10 @@ def amend(message: Message, call: Call) -> None:
         for kind in filter(changes.get, changes):
             call.record(kind, before=message.size, after=rawjson.size(message.body))
         # These say nothing of the server's media, so they are no changes to count.
-        is_added = (
-            _add_tool(result, call)
-            if is_tools
-            else call.method not in LISTS and _add_capabilities(result, call)
-        )
+        if is_tools:
+            is_added = _add_tool(result, call)
+        else:
+            is_added = call.method not in LISTS and _add_capabilities(result, call)
         if is_added or any(changes.values()):
             message.edited()
     elif call.method in LISTS and message.error_code == Code.METHOD_NOT_FOUND and is_promised(call):
@@ -86,11 +85,12 @@ def adds_tool(call: Call) -> bool:
 
 def tool_name(call: Call) -> str:
     """Agent frameworks refuse two servers with one tool name, and a server's own tool keeps its name."""
-    server, facts = call.conversation.server, call.conversation.server_facts
-    is_plain = any(policy.links.tool is True for policy in server.policies) and not facts.known_tool(
-        READ_STORED
-    )
+    is_plain = _wants_plain_name(call) and not call.conversation.server_facts.known_tool(READ_STORED)
     return READ_STORED if is_plain or call.conversation.is_merged else _unique_name(call)
+
+
+def _wants_plain_name(call: Call) -> bool:
+    return any(policy.links.tool is True for policy in call.conversation.server.policies)
 
 
 def _unique_name(call: Call) -> str:
@@ -133,12 +133,10 @@ def _tools(result: Object) -> list[tuple[str, Object]]:
 
 def _add_tool(result: Object, call: Call) -> bool:
     """A unique name goes on the first page; the plain one on the last, where the server's own are known."""
-    is_plain = any(policy.links.tool is True for policy in call.conversation.server.policies)
     cursor = rawjson.string(call.params.get("cursor"))
     # Many clients take "" for the end, though it is a cursor.
-    is_its_page = (
-        not rawjson.string(result.get("nextCursor")) and cursor != "" if is_plain else cursor is None
-    )
+    is_last = not rawjson.string(result.get("nextCursor")) and cursor != ""
+    is_its_page = is_last if _wants_plain_name(call) else cursor is None
     if not (adds_tool(call) and is_its_page):
         return False
     is_taken = any(name == READ_STORED for name, _ in _tools(result))

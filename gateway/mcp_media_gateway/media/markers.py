@@ -16,7 +16,7 @@ from mcp_media_gateway.media.definitions import fingerprint
 from mcp_media_gateway.media.listings import tool_name
 from mcp_media_gateway.media.review import Review
 from mcp_media_gateway.media.slot import Slot
-from mcp_media_gateway.protocol import rawjson, strings
+from mcp_media_gateway.protocol import rawjson
 from mcp_media_gateway.protocol.payload import Payload
 from mcp_media_gateway.protocol.rawjson import Json
 
@@ -55,7 +55,7 @@ class Replaced(msgspec.Struct, array_like=True):
 
 
 def in_json(text: memoryview, at: int, *, goes_on: bool = False) -> InJson:
-    before = strings.unescaped(blocks.spelt([text[:at]])) if at < _LEAD_BYTES else _last_of(text[:at])
+    before = blocks.unspelt(text[:at]) if at < _LEAD_BYTES else _last_of(text[:at])
     lead = re.search(rb'(?:\\+"?|")[^"\\]*+\Z', before[-_LEAD_BYTES:])
     return InJson(bytes(lead[0]) if lead else b"", goes_on)
 
@@ -63,13 +63,13 @@ def in_json(text: memoryview, at: int, *, goes_on: bool = False) -> InJson:
 def _last_of(text: memoryview) -> bytearray:
     """About the last `_LEAD_BYTES`, from a place that is inside no escape."""
     plain = re.compile(rb"[^\\]{6}").search(text, len(text) - _LEAD_BYTES)
-    return strings.unescaped(blocks.spelt([text[plain.end() if plain else len(text) :]]))
+    return blocks.unspelt(text[plain.end() :]) if plain else bytearray()
 
 
 def is_json(text: memoryview) -> bool:
     with suppress(ValueError, RecursionError):
         if re.match(rb'(?: |\\[nrt]){0,100}(?:[\[{]|\\")', text):
-            msgspec.json.decode(strings.unescaped(blocks.spelt([text])), type=msgspec.Raw)
+            msgspec.json.decode(blocks.unspelt(text), type=msgspec.Raw)
             return True
     return False
 

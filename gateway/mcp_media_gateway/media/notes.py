@@ -46,9 +46,8 @@ def where(stored: "Stored | None", call: Call, subject: str = "The original", *,
     if services.shows_paths and stored.path:
         lines.append(f"Local file: {stored.path}")
     elif services.public_url:
-        lines.append(
-            f"Download: {services.public_url}/{quote(call.conversation.server.name, '')}/stored/{stored.id}"
-        )
+        server = quote(call.conversation.server.name, "")
+        lines.append(f"Download: {services.public_url}/{server}/stored/{stored.id}")
     return "\n".join(lines)
 
 
@@ -60,7 +59,8 @@ def factor(picture: Picture) -> str:
 def about(picture: Picture) -> str:
     """Further sentences on how a picture differs from its original."""
     scaled = f"Multiply x and y by {factor(picture)} to get coordinates in the original."
-    return "".join(f" {each}" for each in (*[scaled] * (factor(picture) != "1"), *picture.remarks))
+    sentences = picture.remarks if factor(picture) == "1" else (scaled, *picture.remarks)
+    return "".join(f" {each}" for each in sentences)
 
 
 def region(picture: Picture, whole: str) -> str:

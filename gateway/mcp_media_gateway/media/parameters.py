@@ -28,10 +28,8 @@ class Parameter(NamedTuple):
 
     def child(self, key: str | int) -> "Parameter":
         if isinstance(key, str):
-            found = [
-                _object(each.get("properties")).get(key, each.get("additionalProperties"))
-                for each in self.schemas
-            ]
+            tables = ((_object(each.get("properties")), each) for each in self.schemas)
+            found = [table.get(key, each.get("additionalProperties")) for table, each in tables]
             return Parameter(key, _alternatives(found, self.root), self.root)
         found = []
         for each in self.schemas:
@@ -101,12 +99,8 @@ def _alternatives(schemas: list[Json], root: Json) -> list[Object]:
     while schemas and len(found) < _MOST_ALTERNATIVES:
         if isinstance(schema := schemas.pop(), dict) and not any(schema is each for each in found):
             found.append(schema)
-            schemas += [
-                each
-                for key in ("anyOf", "oneOf", "allOf")
-                if isinstance(schema.get(key), list)
-                for each in schema[key]
-            ]
+            for key in ("anyOf", "oneOf", "allOf"):
+                schemas += schema[key] if isinstance(schema.get(key), list) else []
             if str(reference := schema.get("$ref")).startswith("#"):
                 target = root
                 for name in str(reference).split("/")[1:]:
@@ -135,10 +129,8 @@ def _amended(
     inner = {}
     for key, member in opened.items() if isinstance(opened, dict) else enumerate(opened):
         if holds_properties or key not in ("default", "examples", "const", "enum"):
-            called, is_table = (
-                str(key) if holds_properties else None,
-                key == "properties" and not holds_properties,
-            )
+            called = str(key) if holds_properties else None
+            is_table = key == "properties" and not holds_properties
             inner[key] = _amended(member, called, root, files, depth + 1, holds_properties=is_table)
     changes = {key: member for key, member in inner.items() if member is not None}
     if isinstance(opened, list):

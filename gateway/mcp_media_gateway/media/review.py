@@ -34,10 +34,10 @@ class Reader(Enum):
 
 
 class _Kept:
-    def __init__(self) -> None:
+    def __init__(self, has_marker: bool) -> None:
         self.stored: Stored | None = None
         self.done = anyio.Event()
-        self.has_marker = False
+        self.has_marker = has_marker
 
 
 class Review:
@@ -143,24 +143,19 @@ class Review:
         from mcp_media_gateway.media import keeping
 
         index = self._kept.setdefault(is_text, strings.Index())
-        kept = index.get(content)
-        is_new = kept is None or (is_for_marker and kept.has_marker)  # an ID tells which marker it is
-        if is_new or kept is None:
-            index.add(content, kept := _Kept())
-        kept.has_marker |= is_for_marker
-        if is_new:
-            try:
-                data: Json = (
-                    await anyio.to_thread.run_sync(strings.unescaped, content) if is_text else content
-                )
-                beside, self._kept_bytes = self._kept_bytes, self._kept_bytes + len(data)
-                kept.stored = await keeping.put(
-                    self.call, data, mime, is_text=is_text, beside=beside, name=name
-                )
-                self._kept_bytes -= 0 if kept.stored else len(data)
-            finally:
-                kept.done.set()
-        await kept.done.wait()
+        # A marker is told by its ID, so no two share one.
+        if (kept := index.get(content)) and not (is_for_marker and kept.has_marker):
+            kept.has_marker |= is_for_marker
+            await kept.done.wait()
+            return kept.stored
+        index.add(content, kept := _Kept(is_for_marker))
+        try:
+            data: Json = await anyio.to_thread.run_sync(strings.unescaped, content) if is_text else content
+            beside, self._kept_bytes = self._kept_bytes, self._kept_bytes + len(data)
+            kept.stored = await keeping.put(self.call, data, mime, is_text=is_text, beside=beside, name=name)
+            self._kept_bytes -= 0 if kept.stored else len(data)
+        finally:
+            kept.done.set()
         return kept.stored
 
 

@@ -14,7 +14,7 @@ from mcp_media_gateway.call import Call
 from mcp_media_gateway.media import blocks, folders, keeping, markers, parameters
 from mcp_media_gateway.media.definitions import fingerprint
 from mcp_media_gateway.media.parameters import Parameter
-from mcp_media_gateway.protocol import rawjson, strings, uris
+from mcp_media_gateway.protocol import rawjson, uris
 from mcp_media_gateway.protocol.message import Message
 from mcp_media_gateway.protocol.payload import Payload, encoded_size
 from mcp_media_gateway.protocol.rawjson import Json
@@ -48,8 +48,9 @@ async def substitute(request: Message, call: Call) -> Message | None:
     contents, changes = _Contents(call), []
     try:
         for holder, key, parameter in found:
-            whole = await contents.for_whole(holder[key], parameter)
-            if (new := await contents.within(holder[key]) if whole is None else whole) is not None:
+            if (new := await contents.for_whole(holder[key], parameter)) is None:
+                new = await contents.within(holder[key])
+            if new is not None:
                 changes.append((holder, key, new))
     except (_Refused, StoreError) as error:
         call.record("refuse", before=request.size, after=0)
@@ -83,9 +84,7 @@ def _strings(arguments: dict[str, Json], whole: Parameter, may_be_paths: bool) -
         elif opened := rawjson.members(node) or rawjson.items(node):
             holder[key] = opened
             keys: list[Any] = list(opened) if isinstance(opened, dict) else list(range(len(opened)))
-            inner = (
-                each for each in reversed(keys) if rawjson.opener(opened[each]) in (b"", b'"', b"{", b"[")
-            )
+            inner = (each for each in keys[::-1] if rawjson.opener(opened[each]) in (b"", b'"', b"{", b"["))
             waiting += (_String(opened, each, parameter.child(each)) for each in inner)
 
 
@@ -107,16 +106,14 @@ class _Contents:
         name, form = named.groups() if named else (text, None)
         if not (form or parameter.asks_for_base64) or markers.was_sent(rawjson.utf8(text), self._call):
             return None
-        if uris.is_stored(name) and files.references and not re.search(r"\s", name):
+        may_be_file = files.folders and (form or not parameter.speaks_of_a_path)
+        is_alone = not re.search(r"\s|\?as=", name)  # or it is the first of several, which `within` finds
+        if uris.is_stored(name) and files.references and is_alone:
             try:
                 data, mime = await self._stored(uris.parse(name).id)
             except ValueError as error:
                 raise _Refused(f"{error}.") from None
-        elif (
-            files.folders
-            and (form or not parameter.speaks_of_a_path)
-            and (file := await self._file(name, form, parameter))
-        ):
+        elif may_be_file and (file := await self._file(name, form, parameter)):
             data, mime = file
         else:
             return None
@@ -135,14 +132,12 @@ class _Contents:
                 content = await self._replaced(found[1].decode(), text, found.start())
             elif call.policy.files.references:
                 data, mime = await self._stored(found[2].decode())
-                content = rawjson.spelling(
-                    await anyio.to_thread.run_sync(_in_form, data, mime, found[3].decode())
-                )
+                node = await anyio.to_thread.run_sync(_in_form, data, mime, found[3].decode())
+                content = rawjson.spelling(node)
             else:
-                content = None
-            if content is not None:
-                pieces += text[copied : found.start()], content
-                copied = found.end()
+                continue
+            pieces += text[copied : found.start()], content
+            copied = found.end()
         return blocks.spelt([*pieces, text[copied:]]) if pieces else None
 
     async def _replaced(self, id: str, text: memoryview, at: int) -> Buffer:
@@ -164,8 +159,7 @@ class _Contents:
         spelling: Buffer = replaced.spelling
         if not spelling:
             data = await call.conversation.services.store.read(stored, 0, stored.size)
-            node = data.decode(errors="surrogateescape") if stored.is_text else Payload.of(data)
-            spelling = await anyio.to_thread.run_sync(rawjson.spelling, node)
+            spelling = await anyio.to_thread.run_sync(_spelt_again, data, stored.is_text)
         return await anyio.to_thread.run_sync(_at_its_depth, spelling, replaced.in_json, text, at)
 
     async def _find(self, id: str) -> Stored | None:
@@ -227,6 +221,10 @@ class _Contents:
         await self._call.hold(size + encoded_size(size))
 
 
+def _spelt_again(data: bytes, is_text: bool) -> Buffer:
+    return rawjson.spelling(data.decode(errors="surrogateescape") if is_text else Payload.of(data))
+
+
 def _at_its_depth(spelling: Buffer, place: markers.InJson | None, text: memoryview, at: int) -> Buffer:
     """Where a model has taken a string out of its JSON, that JSON's escapes must go from the rest too."""
     if not (place and place.lead) or markers.in_json(text, at).lead.endswith(place.lead):
@@ -236,7 +234,7 @@ def _at_its_depth(spelling: Buffer, place: markers.InJson | None, text: memoryvi
             "a marker stands for the rest of a JSON text, not only of the string that it is in. Write back "
             "all of that JSON with its last line unchanged, or read the rest and write out what you need."
         )
-    return spelling if markers.is_json(text) else strings.unescaped(blocks.spelt([spelling]))
+    return spelling if markers.is_json(text) else blocks.unspelt(spelling)
 
 
 def _in_form(data: bytes, mime: str, form: str, is_url_safe: bool = False) -> Json:
@@ -250,8 +248,6 @@ def _in_form(data: bytes, mime: str, form: str, is_url_safe: bool = False) -> Js
     payload = Payload.of(data)
     if form == "data-uri":
         return blocks.spelt([rawjson.spelling(f"data:{essence(mime)};base64,"), payload.text])
-    return (
-        blocks.spelt([bytes(payload.text).translate(bytes.maketrans(b"+/", b"-_"))])
-        if is_url_safe
-        else payload
-    )
+    if is_url_safe:
+        return blocks.spelt([bytes(payload.text).translate(bytes.maketrans(b"+/", b"-_"))])
+    return payload

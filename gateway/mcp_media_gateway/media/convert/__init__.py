@@ -1,9 +1,12 @@
 """Giving the model the meaning of a file. A new kind of file is a converter's file and a row here.
 
 job      what a converter is, what it is given and what it gives
+budgets  how much text, and how many pictures and bytes, each file of a result may take
 paging   text a page at a time, which `text` reads from the store
 link     which blocks cannot leave as they are, and what stands for them
 runner   carries a plan out: stores the original, writes the note, logs and handles failure
+
+Each of the other files is one converter.
 """
 
 from typing import NamedTuple

@@ -22,9 +22,8 @@ def text_room(review: Review) -> int:
 
 def _shown_data(review: Review) -> int:
     data = review.result.holder.get("structuredContent") if review.result else None
-    return (
-        0 if data is None or review.call.policy.content.structured == "hides_nothing" else rawjson.size(data)
-    )
+    is_shown = data is not None and review.call.policy.content.structured != "hides_nothing"
+    return rawjson.size(data) if is_shown else 0
 
 
 def pictures_would_cut_data(review: Review) -> bool:

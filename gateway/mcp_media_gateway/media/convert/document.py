@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import anyio
 
-from gateway_codecs import Document, Locked, essence
-from gateway_codecs.labels import ARCHIVE_TYPES, DOCUMENT_TYPES
+from gateway_codecs import Document, ImageLimits, Locked, Picture, Region, essence
+from gateway_codecs.labels import ARCHIVE_TYPES, DOCUMENT_TYPES, PDF
 from mcp_media_gateway.config.settings import Policy
 from mcp_media_gateway.media import blocks, codecs, notes
 from mcp_media_gateway.media.convert import link, paging
@@ -17,7 +17,6 @@ from mcp_media_gateway.media.off_loop import off_loop
 from mcp_media_gateway.media.slot import Media
 from mcp_media_gateway.protocol.rawjson import Object
 
-_PDF = "application/pdf"
 _MOST_SCANS = 8
 _SCAN_EDGE = 1600
 _MOST_LINES = 1900  # opencode shows 2,000
@@ -31,7 +30,8 @@ class _Page(NamedTuple):
 def _reads(mime: str, policy: Policy) -> tuple[Set[str], ...]:
     if not policy.content.documents or essence(mime) not in DOCUMENT_TYPES | ARCHIVE_TYPES:
         return ()
-    return (*paging.FORMS, *[{"show", "region"}] * (essence(mime) == _PDF and takes_pictures(policy)))
+    is_drawn = essence(mime) == PDF and takes_pictures(policy)
+    return (*paging.FORMS, {"show", "region"}) if is_drawn else paging.FORMS
 
 
 def _is_needed(media: Media, _facts: Facts, policy: Policy) -> bool:
@@ -46,47 +46,49 @@ async def _run(job: Job) -> Outcome | None:
         return await _open_only(job)
     if not job.budget.text:
         return None
-    is_archive = essence(job.mime) in ARCHIVE_TYPES
+    reader = codecs.archives.listing if essence(job.mime) in ARCHIVE_TYPES else codecs.documents.extract
 
     async def extract() -> Document:
-        reader = codecs.archives.listing if is_archive else codecs.documents.extract
         return await codecs.in_worker(call, reader, await job.payload())
 
     document = await job.extracted("text", Document, extract)
     pages = await off_loop(sum(map(len, document.parts)), lambda: _pages(document, paging.page_bytes(call)))
     numbers = paging.wanted(part.page, part.last_page, len(pages))
-    scans = _scanned(document, call.policy)
     if part.find:
         search = paging.Search(part.find, job.budget.text)
         texts = enumerate((page.text for page in pages[numbers.start - 1 :]), numbers.start)
         await anyio.to_thread.run_sync(search.feed, texts)
-        return Outcome(
-            "document", [blocks.text(search.text)] if search.text else [], search.summary(len(pages)) + scans
-        )
-    shown, pictures = await _beginning(pages[numbers.start - 1 : numbers.stop - 1], job)
-    first = numbers.start
-    is_partial = shown[-1] != pages[first + len(shown) - 2].text
-    last = first + len(shown) - 1 - is_partial
-    what = "the listing of an archive" if is_archive else "text extracted from a document"
-    units = (
-        f" of {len(document.parts)} {document.unit}{'s' * (len(document.parts) > 1)}" if document.unit else ""
-    )
-    note = f"The above is {what}{units}, not the file itself."
+        note = search.summary(len(pages)) + _scanned(document, call.policy)
+        return Outcome("document", blocks.if_any(search.text), note)
     if not any(page.text.strip() for page in pages):
         return Outcome("document", [], "This document holds no text.")
-    if last < len(pages) or first > 1:
+    return await _read(document, pages, numbers, job)
+
+
+async def _read(document: Document, pages: list[_Page], numbers: range, job: Job) -> Outcome:
+    call, first, count = job.call, numbers.start, len(pages)
+    shown, pictures = await _beginning(pages[first - 1 : numbers.stop - 1], job)
+    is_partial = shown[0] != pages[first - 1].text
+    last = first - 1 if is_partial else first - 1 + len(shown)
+    note = f"The above is {_described(document, job.mime)}, not the file itself."
+    if last < count or first > 1:
         size = notes.amount(sum(len(page.text.encode()) for page in pages))
-        where = (
-            f"The beginning of page {first} of {len(pages)}"
-            if is_partial
-            else paging.position(first, last, len(pages))
-        )
-        note += f" {where} of its text, which is {size} in all."
+        span = f"Page {first}" if first == last else f"Pages {first} to {last}"
+        where = f"The beginning of page {first}" if is_partial else span
+        note += f" {where} of {count} of its text, which is {size} in all."
     onward = ""
-    if last < len(pages) and call.policy.links.tool:
+    if last < count and call.policy.links.tool:
         onward = f"To go on, call {tool_name(call)} with page {last + 1} and last_page, or with find."
     text = "\n\n".join(each.rstrip("\n") for each in shown)
-    return Outcome("document", [*[blocks.text(text)] * bool(text.strip()), *pictures], note + scans, onward)
+    note += _scanned(document, call.policy)
+    return Outcome("document", [*blocks.if_any(text), *pictures], note, onward)
+
+
+def _described(document: Document, mime: str) -> str:
+    if essence(mime) in ARCHIVE_TYPES:
+        return "the listing of an archive"
+    count, unit = len(document.parts), document.unit
+    return "text extracted from a document" + (f" of {count} {unit}{'s' * (count > 1)}" if unit else "")
 
 
 def _pages(document: Document, size: int) -> list[_Page]:
@@ -113,13 +115,7 @@ async def _beginning(pages: list[_Page], job: Job) -> tuple[list[str], list[Obje
         texts.append(next(paging.split(page.text, max(job.budget.text, 4))))
         scans += [page.scan] if page.scan and most_scans else []
     limits = job.image_limits(min(tile_edge(job.call.policy.images), _SCAN_EDGE), len(scans) or 1)
-    pictures = [
-        await codecs.in_worker(
-            job.call, codecs.documents.show, await job.payload(), number=number, limits=limits
-        )
-        for number in scans
-    ]
-    return texts, [*map(blocks.picture, pictures)]
+    return texts, [blocks.picture(await _drawn(job, number, limits)) for number in scans]
 
 
 def _scanned(document: Document, policy: Policy) -> str:
@@ -132,27 +128,25 @@ def _scanned(document: Document, policy: Policy) -> str:
 
 async def _show(job: Job, part: Part) -> Outcome:
     limits, number = job.image_limits(tile_edge(job.call.policy.images)), part.show or 1
-    picture = await codecs.in_worker(
-        job.call,
-        codecs.documents.show,
-        await job.payload(),
-        number=number,
-        limits=limits,
-        region=region_of(part),
-    )
+    picture = await _drawn(job, number, limits, region_of(part))
     return Outcome("document", [blocks.picture(picture)], notes.region(picture, f"picture of page {number}"))
 
 
 async def _open_only(job: Job) -> Outcome | None:
     """The model reads this file itself. But a locked one would make its API refuse the conversation."""
     try:
-        if essence(job.mime) == _PDF:
-            await codecs.in_worker(
-                job.call, codecs.documents.show, await job.payload(), number=1, limits=job.image_limits(32)
-            )
+        if essence(job.mime) == PDF:
+            await _drawn(job, 1, job.image_limits(32))
     except Locked as error:
         return Outcome("unreadable", [], f"It cannot be read: {error}.", linked=link.NOT_TAKEN)
     return None
+
+
+async def _drawn(job: Job, number: int, limits: ImageLimits, region: Region | None = None) -> Picture:
+    pdf = await job.payload()
+    return await codecs.in_worker(
+        job.call, codecs.documents.show, pdf, number=number, limits=limits, region=region
+    )
 
 
 DOCUMENT = Converter(_is_needed, _run, _reads, failure="it cannot be read")

@@ -31,11 +31,8 @@ def reason(media: Media, facts: Facts, policy: Policy) -> str | None:
     if is_linked(media.mime, policy) or (not facts.is_allowed and policy.may_store):
         return NOT_TAKEN
     if media.kind == "resource" and (policy.content.lift or essence(media.mime) not in images.formats):
-        return (
-            NOT_TAKEN
-            if policy.content.blobs == "link" and not is_read_whole(media.mime, len(media.payload), policy)
-            else None
-        )
+        stays = policy.content.blobs != "link" or is_read_whole(media.mime, len(media.payload), policy)
+        return None if stays else NOT_TAKEN
     if media.kind == "image" and facts.is_error and not images.in_errors:
         return "this client cannot take an image in an error"
     if media.kind == "image" and facts.has_long_data:
@@ -74,11 +71,8 @@ def original(slot: Slot) -> tuple[Json, str, bool]:
     if slot.media:
         return slot.media.payload, slot.media.mime, False
     if _is_opaque(slot):
-        return (
-            b"".join(rawjson.dump(slot.blocks[0])).decode(errors="surrogateescape"),
-            "application/json",
-            True,
-        )
+        whole = b"".join(rawjson.dump(slot.blocks[0])).decode(errors="surrogateescape")
+        return whole, "application/json", True
     return (slot.arrived, "text/plain", True) if slot.flaw else (slot.text, slot.label or "text/plain", True)
 
 
@@ -107,10 +101,8 @@ def stand_ins(
         charset = charset_of(mime, content)
         doubt = "" if charset else "It is not UTF-8 and names no other charset, so some letters are unknown. "
         note += f"\n{doubt}It begins:\n{content[:length].decode(charset or 'utf-8', 'replace')}"
-    has_block = call.policy.links.style == "resource_link" and allows(
-        "resource_link", slot.place, call.revision
-    )
-    if stored and has_block:
+    style = call.policy.links.style
+    if stored and style == "resource_link" and allows("resource_link", slot.place, call.revision):
         return [blocks.link(stored.uri, name, mime, size, like(slot)), blocks.text(note)]
     return [blocks.text(note, like(slot))]
 

@@ -1,6 +1,7 @@
 """Text a page at a time, and the passages in it that hold some words."""
 
 import re
+from bisect import bisect_left
 from collections.abc import Iterable, Iterator
 
 from mcp_media_gateway.call import Call
@@ -82,8 +83,7 @@ class Search:
                 end, has_any = end + _CONTEXT // 2, True
                 yield passage.strip()
         if not has_any:  # the words are far apart
-            folded = page.casefold()
-            starts = sorted(folded.find(word) for word in self._words)
+            starts = sorted(_place_of(word, page) for word in self._words)
             yield " ... ".join(page[max(at - _CONTEXT // 4, 0) : at + _CONTEXT // 2].strip() for at in starts)
 
     def _holds_all(self, text: str) -> bool:
@@ -103,6 +103,12 @@ class Search:
         return f"Passages found: {len(self._passages)}, each with the number that page takes (of {pages})."
 
 
+def _place_of(word: str, page: str) -> int:
+    """Folding makes some letters longer, such as ß, so a place in the folded page is not one in the page."""
+    folded = page.casefold().find(word)
+    return bisect_left(range(len(page)), folded, key=lambda at: len(page[:at].casefold()))
+
+
 def wanted(page: int | None, last_page: int | None, count: int) -> range:
     """Raises ValueError, with a message for the model."""
     first = page or 1
@@ -111,7 +117,3 @@ def wanted(page: int | None, last_page: int | None, count: int) -> range:
     if last_page and last_page < first:
         raise ValueError("last_page comes before page")
     return range(first, min(last_page or page or count, count) + 1)
-
-
-def position(first: int, last: int, count: int) -> str:
-    return f"Page {first} of {count}" if first == last else f"Pages {first} to {last} of {count}"

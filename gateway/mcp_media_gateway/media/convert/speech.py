@@ -44,13 +44,11 @@ async def _run(job: Job) -> Outcome | None:
         if isinstance(error, Unsupported) and not (part.find or part.page):  # a silent film, or raw samples
             return None
         raise
-    note = (
-        f"Its sound lasts {notes.duration(seconds)}."
-        if is_video
-        else f"This recording lasts {notes.duration(seconds)}."
-    )
-    if (model := await anyio.to_thread.run_sync(_model, call.policy.speech.model))[0] is None:
-        return Outcome("duration", [], f"{note} {model[1]}")
+    note = f"{'Its sound' if is_video else 'This recording'} lasts {notes.duration(seconds)}."
+    name = call.policy.speech.model
+    model = await anyio.to_thread.run_sync(speech_model.folder, name)
+    if not (model and speech_model.is_installed()):
+        return Outcome("duration", [], f"{note} {await anyio.to_thread.run_sync(_without_a_model, name)}")
     if (part.seconds or 0) > seconds:
         if is_video:
             return None
@@ -61,7 +59,7 @@ async def _run(job: Job) -> Outcome | None:
     search = paging.Search(part.find, job.budget.text) if part.find else None
     texts: list[str] = []
     room, last = job.budget.text, first - 1
-    async for page in _pages(job, model[0], numbers, started, part.seconds or 0):
+    async for page in _pages(job, model, numbers, started, part.seconds or 0):
         room -= len(page.encode())
         if search:
             search.feed([(last + 1, page)])
@@ -86,22 +84,17 @@ async def _run(job: Job) -> Outcome | None:
         onward = (
             f"To go on, call {tool_name(call)} with page {last + 1} of {count} (a minute each) and {how}."
         )
-    return Outcome("transcript", [blocks.text(text)] if text else [], note, onward)
+    return Outcome("transcript", blocks.if_any(text), note, onward)
 
 
-def _model(name: str) -> tuple[str | None, str]:
-    """Its folder, or what to say in place of a transcript. No call waits for a download."""
+def _without_a_model(name: str) -> str:
+    """Starts its download, for which no call waits, and gives what to say in place of a transcript."""
     if not speech_model.is_installed():
-        return None, f"For transcripts, the user can install {PROGRAM} with its extra [speech]."
-    if folder := speech_model.folder(name):
-        return folder, ""
+        return f"For transcripts, the user can install {PROGRAM} with its extra [speech]."
     speech_model.download_in_background(name)
     if cause := speech_model.failure(name):
-        return None, f"There is no transcript, as the speech model could not be downloaded: {cause}."
-    return (
-        None,
-        "There is no transcript yet, as the speech model is being downloaded: read it again in a minute.",
-    )
+        return f"There is no transcript, as the speech model could not be downloaded: {cause}."
+    return "There is no transcript yet, as the speech model is being downloaded: read it again in a minute."
 
 
 async def _pages(job: Job, model: str, numbers: range, started: float, since: float) -> AsyncIterator[str]:

@@ -1,5 +1,6 @@
 """Stored text, for `read_stored`. Only the pages that are asked for are read."""
 
+import math
 import re
 
 import anyio
@@ -31,11 +32,11 @@ async def read(stored: Stored, charset: str, job: Job) -> Outcome:
         recoded = await anyio.to_thread.run_sync(lambda: payload[:].decode(charset, "replace").encode())
 
     async def span(offset: int, length: int) -> bytes:
-        return (
-            await store.read(stored, offset, length) if recoded is None else recoded[offset : offset + length]
-        )
+        if recoded is None:
+            return await store.read(stored, offset, length)
+        return recoded[offset : offset + length]
 
-    count = max(1, -(-(stored.size if recoded is None else len(recoded)) // size))
+    count = max(1, math.ceil((stored.size if recoded is None else len(recoded)) / size))
     first = paging.wanted(job.part.page, job.part.last_page, count).start
     if not job.part.find:
         page = _page(await span((first - 1) * size, size + 3), 0, size, is_first=first == 1)
@@ -52,7 +53,7 @@ async def read(stored: Stored, charset: str, job: Job) -> Outcome:
         )
         await anyio.to_thread.run_sync(search.feed, pages)
         first += step
-    return Outcome("text", [blocks.text(search.text)] if search.text else [], search.summary(count))
+    return Outcome("text", blocks.if_any(search.text), search.summary(count))
 
 
 def _page(data: bytes, at: int, size: int, *, is_first: bool = False) -> str:

@@ -20,25 +20,17 @@ async def replace_whole(review: Review) -> None:
     else:
         return  # a server's request can be neither shortened further nor answered in the client's name
     if result := review.result:
-        outcome = (
-            "The tool failed, and" if review.is_error else "The tool succeeded (do not run it again), but"
-        )
+        outcome = "failed, and" if review.is_error else "succeeded (do not run it again), but"
         place = notes.where(stored, call, "The whole result, as JSON,")
-        note = f"{outcome} its result is over the limit of {notes.amount(review.limit)}. {place}"
+        note = f"The tool {outcome} its result is over the limit of {notes.amount(review.limit)}. {place}"
         _replace(result.holder, {"content": [blocks.text(note)], "isError": True}, review.limit)
     else:
         data = {"uri": stored.uri, "size": stored.size} if stored else None
-        message.body = Message.error(
-            message.id, Code.TOO_LARGE, notes.paging(review.limit, stored), data
-        ).body
+        error = Message.error(message.id, Code.TOO_LARGE, notes.paging(review.limit, stored), data)
+        message.body = error.body
     review.sites = []
-    review.record(
-        "overflow",
-        stored and stored.mime,
-        original=stored and stored.uri,
-        before=message.size,
-        after=rawjson.size(message.body),
-    )
+    sizes = {"before": message.size, "after": rawjson.size(message.body)}
+    review.record("overflow", stored and stored.mime, original=stored and stored.uri, **sizes)
 
 
 def _as_arrived(message: Message) -> bytes:

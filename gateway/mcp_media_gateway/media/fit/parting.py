@@ -3,8 +3,8 @@
 import re
 from typing import NamedTuple
 
-from mcp_media_gateway.media import blocks, markers
-from mcp_media_gateway.protocol import strings
+from mcp_media_gateway.media import markers
+from mcp_media_gateway.media.blocks import unspelt
 
 _LONGEST_TAIL = 1000
 _WHOLE_ESCAPES = re.compile(rb"(?:[^\\]++|\\u....|\\[^u])*+")
@@ -27,20 +27,15 @@ def rest(text: memoryview, room: int, *, is_spelt: bool) -> Span:
     if _is_in_a_string(text, earlier) and (stop := _end_of_last_string(text, earlier, room // 2)):
         return Span(earlier, stop, markers.in_json(text, earlier))
     start = _before_escape(text, start)
-    return Span(
-        start, len(text), markers.in_json(text, start, goes_on=True) if _is_in_a_string(text, start) else None
-    )
-
-
-def _decoded(text: memoryview) -> bytearray:
-    return strings.unescaped(blocks.spelt([text]))
+    place = markers.in_json(text, start, goes_on=True) if _is_in_a_string(text, start) else None
+    return Span(start, len(text), place)
 
 
 def _end_within(text: memoryview, room: int, *, is_spelt: bool) -> int:
     """Between characters, outside markers, and after a line if one is near."""
     end = _between_characters(text, room)
     for _ in range(0 if is_spelt else 8):  # escapes take more room here than they will there
-        end = _between_characters(text, end + room - len(_decoded(text[:end])))
+        end = _between_characters(text, end + room - len(unspelt(text[:end])))
     if end == len(text):
         return end
     if (line := bytes(text[:end]).rfind(b"\\n", end * 9 // 10)) > 0:
@@ -68,12 +63,12 @@ def _before_escape(text: memoryview, end: int) -> int:
 
 
 def _is_in_a_string(text: memoryview, at: int) -> bool:
-    return re.sub(rb"\\.", b"", _decoded(text[:at])).count(b'"') % 2 == 1
+    return re.sub(rb"\\.", b"", unspelt(text[:at])).count(b'"') % 2 == 1
 
 
 def _end_of_last_string(text: memoryview, start: int, most: int) -> int | None:
     """Where the string that `start` lies in ends, if little follows it."""
-    following, at = _decoded(text[start:]), 0
+    following, at = unspelt(text[start:]), 0
     while (inside := _INSIDE_A_STRING.match(following, at)) and inside.end() > at:
         at = inside.end()
     if len(tail := following[at:]) > min(_LONGEST_TAIL, most):
@@ -81,4 +76,4 @@ def _end_of_last_string(text: memoryview, start: int, most: int) -> int | None:
     window = max(len(text) - 6 * _LONGEST_TAIL, start)
     quotes = [found.start() for found in re.compile(rb'\\"').finditer(text, window)]
     stop = quotes[-tail.count(b'"')] if 0 < tail.count(b'"') <= len(quotes) else None
-    return stop if stop and _decoded(text[stop:]) == tail else None
+    return stop if stop and unspelt(text[stop:]) == tail else None

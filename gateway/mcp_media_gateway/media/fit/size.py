@@ -26,6 +26,7 @@ _SMALLEST_MARKER = 100
 _SMALLEST_LINK = 250
 _SMALLEST_PICTURE = 16_000
 _MOST_MOVED = 256
+_NOT_KEPT = "[left out to fit the size limit, and not kept: the store cannot be written]"
 
 
 async def shrink(review: Review) -> None:
@@ -58,11 +59,8 @@ class _Shrinking:
         # Blocks that must go whatever else is given up go first, so that nothing is given up in vain.
         review, savings = self._review, self._link_savings()
         squeezable = {slot: self._squeeze_saving(slot) for slot in savings}
-        excess = (
-            review.excess()
-            - sum(squeezable.values())
-            - sum(sorted(map(_marker_saving, strings))[-_MOST_MOVED:])
-        )
+        by_markers = sum(sorted(map(_marker_saving, strings))[-_MOST_MOVED:])
+        excess = review.excess() - sum(squeezable.values()) - by_markers
         further = {slot: saving - squeezable[slot] for slot, saving in savings.items()}
         doomed = _enough(further, excess, _MOST_MOVED)
         if sum(further[slot] for slot in doomed) < excess:
@@ -75,13 +73,15 @@ class _Shrinking:
 
     def _link_savings(self) -> dict[Slot, int]:
         """At best: what a link really takes is known only once it is made."""
+        sizes = {slot: rawjson.size(slot.blocks) for slot in self._slots if slot not in self._linked}
         return {
-            slot: size
-            - _SMALLEST_LINK
-            - (0 if slot.media else link.preview_length(size // 2, self._review.limit))
-            for slot in self._slots
-            if slot not in self._linked and (size := rawjson.size(slot.blocks)) >= _SHORTEST_MOVED
+            slot: size - self._link_size(slot, size)
+            for slot, size in sizes.items()
+            if size >= _SHORTEST_MOVED
         }
+
+    def _link_size(self, slot: Slot, size: int) -> int:
+        return _SMALLEST_LINK + (0 if slot.media else link.preview_length(size // 2, self._review.limit))
 
     def _plan(self, slot: Slot) -> Plan:
         return runner.plan_for(slot, self._review, self._facts) or Plan()
@@ -90,11 +90,9 @@ class _Shrinking:
         """A block that stays beside what is added to it cannot be squeezed."""
         plan = self._plan(slot)
         may_shrink = any(each.replaces for each in plan.converters) or (plan.converters and slot.is_gone)
-        return (
-            max(0, rawjson.size(slot.blocks) - _SMALLEST_PICTURE - NOTE_BYTES)
-            if may_shrink and not slot.flaw
-            else 0
-        )
+        if slot.flaw or not may_shrink:
+            return 0
+        return max(0, rawjson.size(slot.blocks) - _SMALLEST_PICTURE - NOTE_BYTES)
 
     async def _shorten(self, strings: list[Found]) -> None:
         review, room = self._review, _MOST_MOVED
@@ -108,9 +106,7 @@ class _Shrinking:
             else:
                 is_file = type(node) is Payload and has_strong_signature(node)
                 marker = await markers.issue(review, node, node, sniff(node) if is_file else None)
-            texts[found] = (
-                marker or "[left out to fit the size limit, and not kept: the store cannot be written]"
-            )
+            texts[found] = marker or _NOT_KEPT
 
         for is_copy in (True, False):
             savings = {
@@ -148,11 +144,8 @@ class _Shrinking:
 
     async def _link(self, slot: Slot) -> None:
         self._linked.add(slot)  # even if that fails, so that it is not tried for ever
-        if (
-            slot.text is not None
-            and not (slot.media or slot.is_gone or self._review.is_sampling)
-            and self._review.call.policy.limits.added_bytes
-        ):
+        is_cuttable = slot.text is not None and not (slot.media or slot.is_gone or self._review.is_sampling)
+        if is_cuttable and self._review.call.policy.limits.added_bytes:
             before = slot.text
             await text.cut(slot, min(self._text, len(rawjson.spelling(before)) // 2), self._review)
             if slot.text is not before:

@@ -26,16 +26,12 @@ async def cut_text(review: Review) -> None:
     limits = policy.limits
     has_picture = any(_type(block) == "image" for slot in slots for block in slot.blocks)
     limit = least_of(limits.text_bytes, limits.mixed_text_bytes * has_picture) if result else 0
-    is_hidden = (
-        result and "structuredContent" in result.holder and policy.content.structured == "hides_content"
-    )
+    has_data = result is not None and "structuredContent" in result.holder
+    is_hidden = has_data and policy.content.structured == "hides_content"
     if not (limit or limits.added_bytes) or review.is_read or is_hidden:
         return
-    texts = [
-        slot
-        for slot in slots
-        if _text(slot) is not None and not (slot.is_gone or slot.media or review.is_view(slot))
-    ]
+    shown = (slot for slot in slots if not (slot.is_gone or slot.media or review.is_view(slot)))
+    texts = [slot for slot in shown if _text(slot) is not None]
     own, added, fixed = await off_loop(
         sum(rawjson.size(slot.blocks) for slot in texts) + 100 * len(slots),
         partial(_measured, texts, slots, bool(limit)),
@@ -88,11 +84,8 @@ async def _share(sizes: dict[Slot, int], room: int, review: Review) -> dict[Slot
         left -= sizes[long.pop()]
     if not long:
         return sizes
-    if (
-        review.result
-        and len(sizes) > 1
-        and (left // len(long) < _LEAST_SHARE or any(slot.joined for slot in sizes))
-    ):
+    are_too_many = left // len(long) < _LEAST_SHARE or any(slot.joined for slot in sizes)
+    if review.result and len(sizes) > 1 and are_too_many:
         long, left = _join_the_last(sizes, room, review.slots)
     share = max(left // len(long), _MARKER_BYTES)
     for slot in long:
@@ -106,14 +99,11 @@ def _join_the_last(sizes: dict[Slot, int], room: int, everything: list[Slot]) ->
     while len(slots) > 1 and sizes[slots[0]] <= room - _LEAST_SHARE and slots[0].joined is None:
         room -= sizes[slots.pop(0)]
     numbers = {slot.number for slot in slots if slot.is_added} - {None}
-    captions = {
-        slot
-        for slot in everything
-        if slot.is_added and slot.is_gone and not slot.media and slot.number in numbers
-    }
+    notes_added = (slot for slot in everything if slot.is_added and slot.is_gone and not slot.media)
+    captions = {slot for slot in notes_added if slot.number in numbers}
     joining = captions.union(slots)
     slots = [slot for slot in everything if slot in joining]
-    named = ([f"[Resource at {slot.uri}]"] * (slot.type == "resource") + [_text(slot)] for slot in slots)
+    named = ([blocks.heading(slot.uri)] * (slot.type == "resource") + [_text(slot)] for slot in slots)
     whole = blocks.text(blocks.joined([part for parts in named for part in parts]))
     for slot in slots:
         slot.blocks, slot.joined = [], None
@@ -137,11 +127,8 @@ async def cut(slot: Slot, room: int, review: Review) -> None:
     review.record("cut", "text/plain", at=slot, original=marker, before=len(text), after=len(shortened))
     markers.warn(review, slot)
     if review.reader is Reader.NOBODY:
-        copies = (
-            found
-            for found in await walk.long_strings(review.result, len(text))
-            if strings.is_same(found.node, whole)
-        )
+        long = await walk.long_strings(review.result, len(text))
+        copies = (found for found in long if strings.is_same(found.node, whole))
         await edits.move(dict.fromkeys(copies, shortened), review)
 
 

@@ -47,7 +47,7 @@ async def lift_from_text(review: Review) -> None:
     for member, found in zip(members, files[len(texts) :], strict=True):
         if review.reader is Reader.NOBODY and (text := await lifter.marked(member.node, found)):
             changes[member] = text
-        if result:
+        if result and found:
             result.slots += await lifter.blocks_for(found, Slot([], Place.RESULT))
     await edits.move(changes, review)
     if lifter.left_out:
@@ -64,24 +64,24 @@ class _Lifter:
         self.left_out = 0
         self._review = review
         self._seen: strings.Index[Media] = strings.Index()
-        self._room = {True: MOST_PICTURES, False: MOST_PICTURES}
+        self._room = {"image": MOST_PICTURES, "resource": MOST_PICTURES}
         for slot in review.slots:
             if slot.media:
                 self._seen.add(slot.media.payload, slot.media)
-                self._room[slot.media.kind == "image"] -= slot.is_added
+                self._room["image" if slot.media.kind == "image" else "resource"] -= slot.is_added
 
     async def marked(self, node: Json, files: list[_File]) -> Json:
         """The string with markers in place of its long files, if it has any."""
         text, pieces, copied = rawjson.spelling(node), [], 0
         for start, end, media in files:
-            is_plain = end - start == len(media.payload.text) and strings.is_same(
-                media.payload, blocks.spelt([text[start:end]])
-            )
-            replaced = media.payload if is_plain else blocks.spelt([text[start:end]])
+            if len(media.payload.text) < _SHORTEST_MOVED:
+                continue
+            replaced = blocks.spelt([text[start:end]])
+            is_plain = strings.is_same(media.payload, replaced)
             is_in_json = not is_plain and re.search(rb"\\\\", text[start:end])  # it is escaped twice
             place = markers.in_json(text, start) if is_in_json else None
-            if len(media.payload.text) >= _SHORTEST_MOVED and (
-                marker := await markers.issue(self._review, replaced, media.payload, media.mime, place)
+            if marker := await markers.issue(
+                self._review, media.payload if is_plain else replaced, media.payload, media.mime, place
             ):
                 pieces += [text[copied:start], memoryview(marker.encode())]
                 copied = end
@@ -97,15 +97,16 @@ class _Lifter:
             if self._seen.get(media.payload):
                 continue
             self._seen.add(media.payload, media)
-            if self._room[is_picture := media.kind == "image"] <= 0:
+            if self._room[media.kind] <= 0:
                 self.left_out += 1
                 continue
             slot = beside.beside(blocks.binary(media.kind, media.mime, media.payload), media)
             made = await blobs.lifted(slot, review)
             # A short blob that nothing can make more of would only be the same base64 again.
-            is_same = slot.media is media and not is_picture and len(media.payload.text) < _SHORTEST_MOVED
+            is_short_blob = media.kind == "resource" and len(media.payload.text) < _SHORTEST_MOVED
+            is_same = is_short_blob and slot.media is media
             if not is_same or convert.plan(slot, convert.Facts(), policy, revision):
-                self._room[is_picture] -= 1
+                self._room[media.kind] -= 1
                 slots += made
                 if slot.media is media:
                     review.record("lift", media.mime, at=beside, before=0, after=rawjson.size(slot.blocks))
@@ -135,11 +136,9 @@ def _decoded(digits: bytes) -> Media | None:
 def _recognised(payload: Payload) -> Media | None:
     is_long = len(payload.text) >= _SHORTEST_OTHER
     if not has_strong_signature(payload):
-        media = Media("resource", "text/plain", payload)
-        is_text = (
-            is_long and len(_PROSE.findall(payload[:750])) > 10 and blobs.as_text(media._replace(mime=""))
-        )
-        return media if is_text else None
+        is_prose = is_long and len(_PROSE.findall(payload[:750])) > 10
+        is_text = is_prose and blobs.as_text(Media("resource", "", payload))
+        return Media("resource", "text/plain", payload) if is_text else None
     if (mime := sniff(payload) or "").startswith("image/"):
         media = flaws.examined("image", mime, payload)
         return None if media.is_suspect else media

@@ -29,14 +29,39 @@ _LEAST_TEXT = 2000
 async def inline_links(review: Review) -> None:
     policy = review.call.policy
     links = [slot for slot in review.slots if slot.type == "resource_link" and _may_inline(slot, policy)]
+    if not (contents := await _usable_contents(links[:_MOST_LINKS], review)):
+        return
+    # What `fit` would only turn into another link stays the link that it is.
+    room = -review.excess() if review.limit and not policy.limits.added_bytes else float("inf")
+    texts = text_room(review) // _LEAST_TEXT if policy.limits.added_bytes else _MOST_LINKS
+    pictures, inlined = MOST_PICTURES, {}
+    for link in (link for link in links if link in contents):
+        found = contents[link]
+        others = [slot for slot in found if not (slot.media and slot.media.mime.startswith("image/"))]
+        rigid = sum(rawjson.size(slot.blocks) for slot in others)
+        if rigid > room or len(others) > texts or len(found) - len(others) > pictures:
+            continue
+        room, texts, pictures = room - rigid, texts - len(others), pictures - len(found) + len(others)
+        before, after = rawjson.size(link.blocks), rawjson.size([slot.blocks for slot in found])
+        review.record("inline", found[0].label, at=link, before=before, after=after)
+        if review.reader is not Reader.NOBODY and not link.stood_for_data:
+            inlined[link] = [link, *found]
+        else:
+            found[0].message = link.message
+            inlined[link] = found + _caption(link, policy)
+    review.replace(inlined)
+
+
+async def _usable_contents(links: list[Slot], review: Review) -> dict[Slot, list[Slot]]:
+    """Repaired, for the links that answer in time."""
     contents: dict[Slot, list[Slot]] = {}
     read = 0
 
-    async def inline(link: Slot) -> None:
+    async def follow(link: Slot) -> None:
         nonlocal read
-        found = (
-            [link.beside(block) for block in await _content_of(link, review)] if read < _MOST_BYTES else []
-        )
+        if read >= _MOST_BYTES:
+            return
+        found = [link.beside(block) for block in await _content_of(link, review)]
         read += sum(rawjson.size(slot.blocks) for slot in found)
         for slot in found:
             repair(slot, review)
@@ -46,43 +71,14 @@ async def inline_links(review: Review) -> None:
             contents[link] = found
 
     with anyio.move_on_after(_DEADLINE_SECONDS):
-        await for_each(links[:_MOST_LINKS], inline)
-    # What `fit` would only turn into another link stays the link that it is.
-    room = -review.excess() if contents and review.limit and not policy.limits.added_bytes else float("inf")
-    pictures, texts = (
-        MOST_PICTURES,
-        text_room(review) // _LEAST_TEXT if policy.limits.added_bytes else _MOST_LINKS,
-    )
-    inlined = {}
-    for link in filter(contents.__contains__, links):
-        found = contents[link]
-        others = [slot for slot in found if not (slot.media and slot.media.mime.startswith("image/"))]
-        rigid = sum(rawjson.size(slot.blocks) for slot in others)
-        if rigid <= room and len(others) <= texts and len(found) - len(others) <= pictures:
-            room, texts, pictures = room - rigid, texts - len(others), pictures - len(found) + len(others)
-            review.record(
-                "inline",
-                found[0].label,
-                at=link,
-                before=rawjson.size(link.blocks),
-                after=rawjson.size([slot.blocks for slot in found]),
-            )
-            if review.reader is not Reader.NOBODY and not link.stood_for_data:
-                inlined[link] = [link, *found]
-            else:
-                found[0].message = link.message
-                inlined[link] = found + _caption(link, policy)
-    review.replace(inlined)
+        await for_each(links, follow)
+    return contents
 
 
 def _may_inline(link: Slot, policy: Policy) -> bool:
     uri, label = link.uri or "", link.label
-    if (
-        not uri
-        or uris.is_stored(uri)
-        or link.is_widget
-        or (hosts.is_web(uri) and not hosts.may_fetch(uri, policy.links))
-    ):
+    is_forbidden = hosts.is_web(uri) and not hosts.may_fetch(uri, policy.links)
+    if not uri or uris.is_stored(uri) or link.is_widget or is_forbidden:
         return False
     if link.stood_for_data:
         return True

@@ -3,9 +3,8 @@
 import os
 import re
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from itertools import islice
 from pathlib import Path
 
 import anyio
@@ -24,6 +23,7 @@ _MOST_FILES = 4
 _MOST_TRIED = 4000
 _SEARCHED_BYTES = 100_000
 _LONGEST_PATH = 500
+_MOST_WORDS = 12
 _CLOCK_TICK_SECONDS = 0.016  # files are stamped by a coarser clock than ours
 # A name ends with its extension, or else with the last word after a slash.
 _END = re.compile(r"\.[A-Za-z0-9]{1,5}\b|(?<=[/\\])[\w-]++(?![/\\]|\.\w)")
@@ -38,7 +38,7 @@ async def attach_saved_files(review: Review) -> None:
         return
     named = [slot.uri if slot.type == "resource_link" else slot.text for slot in result.slots]
     named.append(await anyio.to_thread.run_sync(blocks.json_text, result.holder.get("structuredContent", "")))
-    texts = [_both_ends(node) for node in named if node is not None]
+    texts = (_both_ends(node) for node in named if node is not None)
     present = [slot.media.payload for slot in result.slots if slot.media]
     for path, mime, payload in await anyio.to_thread.run_sync(_saved, texts, call):
         if not any(strings.is_same(payload, each) for each in present):
@@ -50,12 +50,13 @@ async def attach_saved_files(review: Review) -> None:
 
 
 def _both_ends(node: rawjson.Json) -> str:
-    text = rawjson.spelling(node)
-    tail = bytes(text[_SEARCHED_BYTES:][-_SEARCHED_BYTES:]).decode(errors="ignore").replace("\\n", "\n")
-    return f"{strings.beginning(node, _SEARCHED_BYTES)}\n{tail}".replace("\\/", "/")
+    text = strings.unescaped(node)
+    if len(text) > 2 * _SEARCHED_BYTES:
+        text[_SEARCHED_BYTES:-_SEARCHED_BYTES] = b"\n"
+    return text.decode(errors="ignore").replace("\\/", "/")
 
 
-def _saved(texts: list[str], call: Call) -> list[tuple[Path, str, Payload]]:
+def _saved(texts: Iterable[str], call: Call) -> list[tuple[Path, str, Payload]]:
     found: list[tuple[Path, str, Payload]] = []
     seen, room = set(), call.policy.files.max_bytes or float("inf")
     written = call.sent_at - _CLOCK_TICK_SECONDS, time.time() + _CLOCK_TICK_SECONDS
@@ -77,7 +78,7 @@ def _saved(texts: list[str], call: Call) -> list[tuple[Path, str, Payload]]:
     return found
 
 
-def _names(texts: list[str], folders: tuple[str, ...]) -> Iterator[str]:
+def _names(texts: Iterable[str], folders: tuple[str, ...]) -> Iterator[str]:
     """A path may hold spaces, so every start on its line is tried, the farthest first."""
     lines = [line for text in texts for line in _WEB.sub("", text).splitlines()]
     ends = [(line, end.end()) for line in lines for end in _END.finditer(line) if _may_be_shown(end, folders)]
@@ -85,7 +86,7 @@ def _names(texts: list[str], folders: tuple[str, ...]) -> Iterator[str]:
     for line, end in ends if len(ends) <= _MOST_TRIED else ends[:half] + ends[-half:]:
         window = line[max(end - _LONGEST_PATH, 0) : end]
         starts = [start.start() for start in _START.finditer(window)]
-        yield from (window[start:] for start in islice(starts, max(len(starts) - 12, 0), None))
+        yield from (window[start:] for start in starts[-_MOST_WORDS:])
 
 
 def _may_be_shown(end: re.Match[str], folders: tuple[str, ...]) -> bool:

@@ -1,10 +1,15 @@
-"""Lossless repairs."""
+"""Lossless repairs. This file takes a block through them, and gives it its true label and type.
+
+shapes     members that are misnamed, misplaced or null
+encoding   data that is not plain base64
+flaws      what is beyond repair
+"""
 
 import codecs
 import re
 
 from gateway_codecs import essence, is_text, reconcile, sniff
-from gateway_codecs.labels import UNKNOWN_TYPE
+from gateway_codecs.labels import SVG, UNKNOWN_TYPE
 from mcp_media_gateway.media import blocks
 from mcp_media_gateway.media.repair import encoding, flaws, shapes
 from mcp_media_gateway.media.review import Review
@@ -48,8 +53,8 @@ def _repair(slot: Slot, review: Review) -> None:
 def _repair_contents(slot: Slot, contents: Object, review: Review) -> None:
     label = slot.label
     if not rawjson.is_string(blob := contents.get("blob")):
-        if label and ";" not in label and essence(label) == "image/svg+xml":
-            _relabel(contents, label, "image/svg+xml", review)
+        if label and ";" not in label and essence(label) == SVG:
+            _relabel(contents, label, SVG, review)
         return
     if (decoded := encoding.read(blob)) is None:
         return
@@ -59,7 +64,7 @@ def _repair_contents(slot: Slot, contents: Object, review: Review) -> None:
     # A file may really hold base64, so here the label too must name what is inside.
     if label and not is_text(label) and (inner := encoding.decoded_again(payload)):
         payload = inner if sniff(inner) == essence(label) else payload
-    mime = reconcile(label, payload) if label or not decoded.label else reconcile(decoded.label, payload)
+    mime = reconcile(label or decoded.label, payload)
     if not decoded.was_plain or payload is not decoded.payload:
         contents["blob"] = payload
         review.record("base64", mime, at=slot, before=rawjson.size(blob), after=rawjson.size(payload))
@@ -129,13 +134,8 @@ def _beyond_repair(slot: Slot, flaw: str, review: Review) -> None:
 def _relabel(holder: Object, label: str | None, mime: str, review: Review) -> None:
     if mime != label:
         holder["mimeType"] = mime
-        review.record(
-            "relabel",
-            mime,
-            was=label if _IS_LOGGABLE(label or "") else None,
-            at=holder,
-            size=rawjson.size(holder),
-        )
+        was = label if _IS_LOGGABLE(label or "") else None
+        review.record("relabel", mime, was=was, at=holder, size=rawjson.size(holder))
 
 
 def _link_instead(slot: Slot, url: str, review: Review) -> None:

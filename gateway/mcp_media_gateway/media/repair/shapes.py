@@ -25,8 +25,8 @@ def reshape_block(block: Object, kind: str | None) -> bool:
         if (kind := _meant(block, kind)) is None:
             return False
         block["type"] = kind
-    changed |= drop_nulls(block, _OPTIONAL_IN_BLOCKS)
-    changed |= drop_nulls(rawjson.open_object(block, "annotations"), _OPTIONAL_IN_ANNOTATIONS)
+    changed |= _drop_nulls(block, _OPTIONAL_IN_BLOCKS)
+    changed |= _drop_nulls(rawjson.open_object(block, "annotations"), _OPTIONAL_IN_ANNOTATIONS)
     if kind == "resource":
         changed |= _nest_contents(block)
         return reshape_contents(rawjson.open_object(block, "resource")) or changed
@@ -62,11 +62,8 @@ def _meant(block: Object, kind: str | None) -> str | None:
     if data is None:
         return None
     is_labelled = name == "pdf" or any(key in holder for key in ("mimeType", "url", *_LABEL_KEYS))
-    return (
-        "blob"
-        if is_labelled or ((found := encoding.read(data)) and has_strong_signature(found.payload))
-        else None
-    )
+    is_file = is_labelled or ((found := encoding.read(data)) and has_strong_signature(found.payload))
+    return "blob" if is_file else None
 
 
 def _find_text(block: Object) -> bool:
@@ -79,7 +76,7 @@ def _find_text(block: Object) -> bool:
 
 
 def reshape_contents(contents: Object) -> bool:
-    changed = drop_nulls(contents, _OPTIONAL_IN_CONTENTS)
+    changed = _drop_nulls(contents, _OPTIONAL_IN_CONTENTS)
     if "text" not in contents:
         changed |= _rename(contents, ("data",), "blob")
     changed |= _rename(contents, _LABEL_KEYS, "mimeType")
@@ -93,10 +90,10 @@ def reshape_contents(contents: Object) -> bool:
 def reshape_result(result: Object, is_stateless: bool) -> bool:
     # Since 2026-07-28, structuredContent may be any JSON value.
     optional = ("isError", "description", "_meta", *(() if is_stateless else ("structuredContent",)))
-    return drop_nulls(result, optional) or result.get("content") == NULL
+    return _drop_nulls(result, optional) or result.get("content") == NULL
 
 
-def drop_nulls(holder: Object, optional: tuple[str, ...]) -> bool:
+def _drop_nulls(holder: Object, optional: tuple[str, ...]) -> bool:
     nulls = [key for key in optional if key in holder and holder[key] == NULL]
     for key in nulls:
         del holder[key]

@@ -47,7 +47,7 @@ async def embed_text(review: Review) -> None:
         return
     if (data := result.holder.get("structuredContent")) is None or not _holds_more_than_text(result):
         return
-    repeats = await anyio.to_thread.run_sync(_repeats, data, result)
+    repeats = set(await anyio.to_thread.run_sync(_repeats, data, result))
     hidden = [
         (slot.blocks, at, block)
         for slot in result.slots
@@ -55,11 +55,8 @@ async def embed_text(review: Review) -> None:
         if isinstance(block, dict) and rawjson.string(block.get("type")) == "text" and slot not in repeats
     ]
     for number, (holder, at, block) in enumerate(hidden, 1):
-        contents = {
-            "uri": f"{blocks.MADE_UP}text-{number}",
-            "mimeType": "text/plain",
-            "text": block.get("text"),
-        }
+        uri = f"{blocks.MADE_UP}text-{number}"
+        contents = {"uri": uri, "mimeType": "text/plain", "text": block.get("text")}
         holder[at] = blocks.embedded(contents, block)
     if hidden:
         review.record("structured", size=rawjson.size([block for *_, block in hidden]))
@@ -82,11 +79,8 @@ def _repeats(data: Json, result: Site) -> list[Slot]:
             same = [slot for slot in texts if strings.unescaped(slot.text or "") == wanted]
         elif rawjson.size(form) + sum(rawjson.size(slot.blocks) for slot in texts) <= _LONGEST_COMPARED:
             value, said = rawjson.value(form), [_meaning(slot) for slot in texts]
-            same = (
-                texts
-                if said == value
-                else [slot for slot, each in zip(texts, said, strict=True) if each == value]
-            )
+            is_item_by_item = said == value
+            same = [slot for slot, each in zip(texts, said, strict=True) if is_item_by_item or each == value]
         else:
             same = []
         if same:

@@ -5,12 +5,12 @@ import json
 import re
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from typing import Any
+from typing import Any, TypeGuard
 
+from mcp_media_gateway.media.structured.walk import Path
 from mcp_media_gateway.protocol import rawjson
 from mcp_media_gateway.protocol.rawjson import Json
 
-Path = tuple[str | int, ...]
 Keyword = Callable[[Any, Any, Any, Any], Any]
 
 UNCHECKED = "\0unchecked"
@@ -36,17 +36,16 @@ def refusals(question: bytes, changed: list[Path]) -> set[Path]:
     places = [_place([content], (0, *path)) for path in changed]
     written = {text for holder, key in places if not _is_base64(text := holder[key])}
 
-    # Patterns and formats are held only against what the gateway wrote, and strictly: clients differ.
+    def is_written(instance: object) -> TypeGuard[str]:
+        """Patterns and formats are held only against what the gateway wrote, and strictly: clients differ."""
+        return isinstance(instance, str) and instance in written
+
     def format_(_: object, name: str, instance: object, _schema: object) -> Iterator[Exception]:
-        if (
-            isinstance(instance, str)
-            and instance in written
-            and (instance or name not in _FORMATS_THAT_MAY_BE_EMPTY)
-        ):
+        if is_written(instance) and (instance or name not in _FORMATS_THAT_MAY_BE_EMPTY):
             yield jsonschema.ValidationError(name)
 
     def pattern(_: object, wanted: str, instance: object, _schema: object) -> Iterator[Exception]:
-        if isinstance(instance, str) and instance in written:
+        if is_written(instance):
             with suppress(re.error):  # JavaScript's syntax is not all Python's
                 if re.search(wanted, instance):
                     return
@@ -54,11 +53,8 @@ def refusals(question: bytes, changed: list[Path]) -> set[Path]:
 
     def unique(_: object, wanted: bool, instance: object, _schema: object) -> Iterator[Exception]:
         if wanted and isinstance(instance, list):  # jsonschema compares every pair
-            known = [
-                text
-                for item in instance
-                if "\\u0000unchecked" not in (text := json.dumps(item, sort_keys=True))
-            ]
+            items = (json.dumps(item, sort_keys=True) for item in instance)
+            known = [item for item in items if "\\u0000unchecked" not in item]
             if len(set(known)) < len(known):
                 yield jsonschema.ValidationError("uniqueItems")
 
@@ -88,11 +84,8 @@ def _place(holder: Any, path: Path) -> tuple[Any, str | int]:
 
 def _is_base64(text: str) -> bool:
     """A copy of a block is as much base64 as it was before."""
-    return (
-        len(text) >= 16
-        and len(text) % 4 == 0
-        and bool(re.fullmatch(r"[A-Za-z0-9+/]+=*", text[:_LONGEST_JUDGED]))
-    )
+    is_padded = len(text) >= 16 and len(text) % 4 == 0
+    return is_padded and bool(re.fullmatch(r"[A-Za-z0-9+/]+=*", text[:_LONGEST_JUDGED]))
 
 
 def _sparing(keyword: Keyword) -> Keyword:
