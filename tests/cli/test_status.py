@@ -45,7 +45,7 @@ def test_every_clients_file_comes_back_byte_for_byte(cli):
 
 
 def test_remote_servers_of_every_client_come_back_too(cli, monkeypatch):
-    monkeypatch.setattr("mcp_media_gateway.client_files.trial.admit", lambda *_: [])
+    monkeypatch.setattr("mcp_media_gateway.client_files.admission.admit", lambda *_: [])
     paths = {client: install(client) for client in CLIENTS}
     assert cli("wrap --all --remote").count("remote (remote server, profile") == len(CLIENTS) - 2
     assert states(cli)["kiro", "remote"]["state"] == "wrapped"

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 from PIL import Image
 
-from mcp_media_gateway.client_files import launcher, storage
+from mcp_media_gateway.client_files import launcher, text_file
 from mcp_media_gateway.client_files.known_clients import CLIENTS
 from mcp_media_gateway.errors import UsageError
 from tests.cli.client_files import FILES, URL, cursor, entries, install, starting, words
@@ -231,7 +231,7 @@ def test_a_link_and_the_mode_survive(cli, tmp_path):
 
 def test_a_write_that_cannot_finish_leaves_everything_as_it_was(monkeypatch):
     path = install("cursor")
-    stale = storage.TextFile(path)
+    stale = text_file.TextFile(path)
     path.write_text("{}")
     with pytest.raises(UsageError, match="another program"):
         stale.replace("new")
@@ -241,7 +241,7 @@ def test_a_write_that_cannot_finish_leaves_everything_as_it_was(monkeypatch):
 
     monkeypatch.setattr(os, "fsync", full)
     with pytest.raises(UsageError, match="No space"):
-        storage.TextFile(path).replace("new")
+        text_file.TextFile(path).replace("new")
     assert [file.read_text() for file in path.parent.iterdir()] == ["{}"]
 
 

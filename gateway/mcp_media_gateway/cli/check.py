@@ -14,9 +14,8 @@ import anyio
 
 from mcp_media_gateway import config
 from mcp_media_gateway.cli.speech import download_models
-from mcp_media_gateway.client_files import entries, health
+from mcp_media_gateway.client_files import health
 from mcp_media_gateway.client_files.known_clients import CLIENTS
-from mcp_media_gateway.client_files.storage import TextFile
 from mcp_media_gateway.config.overrides import CONFIG_VARIABLE
 from mcp_media_gateway.errors import UsageError
 from mcp_media_gateway.protocol.rawjson import Object
@@ -104,23 +103,15 @@ async def _examine(settings: config.Config, requests: list[Request]) -> list[Ser
 def _find_broken_entries(args: Namespace, reports: list[ServerReport]) -> None:
     """Behind a wrapped entry, the server itself was reached. But its client starts the entry's gateway."""
     path = args.config or os.environ.get(CONFIG_VARIABLE)
-    if path and not args.command:
-        broken = _broken_entries(Path(path).expanduser(), {report.name for report in reports})
-        for report in reports:
-            if cause := broken.get(report.name):
-                report.error = f"Its client cannot start it: {cause}. Run wrap again to mend the entry."
-
-
-def _broken_entries(path: Path, names: set[str]) -> dict[str, str]:
-    """The file may be any client's, or none's."""
-    broken = {}
-    for client in {(each.tables, each.parse): each for each in CLIENTS.values()}.values():
+    if not path or args.command:
+        return
+    by_name = {report.name: report for report in reports}
+    for client in CLIENTS.values():  # the file may be any client's, or none's
         with suppress(UsageError):
-            document = client.parse(str(path), TextFile(path).text).value
-            for entry in entries.find(document, client.tables):
-                if entry.label in names and (found := health.examine(client, entry)).state == "broken":
-                    broken[entry.label] = found.detail
-    return broken
+            for entry in client.servers_in(Path(path).expanduser()):
+                if entry.label in by_name and (found := health.examine(client, entry)).state == "broken":
+                    error = f"Its client cannot start it: {found.detail}. Run wrap again to mend the entry."
+                    by_name[entry.label].error = error
 
 
 def _write_page(name: str, text: str) -> None:

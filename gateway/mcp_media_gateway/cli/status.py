@@ -11,9 +11,8 @@ from typing import Any
 from mcp_media_gateway import PROGRAM, __version__, config, speech_model
 from mcp_media_gateway.cli import features, store
 from mcp_media_gateway.cli.output import row, say
-from mcp_media_gateway.client_files import entries, health
+from mcp_media_gateway.client_files import health
 from mcp_media_gateway.client_files.known_clients import CLIENTS, files_found
-from mcp_media_gateway.client_files.storage import TextFile
 from mcp_media_gateway.errors import UsageError
 from mcp_media_gateway.store import Store, Summary, open_store
 
@@ -40,10 +39,10 @@ def _client(name: str, path: Path) -> Report:
     servers: list[Report] = []
     report: Report = {"client": name, "file": str(path), "error": None, "servers": servers}
     try:
-        document = client.parse(str(path), TextFile(path).text)
+        entries = client.servers_in(path)
     except UsageError as error:
         return report | {"error": str(error).removeprefix(f"{path}: ")}
-    for entry in entries.find(document.value, client.tables):
+    for entry in entries:
         state, detail, options = health.examine(client, entry)
         mend = None if options is None else [PROGRAM, "wrap", name, *options]
         if mend and state != "unwrapped":  # Others may have been left unwrapped on purpose.

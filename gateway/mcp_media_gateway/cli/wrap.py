@@ -16,24 +16,28 @@ from mcp_media_gateway.cli.speech import download_models
 from mcp_media_gateway.client_files import launcher, wrapping
 from mcp_media_gateway.client_files.entries import Entry
 from mcp_media_gateway.client_files.known_clients import CLIENTS, MADE_FOR, Client, files_found
-from mcp_media_gateway.client_files.storage import TextFile
+from mcp_media_gateway.client_files.text_file import TextFile
 from mcp_media_gateway.config import overrides
+from mcp_media_gateway.config.loading import grants_files
 from mcp_media_gateway.config.model import policy_of
 from mcp_media_gateway.config.settings import Connection, Policy
 from mcp_media_gateway.config.spelling import suggest
 from mcp_media_gateway.config.tables import dotted, leaves
 from mcp_media_gateway.errors import UsageError
 
-_GRANTS_FILES = re.compile(r"(?is)\bfiles\b.*\bfolders\b")
 # These would change which server an entry reaches, put a key on its command line, or do nothing in `run`.
 _NOT_FOR_ENTRIES = {*Connection.__struct_fields__, "profile", "servers", "auth", "http"}
 
 
 class Plan(NamedTuple):
-    client: Client
+    client_name: str
     file: TextFile
     text: str
     steps: list[tuple[Entry, wrapping.Step]]
+
+    @property
+    def client(self) -> Client:
+        return CLIENTS[self.client_name]
 
 
 def main(args: Namespace) -> int:
@@ -51,31 +55,30 @@ def main(args: Namespace) -> int:
             failures.append(error)
     _check_names(plans, args.only)
     if isinstance(decide, wrapping.Wrap):
-        _check_grant(plans, args.set)
+        _check_grant(plans, args)
         if args.remote and not args.dry_run:
-            from mcp_media_gateway.client_files import trial
+            from mcp_media_gateway.client_files import admission
 
-            decide = replace(decide, admit=partial(trial.admit, decide.launcher, say))
-            plans = [_plan(plan.client, plan.file, decide, args.only) for plan in plans]
+            decide = replace(decide, admit=partial(admission.admit, decide.launcher, say))
+            plans = [_plan(plan.client_name, plan.file, decide, args.only) for plan in plans]
 
-    changed = []
+    changed: list[Client] = []
     for plan in plans:
         try:
-            changed += [plan.client] * _carry_out(plan, args)
+            if _carry_out(plan, args) and plan.client not in changed:
+                changed.append(plan.client)
         except UsageError as error:
             failures.append(error)
     if not args.dry_run:
         download_models(_policies(plans), say)
     if changed or not failures:
-        _conclude(plans, list(dict.fromkeys(changed)), args)
+        _conclude(plans, changed, args)
     if failures:
         raise UsageError("; ".join(map(str, failures)))
     return 0
 
 
 def _request(args: Namespace) -> wrapping.Wrap:
-    if args.all and any(map(_GRANTS_FILES.search, args.set)):
-        raise UsageError("files.folders is for one server: name its client, and add --only NAME")
     profile = overrides.from_flags(Namespace(profile=args.profile)).get("profile")
     if args.all and profile in MADE_FOR:
         raise UsageError(f"profile {profile} is made for {MADE_FOR[profile].title}: name a client, not --all")
@@ -88,41 +91,46 @@ def _request(args: Namespace) -> wrapping.Wrap:
         is_plain = isinstance(value, str) and re.fullmatch(r"[\w./:-]+", value)
         settings.append(f"{dotted(key)}={value if is_plain else json.dumps(value, ensure_ascii=False)}")
     # No remote server is tried until the whole request has passed its checks.
-    return wrapping.Wrap(launcher.find(), profile, settings, (lambda *_: []) if args.remote else None)
+    return wrapping.Wrap(launcher.find(), profile, settings, wrapping.admit_untried if args.remote else None)
 
 
-def _files(args: Namespace) -> list[tuple[Client, Path]]:
+def _files(args: Namespace) -> list[tuple[str, Path]]:
     if args.all:
         if args.file:
             raise UsageError("--file needs a client's name, not --all")
-        return [(CLIENTS[name], path) for name, path in files_found()]
+        return files_found()
     client = CLIENTS[args.client]
     if args.file:
-        return [(client, Path(os.path.expanduser(args.file)))]
+        return [(args.client, Path(os.path.expanduser(args.file)))]
     if paths := {os.path.realpath(path): path for path in client.files() if os.path.lexists(path)}:
-        return [(client, path) for path in paths.values()]
+        return [(args.client, path) for path in paths.values()]
     raise UsageError(
         f"{client.title} has no {client.files()[0]}; if its file is elsewhere, name it with --file"
     )
 
 
-def _plan(client: Client, file: TextFile, decide: wrapping.Decide, only: list[str]) -> Plan:
-    return Plan(client, file, *wrapping.rewrite(client, str(file.path), file.text, decide, only))
+def _plan(client: str, file: TextFile, decide: wrapping.Decide, only: list[str]) -> Plan:
+    return Plan(client, file, *wrapping.rewrite(CLIENTS[client], str(file.path), file.text, decide, only))
 
 
 def _check_names(plans: list[Plan], only: list[str]) -> None:
     for name in only:
         if not any(entry.name == name for plan in plans for entry, _ in plan.steps):
-            everything = (_plan(plan.client, plan.file, wrapping.unwrap, []) for plan in plans)
-            names = dict.fromkeys(entry.name for plan in everything for entry, _ in plan.steps)
+            names = dict.fromkeys(
+                each.name for plan in plans for each in plan.client.servers_in(plan.file.path)
+            )
             raise UsageError(
                 f'no server named "{name}"; {suggest(name, names) if names else "there are none"}'
             )
 
 
-def _check_grant(plans: list[Plan], settings: list[str]) -> None:
+def _check_grant(plans: list[Plan], args: Namespace) -> None:
+    if not grants_files(overrides.from_flags(Namespace(set=args.set))):
+        return
+    if args.all:
+        raise UsageError("files.folders is for one server: name its client, and add --only NAME")
     labels = [entry.label for plan in plans for entry, step in plan.steps if step.wrapped]
-    if len(labels) > 1 and any(map(_GRANTS_FILES.search, settings)):
+    if len(labels) > 1:
         raise UsageError(
             f"files.folders is for one server, and would go to {', '.join(labels)}: "
             "choose one with --only NAME, or edit its entry yourself"
@@ -155,19 +163,10 @@ def _conclude(plans: list[Plan], changed: list[Client], args: Namespace) -> None
     if not plans:
         say("No client's file was found. If one is elsewhere, name the client, and the file with --file.")
         return
-    for project, client in {plan.client.project_file or "": plan.client for plan in reversed(plans)}.items():
-        if (
-            not args.file
-            and os.path.isfile(project)
-            and not any(p.file.path.samefile(project) for p in plans)
-        ):
-            name = next(name for name in CLIENTS if CLIENTS[name] is client)
-            verb = "unwrap" if args.undo else "wrap"
-            say(f"Skipped this project's {project}. To edit it: {verb} {name} --file {project}")
+    if not args.file:
+        _mention_projects(plans, "unwrap" if args.undo else "wrap")
     if not args.undo:
-        if not args.remote and any(
-            step.detail == "remote server" for plan in plans for _, step in plan.steps
-        ):
+        if any(step is wrapping.REMOTE_SKIPPED for plan in plans for _, step in plan.steps):
             say("To wrap remote servers too, add --remote.")
         if MADE_FOR.get(args.profile, plans[0].client) is not plans[0].client:
             say(f"Profile {args.profile} relies on what {MADE_FOR[args.profile].title} does with a result.")
@@ -184,3 +183,12 @@ def _conclude(plans: list[Plan], changed: list[Client], args: Namespace) -> None
                 f"While it runs, {client.title} can overwrite its file. If it is running, "
                 "quit it and repeat this command. Then start it."
             )
+
+
+def _mention_projects(plans: list[Plan], verb: str) -> None:
+    seen = {plan.file.path.resolve() for plan in plans}
+    for plan in plans:
+        project = plan.client.project_file
+        if project and os.path.isfile(project) and Path(project).resolve() not in seen:
+            seen.add(Path(project).resolve())
+            say(f"Skipped this project's {project}. To edit it: {verb} {plan.client_name} --file {project}")

@@ -1,16 +1,16 @@
 """MCP clients' own config files: where they are, and how to change a server's entry and nothing else.
 
     known_clients  each client's files, keys and profile
-    storage        reading a file, and replacing it safely
+    text_file      reading a file, and replacing it safely
     document       parsed text that knows where each value stands; jsonc and toml are its two kinds
     entries        the servers in such a document
     prefix         the words that put the gateway in front of a server
     launcher       a path to the gateway that will still work tomorrow
     splice         words and members added to that text, or taken from it
     remote         a `url` entry as one that starts the gateway, and back
-    trial          whether a remote server lets the gateway in, and signing in to it
+    admission      whether a remote server lets the gateway in, and signing in to it
     wrapping       what to do with each server of a file
     health         what `status` says of each server
 
-May import gateway.errors and nothing else of the gateway.
+Of the gateway it imports only `errors` and `protocol.oauth`.
 """

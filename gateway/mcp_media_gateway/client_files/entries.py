@@ -30,7 +30,7 @@ def find(document: dict[str, Any], tables: Collection[Key]) -> list[Entry]:
     for table in tables:
         for key, value in _walk(document, (*table, "*")):
             if key in tables and not isinstance(value.get("type"), str):
-                continue
+                continue  # opencode's `mcp.servers` is a table of servers, unless one has that name
             disabled = value.get("disabled") is True or value.get("enabled") is False
             if isinstance(inner := value.get("transport"), dict):  # as Cline writes it
                 found.append(Entry(key[-1], (*key, "transport"), inner, disabled))

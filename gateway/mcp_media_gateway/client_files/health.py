@@ -26,7 +26,7 @@ def examine(client: Client, entry: Entry) -> Health:
     if not (wrapped := prefix.parse(words)):
         if (step := wrapping.Wrap([PROGRAM])(client, entry)).edits:
             return Health("unwrapped", mend=())
-        if wrapping.Wrap([PROGRAM], admit=lambda *_: [])(client, entry).edits:
+        if wrapping.Wrap([PROGRAM], admit=wrapping.admit_untried)(client, entry).edits:
             return Health("unwrapped", step.detail, None if entry.disabled else ("--remote",))
         return Health("wrapped" if prefix.runs_gateway(words) else "skipped", step.detail)
 

@@ -6,8 +6,10 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
+from mcp_media_gateway.client_files import entries
 from mcp_media_gateway.client_files.document import Document, Key
 from mcp_media_gateway.client_files.jsonc import JsonDocument
+from mcp_media_gateway.client_files.text_file import TextFile
 from mcp_media_gateway.client_files.toml import TomlDocument
 
 
@@ -24,6 +26,9 @@ class Client(NamedTuple):
     """Whether the running client writes its own copy over the file."""
     one_array: bool = False
     """Whether an entry has its program and arguments in `command`, and its variables in `environment`."""
+
+    def servers_in(self, path: Path) -> list[entries.Entry]:
+        return entries.find(self.parse(str(path), TextFile(path).text).value, self.tables)
 
 
 def _folder(variable: str, default: str = "") -> Path:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
-from functools import partial, reduce
+from functools import partial
 from typing import Any, NamedTuple
 
 from mcp_media_gateway.client_files import entries, prefix, remote, splice
@@ -26,6 +26,13 @@ class Step(NamedTuple):
 
 Decide = Callable[[Client, Entry], Step]
 
+REMOTE_SKIPPED = Step("skipped", "remote server")
+_STARTED_BY_HAND = Step("skipped", "runs the gateway in a way of its own")
+
+
+def admit_untried(entry: Entry, server: remote.Remote) -> list[str]:
+    return []
+
 
 @dataclass(frozen=True)
 class Wrap:
@@ -39,13 +46,11 @@ class Wrap:
 
     def __call__(self, client: Client, entry: Entry) -> Step:
         if (words := entries.command_line(entry.value, client.one_array)) is None:
-            return (
-                self._remote(client, entry) if self.admit and _is_remote(entry) else no_command(client, entry)
-            )
+            return self._without_command(client, entry)
         if old := prefix.parse(words):
             return self._mend(client, entry, old, words)
         if prefix.runs_gateway(words):
-            return Step("skipped", "runs the gateway in a way of its own")
+            return _STARTED_BY_HAND
         # Some clients split such a command themselves. The gateway would take it for one file name.
         if re.match(r"[\w.-]+\s|.*\s--?\w", words[0]):
             return Step("skipped", "its command holds arguments; move them to args")
@@ -57,7 +62,9 @@ class Wrap:
         if self.profile:
             wrapped = wrapped.having("--profile", self.profile)
         wrapped = wrapped.having("--name", entry.plain_name)
-        return reduce(lambda so_far, setting: so_far.having("--set", setting), self.settings, wrapped)
+        for setting in self.settings:
+            wrapped = wrapped.having("--set", setting)
+        return wrapped
 
     def _mend(self, client: Client, entry: Entry, old: prefix.Wrapped, words: list[str]) -> Step:
         new = old._replace(launcher=self.launcher)
@@ -74,8 +81,12 @@ class Wrap:
             return step
         return _spliced(step._replace(verb="updated", detail=detail), client, entry, count, replacement)
 
-    def _remote(self, client: Client, entry: Entry) -> Step:
-        assert self.admit
+    def _without_command(self, client: Client, entry: Entry) -> Step:
+        if entry.value.keys().isdisjoint(remote.URL_KEYS):
+            wanted = "its command as a list" if client.one_array else "a command, and args as a list"
+            return Step("skipped", f"needs {wanted}" if "command" in entry.value else "has no command")
+        if not self.admit:
+            return REMOTE_SKIPPED
         try:
             server = remote.read(entry.value)
             options = ["--profile", client.profile, *server.options, *self.admit(entry, server)]
@@ -112,23 +123,8 @@ def unwrap(client: Client, entry: Entry) -> Step:
         step = Step("unwrapped", "" if is_plain else "its gateway options are gone too")
         return _spliced(step, client, entry, len(words) - len(old.command), [])
     if prefix.runs_gateway(words):
-        return Step("skipped", "runs the gateway in a way of its own")
+        return _STARTED_BY_HAND
     return Step("unchanged", "not wrapped")
-
-
-def no_command(client: Client, entry: Entry) -> Step:
-    if _is_remote(entry):
-        return Step("skipped", "remote server")
-    if "command" not in entry.value:
-        return Step("skipped", "has no command")
-    return Step(
-        "skipped",
-        "needs its command as a list" if client.one_array else "needs a command, and args as a list",
-    )
-
-
-def _is_remote(entry: Entry) -> bool:
-    return any(key in entry.value for key in remote.URL_KEYS)
 
 
 def summary(wrapped: prefix.Wrapped) -> str:
@@ -143,9 +139,9 @@ def _spliced(step: Step, client: Client, entry: Entry, remove: int, prepend: lis
         return entries.command_line(value, client.one_array) or [], repr(rest)
 
     words, rest = meaning(entry.value)
-    edits = [partial(splice.remove, remove)] * bool(remove) + [partial(splice.prepend, prepend)] * bool(
-        prepend
-    )
+    edits = [partial(splice.remove, remove)] if remove else []
+    if prepend:
+        edits.append(partial(splice.prepend, prepend))
     return step._replace(
         edits=edits, is_right=lambda edited: meaning(edited) == (prepend + words[remove:], rest)
     )

@@ -8,13 +8,15 @@
     validation   one table checked against the layout
     string_kinds MIME types, URLs, headers, folders
     variables    ${VAR}
+    spelling     what a misspelt name probably meant
+    tables       settings as nested dictionaries, and merging them
     loading      the tables merged by precedence, and the rules that span settings
     model        the result: Config and Server
     serving      what `serve` demands of it, and what a reload cannot change
     secrets      what a child process must not inherit
 
-May import gateway.errors, gateway.client_files and gateway_codecs. It is on the start-up path of `run`, so a
-module that only some inputs need is imported where it is used.
+May import `errors`, `client_files` and `gateway_codecs`. It is on the start-up path of `run`, so a module
+that only some inputs need is imported where it is used.
 """
 
 from mcp_media_gateway.config.loading import load

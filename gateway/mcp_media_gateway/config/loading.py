@@ -47,7 +47,7 @@ def load(args: Namespace) -> Config:
 
     sources = file.validate(names), environment, flags
     merged = merge(*sources)
-    if len(file.servers.keys() | merged.get("servers", {}).keys()) > 1 and _grants_files(merged):
+    if len(file.servers.keys() | merged.get("servers", {}).keys()) > 1 and grants_files(merged):
         raise UsageError(
             "files.folders is for one server, and there are several: set servers.NAME.files.folders"
         )
@@ -108,7 +108,7 @@ def _given_name(args: Namespace) -> str | None:
         raise UsageError(f"--name: {error}") from None
 
 
-def _grants_files(table: Table) -> bool:
+def grants_files(table: Table) -> bool:
     """At its top level, where a setting is for every server."""
     return any(each.get("files", {}).get("folders") for each in (table, *table.get("tools", {}).values()))
 

@@ -7,7 +7,7 @@ from mcp_media_gateway.config.files import ConfigFile
 
 
 def read(path: str) -> ConfigFile:
-    from mcp_media_gateway.client_files.storage import TextFile
+    from mcp_media_gateway.client_files.text_file import TextFile
 
     location = os.path.abspath(os.path.expanduser(path))
     text = TextFile(Path(location)).text

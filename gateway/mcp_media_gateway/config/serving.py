@@ -8,13 +8,14 @@ from msgspec import structs
 from mcp_media_gateway.config.model import Config, Server
 from mcp_media_gateway.errors import UsageError
 
-# What the socket, the store, the workers and the exporter were made with.
+# What the socket, the store, the workers and the exporter were made with. None is the whole section.
 _FIXED = {"store": None, "capacity": None, "http": ("host", "port"), "log": ("traces",)}
 
 
 def check(config: Config, *, is_local: bool) -> None:
     auth, servers = config.auth, list(config.servers.values()) or [config.only_server()]
-    if not (auth.is_on or auth.none or is_local or not config.merged):
+    all_forward_auth = not config.merged
+    if not (auth.is_on or auth.none or is_local or all_forward_auth):
         raise UsageError(
             f"{config.http.host} is open to other machines, so say in [auth] who gets in: "
             "set auth.tokens or auth.callers, or auth.issuer with audience and jwks_url, or auth.none = true"

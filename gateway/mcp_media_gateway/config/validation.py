@@ -3,7 +3,6 @@
 No message quotes a value that could be a secret.
 """
 
-import math
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, NoReturn
@@ -125,7 +124,7 @@ def _in_range(value: object, kind: inspect.IntType | inspect.FloatType) -> bool:
         return False
     if not (kind.ge or 0) <= value <= (kind.le or 2**63 - 1):
         return False
-    return isinstance(kind, inspect.FloatType) or value == math.floor(value)
+    return isinstance(kind, inspect.FloatType) or value == int(value)
 
 
 def _choices(kind: inspect.Type) -> tuple[object, ...]:

@@ -3,6 +3,8 @@
 import os
 import re
 
+from mcp_media_gateway.config.spelling import closest
+
 _REFERENCE = re.compile(r"\$\$\{|\$\{(?P<body>[^}]*)(?P<closed>\}?)")
 _BODY = re.compile(r"(?:env:)?(?P<name>[A-Za-z_]\w*)(?::-(?P<default>(?:(?!\$\{).)*))?", re.DOTALL)
 
@@ -23,8 +25,6 @@ def _value(reference: re.Match[str]) -> str:
     if body["default"] is not None:
         return value or body["default"]
     if value is None:
-        from mcp_media_gateway.config.spelling import closest
-
         match = closest(body["name"], os.environ, cutoff=0.85)
         raise ValueError(
             f"variable {body['name']} is not set" + (f"; did you mean {match}?" if match else "")

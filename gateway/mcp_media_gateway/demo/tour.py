@@ -32,7 +32,7 @@ FOR_MEANING = {
     "voicemail": "speech.transcribe=true",
 }
 
-# -P: a folder named gateway in the working directory must not be taken for this package.
+# -P: a folder of this package's name in the working directory must not be taken for it.
 _GATEWAY = ("-P", "-m", "mcp_media_gateway")
 _SERVER = (*_GATEWAY, "demo", "--server")
 _PATIENCE_SECONDS = 60
@@ -56,22 +56,13 @@ class Row(NamedTuple):
     is_delivered: bool
 
 
-Fetch = Callable[[Client], Awaitable[Sequence[BaseModel]]]
-
-
 class Stop(NamedTuple):
     name: str
-    fetch: Fetch
     is_delivered: Callable[[Block, Received], bool]
+    fetch: Callable[[Client], Awaitable[Sequence[BaseModel]]] | None = None
+    """Without it, the tool of that name is called."""
     quoted: str | None = None
     """A pattern for the words that the model should get, which the row shows."""
-
-
-def _tool(name: str) -> Fetch:
-    async def call(client: Client) -> Sequence[BaseModel]:
-        return (await client.call_tool(name)).content
-
-    return call
 
 
 async def _banner(client: Client) -> Sequence[BaseModel]:
@@ -111,7 +102,7 @@ def _quoting(name: str, pattern: str, pictures: int = 0) -> Stop:
     def holds(_: Block, got: Received) -> bool:
         return bool(_quotation(pattern, got)) and sum(each.kind == "image" for each in got.blocks) == pictures
 
-    return Stop(name, _tool(name), holds, pattern)
+    return Stop(name, holds, quoted=pattern)
 
 
 def _quotation(pattern: str, got: Received) -> str | None:
@@ -120,17 +111,17 @@ def _quotation(pattern: str, got: Received) -> str | None:
 
 
 STOPS = (
-    Stop("chime", _tool("chime"), _relabelled),
-    Stop("logo", _tool("logo"), _relabelled),
-    Stop("guidelines", _tool("guidelines"), _relabelled),
-    Stop("a resource", _banner, _relabelled),
-    Stop("a prompt", _critique, _relabelled),
-    Stop("vector_logo", _tool("vector_logo"), _converted("image/png", 640)),
-    Stop("screenshot", _tool("screenshot"), _converted("image/png", 2000)),
-    Stop("jingle", _tool("jingle"), _converted("audio/mpeg")),
-    Stop("palette", _tool("palette"), _inlined),
-    Stop("brand_book", _tool("brand_book"), _linked),
-    Stop("thumbnail", _tool("thumbnail"), _noted),
+    Stop("chime", _relabelled),
+    Stop("logo", _relabelled),
+    Stop("guidelines", _relabelled),
+    Stop("a resource", _relabelled, _banner),
+    Stop("a prompt", _relabelled, _critique),
+    Stop("vector_logo", _converted("image/png", 640)),
+    Stop("screenshot", _converted("image/png", 2000)),
+    Stop("jingle", _converted("audio/mpeg")),
+    Stop("palette", _inlined),
+    Stop("brand_book", _linked),
+    Stop("thumbnail", _noted),
     _quoting("slogan", r"Rise early\."),
     _quoting("assets", r"logo\.svg"),
     _quoting("advert", r"lasts [\d.]+ seconds", pictures=3),
@@ -168,7 +159,7 @@ async def _visit(arguments: Sequence[str]) -> Visit:
 
 
 async def _receive(client: Client, stop: Stop) -> Received:
-    content = await stop.fetch(client)
+    content = await stop.fetch(client) if stop.fetch else (await client.call_tool(stop.name)).content
     stored = None
     for block in content:
         if isinstance(block, types.ResourceLink) and uris.is_stored(block.uri):

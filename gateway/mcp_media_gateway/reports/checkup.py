@@ -66,10 +66,10 @@ class ServerReport:
 
     @property
     def heading(self) -> str:
-        if self.error or self.has_changes or self.warnings:
-            verdict = (
-                "failed" if self.error else "needs the gateway" if self.has_changes else "needs attention"
-            )
+        if self.error:
+            verdict = "failed"
+        elif self.has_changes or self.warnings:
+            verdict = "needs the gateway" if self.has_changes else "needs attention"
         elif any(sample.findings for sample in self.samples):
             verdict = "reachable, with findings among its resources or prompts"
         else:
