@@ -448,6 +448,42 @@ def test_secrets_stay_hidden_even_when_a_server_repeats_them(check, tmp_path, mo
         assert text.count("[hidden]") == 7
 
 
+@pytest.mark.parametrize(
+    ("arguments", "env"),
+    [
+        (["postgresql://me:the-SECRET-that-it-repeats@db/main"], {}),
+        (["--db=postgresql://me:the-SECRET-that-it-repeats@db/main"], {}),
+        (["https://example.com/s/the-SECRET-that-it-repeats/mcp"], {}),
+        (["--header", "Authorization: Bearer the-SECRET-that-it-repeats"], {}),
+        (["--api-key", "the-SECRET-that-it-repeats"], {}),
+        ([], {"DATABASE": "mysql://me:the-SECRET-that-it-repeats@db"}),
+        ([], {"AUTH": "Bearer the-SECRET-that-it-repeats"}),
+    ],
+)
+def test_a_secret_inside_an_argument_or_a_variable_stays_hidden(report, tmp_path, arguments, env):
+    program = ["-S", "-c", "import sys; sys.exit('refused: the-SECRET-that-it-repeats')"]
+    entry = {"command": sys.executable, "args": program + arguments, "env": env}
+    _, server = report(*configured(tmp_path, a=entry))
+
+    assert server["stderr"] == ["refused: [hidden]"]
+
+
+def test_a_variable_whose_value_is_a_profiles_name(check, tmp_path):
+    command, *args = canned(tmp_path)
+    entry = {"command": command, "args": args, "env": {"AWS_PROFILE": "default"}}
+    status, output = check(*configured(tmp_path, a=entry))
+
+    assert status == 0 and "profile default policy as in the profile" in " ".join(output.split())
+
+
+def test_a_program_is_named_by_its_file_and_never_by_its_arguments(report, tmp_path):
+    (program := tmp_path / "Program Files/tool").parent.mkdir()
+    program.touch()
+    _, spaced, joined = report(*configured(tmp_path, a=[str(program)], b=["tool --key=a/SECRET"]))
+
+    assert (spaced["target"], joined["target"]) == ("tool", "tool")
+
+
 class Elements(HTMLParser):
     def __init__(self, page):
         super().__init__()
@@ -493,13 +529,17 @@ def test_what_a_server_says_is_inert(tmp_path):
 @pytest.mark.skipif(sys.platform == "win32", reason="sends a POSIX signal")
 def test_a_signal_ends_the_server_too(tmp_path):
     server = canned(tmp_path, **{"tools/call": None})
-    with Process([*GATEWAY, "check", "--call", "shot", "--", *server], tmp_path) as check:
+    (page := tmp_path / "page.html").write_text("the last report")
+    with Process(
+        [*GATEWAY, "check", "--call", "shot", "--html", str(page), "--", *server], tmp_path
+    ) as check:
         eventually(lambda: (log := tmp_path / "answers.log").exists() and "tools/call" in log.read_text())
         children = check.children
         check.process.send_signal(signal.SIGTERM)
 
         assert (check.process.wait(30), check.log) == (130, "")
         assert children and not any(is_alive(child.pid) for child in children)
+    assert page.read_text() == "the last report"
 
 
 @pytest.mark.parametrize(

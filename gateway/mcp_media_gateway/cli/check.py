@@ -36,7 +36,7 @@ def main(args: Namespace) -> int:
     if requests or not settings.servers:
         settings.only_server()
     if args.html:
-        _write_page(args.html, "")  # a tool must not be called for a report that cannot be written
+        _write_page(args.html, "", mode="a")  # a tool must not be called for a report that cannot be written
     policies = (policy for server in settings.servers.values() for policy in server.policies)
     download_models(policies, partial(print, file=sys.stderr))
     reports = anyio.run(_examine, settings, requests)
@@ -114,9 +114,10 @@ def _find_broken_entries(args: Namespace, reports: list[ServerReport]) -> None:
                     by_name[entry.label].error = error
 
 
-def _write_page(name: str, text: str) -> None:
+def _write_page(name: str, text: str, mode: str = "w") -> None:
     try:
-        Path(name).write_text(text, encoding="utf-8")
+        with open(name, mode, encoding="utf-8") as file:
+            file.write(text)
     except OSError as error:
         raise UsageError(f"--html: cannot write {name}: {error.strerror}") from None
 

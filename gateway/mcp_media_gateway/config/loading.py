@@ -11,7 +11,7 @@ import msgspec
 from mcp_media_gateway.config import overrides, reading, secrets, string_kinds, variables
 from mcp_media_gateway.config.files import ConfigFile
 from mcp_media_gateway.config.layout import PROCESS_SECTIONS, part
-from mcp_media_gateway.config.model import Config, Server, policy_of
+from mcp_media_gateway.config.model import Config, Server, policy_of, program_name
 from mcp_media_gateway.config.settings import Auth, Connection
 from mcp_media_gateway.config.spelling import suggest
 from mcp_media_gateway.config.tables import Table, dotted, merge
@@ -145,8 +145,7 @@ def _connection(layers: list[Table]) -> Connection:
 def _short_name(connection: Connection) -> str:
     if connection.url:
         return urlsplit(connection.url).hostname or "server"
-    # Only the first word: a whole command line passed as one argument may hold a key.
-    program = os.path.basename(connection.command or "").partition(" ")[0]
+    program = program_name(connection).partition(" ")[0]
     return re.sub(r"(?i)\.(exe|cmd|bat)$", "", program) if re.fullmatch(r"\w[\w.+-]*", program) else "server"
 
 

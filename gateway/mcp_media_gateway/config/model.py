@@ -26,6 +26,12 @@ def policy_of(layers: Sequence[Table], tools: Sequence[str] = ()) -> Policy:
     return msgspec.convert(merge(profiles.settings(written.get("profile", "default")), written), Policy)
 
 
+def program_name(connection: Connection) -> str:
+    """Safe to show. A whole command line that was written as one word may hold a key."""
+    command = connection.command or ""
+    return os.path.basename(command if os.path.isfile(command) else command.strip().partition(" ")[0])
+
+
 class Server:
     """`layers` are validated tables of policy settings and `tools`, from the weakest to the strongest."""
 

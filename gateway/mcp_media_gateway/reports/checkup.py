@@ -14,10 +14,10 @@ from pydantic import ValidationError
 
 from mcp_media_gateway.call import Conversation
 from mcp_media_gateway.config import Server
-from mcp_media_gateway.config.model import policy_of
+from mcp_media_gateway.config.model import policy_of, program_name
 from mcp_media_gateway.config.settings import Policy
 from mcp_media_gateway.config.spelling import closest
-from mcp_media_gateway.config.tables import Table, dotted, leaves
+from mcp_media_gateway.config.tables import dotted, leaves
 from mcp_media_gateway.errors import UpstreamError, first_of
 from mcp_media_gateway.media.listings import may_be_own_tool
 from mcp_media_gateway.peers import Connect, Report, Upstream
@@ -44,8 +44,8 @@ _STDERR_LINES = 5
 class ServerReport:
     name: str
     target: str
-    policy: Table
-    tool_policies: dict[str, Table]
+    policy: Policy
+    tool_policies: dict[str, Policy]
     transport: str | None = None
     server: str | None = None
     revision: str | None = None
@@ -86,7 +86,7 @@ class ServerReport:
         yield "server", self.server and excerpt(self.server)
         yield "revision", self.revision
         yield "tools", None if self.tools is None else ", ".join(map(excerpt, self.tools)) or "none"
-        yield "profile", self.policy["profile"]
+        yield "profile", self.policy.profile
         yield "policy", "\n".join(self._departures()) or "as in the profile"
         if self.samples:
             reads = sum(sample.option == "--read" for sample in self.samples)
@@ -104,29 +104,20 @@ class ServerReport:
         yield "stderr", "\n".join(map(excerpt, self.stderr))
 
     def _departures(self) -> Iterator[str]:
-        yield from _differences(self.policy, _table(policy_of([{"profile": self.policy["profile"]}])))
+        yield from _differences(self.policy, policy_of([{"profile": self.policy.profile}]))
         for pattern, policy in self.tool_policies.items():
             yield from (f"{setting} for {pattern}" for setting in _differences(policy, self.policy))
 
 
-def _table(policy: Policy) -> Table:
-    table: Table = msgspec.to_builtins(policy)
-    return table
-
-
-def _differences(policy: Table, base: Table) -> list[str]:
-    usual = dict(leaves(base))
-    return [f"{dotted(key)} = {json.dumps(value)}" for key, value in leaves(policy) if value != usual[key]]
+def _differences(policy: Policy, base: Policy) -> list[str]:
+    own, usual = (dict(leaves(msgspec.to_builtins(each))) for each in (policy, base))
+    return [f"{dotted(key)} = {json.dumps(value)}" for key, value in own.items() if value != usual[key]]
 
 
 async def examine(server: Server, services: Services, requests: list[Request]) -> ServerReport:
     connection = server.connection
-    # A command's arguments may hold keys, and so may a command line written as one word.
-    target = (
-        origin(connection.url) if connection.url else os.path.basename((connection.command or "").split()[0])
-    )
-    by_tool = {pattern: _table(policy) for pattern, policy in server.tool_policies.items()}
-    report = ServerReport(server.name, target, _table(server.policy), by_tool)
+    target = origin(connection.url) if connection.url else program_name(connection)
+    report = ServerReport(server.name, target, server.policy, server.tool_policies)
     signs_in = connection.oauth is not None and connection.oauth.grant == "browser"
     seconds = SIGN_IN_SECONDS if signs_in else CONNECT_SECONDS
     conversation = Conversation(services, server)

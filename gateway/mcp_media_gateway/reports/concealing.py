@@ -6,8 +6,9 @@ import re
 from base64 import b64encode
 from collections.abc import Iterator
 from dataclasses import fields, is_dataclass, replace
+from itertools import pairwise
 from typing import Any, TypeVar
-from urllib.parse import unquote, unquote_plus, urlsplit
+from urllib.parse import unquote, unquote_plus
 
 from mcp_media_gateway.config import Config
 from mcp_media_gateway.config.settings import Connection
@@ -16,22 +17,26 @@ T = TypeVar("T")
 
 _HIDDEN = "[hidden]"
 _SHORTEST = 6  # hiding every "1" and "true" would leave nothing to read
-_SOUNDS_SECRET = re.compile("key|token|secret|passw|credential", re.IGNORECASE)
-_ORIGIN = re.compile(r"(\w+://)(?:[^/?#]*@)?([^/?#]*)")
+_SHORTEST_IN_A_PATH = 20  # shorter segments are words, such as "messages"
+_SOUNDS_SECRET = re.compile("key|token|secret|passw|credential|header", re.IGNORECASE)
+_URL = re.compile(
+    r"(?P<scheme>\b\w+://)(?:(?P<login>[^/?#]*)@)?(?P<host>[^/?#]*)(?P<path>[^?#]*)(?:\?(?P<query>[^#]*))?"
+)
 
 
 def origin(url: str) -> str:
     """A URL without its user, path and query: services put keys in all three."""
-    found = _ORIGIN.match(url)
-    return f"{found[1]}{found[2]}".lower() if found else "no URL"
+    found = _URL.match(url)
+    return (found["scheme"] + found["host"]).lower() if found else "no URL"
 
 
 def concealed(report: T, config: Config) -> T:
-    secrets = [
+    values = [
         *config.auth.all_tokens,
         *(value for name, value in os.environ.items() if _SOUNDS_SECRET.search(name)),
-        *(secret for server in config.servers.values() for secret in _secrets_of(server.connection)),
+        *(value for server in config.servers.values() for value in _private_values(server.connection)),
     ]
+    secrets = {part for value in values for part in _parts(value)}
     spellings = {
         spelling
         for secret in secrets
@@ -47,25 +52,35 @@ def concealed(report: T, config: Config) -> T:
     return hidden
 
 
-def _secrets_of(connection: Connection) -> Iterator[str]:
-    yield from connection.env.values()
-    for value in connection.headers.values():
-        yield from (value, value.partition(" ")[2])
-    for previous, word in zip(("", *connection.args), connection.args, strict=False):
+def _private_values(connection: Connection) -> Iterator[str]:
+    yield from (*connection.env.values(), *connection.headers.values())
+    yield from _in_url(connection.url or "")
+    if connection.oauth:
+        yield connection.oauth.client_secret or ""
+    for previous, word in pairwise(("", *connection.args)):
+        yield from _in_url(word)
         option, is_joined, value = word.partition("=")
         if is_joined and _SOUNDS_SECRET.search(option):
             yield value
-        elif previous.startswith("-") and "=" not in previous and _SOUNDS_SECRET.search(previous):
+        if previous.startswith("-") and "=" not in previous and _SOUNDS_SECRET.search(previous):
             yield word
-    if connection.oauth:
-        yield connection.oauth.client_secret or ""
-    url = urlsplit(connection.url or "")
-    user, password = url.username or "", url.password or ""
-    yield from (user, password, url.query, *(pair.partition("=")[2] for pair in url.query.split("&")))
-    yield b64encode(unquote(f"{user}:{password}").encode()).decode()
+
+
+def _parts(value: str) -> list[str]:
+    """A server may repeat only the token of "Bearer TOKEN", or only the password of a URL."""
+    return [value, value.rpartition(" ")[2], *_in_url(value)]
+
+
+def _in_url(text: str) -> Iterator[str]:
+    if url := _URL.search(text):
+        login, query = url["login"] or "", url["query"] or ""
+        yield from (*login.split(":", 1), query, *(pair.partition("=")[2] for pair in query.split("&")))
+        yield from (segment for segment in url["path"].split("/") if len(segment) >= _SHORTEST_IN_A_PATH)
+        yield b64encode(unquote(login if ":" in login else f"{login}:").encode()).decode()
 
 
 def _hide(part: Any, secrets: list[str]) -> Any:
+    """Settings are neither dictionaries nor dataclasses, and stay: no server wrote them."""
     if isinstance(part, str):
         for secret in secrets:
             part = part.replace(secret, _HIDDEN)

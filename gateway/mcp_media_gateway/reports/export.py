@@ -3,6 +3,8 @@
 import json
 from dataclasses import fields, is_dataclass
 
+import msgspec
+
 from mcp_media_gateway.reports.blocks import excerpt
 
 _LONGEST_TEXT = 2000
@@ -13,7 +15,8 @@ def as_json(report: object) -> str:
     return json.dumps(report, indent=2, default=_shown_fields)
 
 
-def _shown_fields(part: object) -> dict[str, object]:
-    assert is_dataclass(part)
+def _shown_fields(part: object) -> object:
+    if not is_dataclass(part):
+        return msgspec.to_builtins(part)  # settings
     shown = {each.name: getattr(part, each.name) for each in fields(part) if each.repr}
     return {name: excerpt(each, _LONGEST_TEXT) if type(each) is str else each for name, each in shown.items()}
