@@ -233,6 +233,21 @@ def test_folders_start_from_the_file_that_names_them(tmp_path, home):
     assert Path(configure("--set store.url=~/media").store.url) == home / "media"
 
 
+def test_a_speech_models_folder_is_found_like_any_other(tmp_path, home):
+    Path("etc/models/base").mkdir(parents=True)
+
+    def model(text):
+        return configure("", f'speech.model = "{text}"', "etc/c.toml").policy.speech.model
+
+    assert Path(model("models/base")) == Path(model("./models/base")) == tmp_path / "etc/models/base"
+    assert Path(model("~/base")) == home / "base"
+    assert model("owner/name") == "owner/name"
+
+
+def test_a_limit_on_pixels_needs_the_store_under_the_repair_profile_too():
+    assert configure("--profile repair --set images.max_pixels=100 -- a").needs_store
+
+
 @pytest.mark.parametrize(
     ("text", "message"),
     [

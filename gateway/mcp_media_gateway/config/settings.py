@@ -25,6 +25,7 @@ ServerName = Annotated[str, Meta(extra={"form": "server_name"})]
 ProfileName = Annotated[str, Meta(extra={"form": "profile_name"})]
 Program = Annotated[str, Meta(extra={"form": "program"})]
 Folder = Annotated[str, Meta(extra={"form": "folder"})]
+SpeechModel = Annotated[str, Meta(extra={"form": "speech_model"})]
 StoreUrl = Annotated[str, Meta(extra={"form": "store_url"})]
 
 WRITABLE_IMAGES = ("image/png", "image/jpeg", "image/webp", "image/gif")
@@ -81,9 +82,9 @@ class Speech(Section, frozen=True):
     transcribe: Annotated[
         bool, doc("Add a timed transcript to audio and video. Without the speech extra, only the duration.")
     ] = False
-    model: Annotated[str, doc("A faster-whisper model: its name on the Hugging Face hub, or a folder.")] = (
-        "Systran/faster-whisper-base"
-    )
+    model: Annotated[
+        SpeechModel, doc("A faster-whisper model: its name on the Hugging Face hub, or a folder.")
+    ] = "Systran/faster-whisper-base"
 
 
 class Content(Section, frozen=True):
@@ -219,6 +220,7 @@ class Policy(Section, frozen=True):
             or self.images.transcode
             or self.images.max_bytes
             or self.images.max_edge
+            or self.images.max_pixels
             or self.audio.transcode
             or self.limits.result_bytes
             or self.limits.read_bytes

@@ -122,7 +122,13 @@ def by_name(base: str) -> dict[str, Callable[[str], str]]:
             raise ValueError("expected a folder or s3://bucket/prefix")
         return folder(text)
 
+    def speech_model(text: str) -> str:
+        """Any other text is a name on the hub."""
+        return folder(text) if text.startswith((".", "~")) or os.path.isdir(folder(text)) else text
+
     media = image_type, audio_type, type_pattern
     network = url, host, token, scope, header_name, header_value
     names = variable_name, server_name, caller_name, profile_name
-    return {form.__name__: form for form in (*media, *network, *names, program, folder, store_url)}
+    return {
+        form.__name__: form for form in (*media, *network, *names, program, folder, store_url, speech_model)
+    }
