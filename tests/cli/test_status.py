@@ -164,14 +164,14 @@ def test_store_lists_and_clears_objects_and_nothing_else(cli, tmp_path):
 
     async def fill():
         await store.shared_secret()
-        return await store.put(b"x" * 2000, "image/png", is_text=False, owner=None)
+        return await store.put(b"x" * 2000, "image/png", is_text=False, owner=None, source="0123456789abcdef")
 
     stored = anyio.run(fill)
     (tmp_path / "s/v1/notes.txt").write_text("mine")
     [listed] = json.loads(cli("store list --json --set store.url=s"))
     assert (listed["uri"], listed["type"], listed["bytes"]) == (stored.uri, "image/png", 2000)
     assert Path(listed["path"]).read_bytes() == b"x" * 2000
-    assert "image/png, 2.0 kB" in cli("store list --set store.url=s")
+    assert "image/png, 2.0 kB, until" in cli("store list --set store.url=s")
     assert json.loads(cli("status --json --set store.url=s"))["store"]["objects"] == 1
     assert json.loads(cli("store clear --json --set store.url=s"))["objects"] == 1
     assert sorted(path.name for path in (tmp_path / "s").rglob("*") if path.is_file()) == [

@@ -226,7 +226,9 @@ def test_a_link_and_the_mode_survive(cli, tmp_path):
     path.symlink_to(target)
     cli("wrap codex")
     assert path.is_symlink() and "--profile" in target.read_text()
-    assert {file.stat().st_mode & 0o777 for file in path.parent.iterdir()} == {0o640}
+    modes = {file.name: file.stat().st_mode & 0o777 for file in path.parent.iterdir()}
+    # The link's folder may be open to others where the file's own is not.
+    assert modes == {"config.toml": 0o640, "config.toml.backup-1": 0o600}
 
 
 def test_a_write_that_cannot_finish_leaves_everything_as_it_was(monkeypatch):

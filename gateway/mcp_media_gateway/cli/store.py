@@ -57,7 +57,6 @@ def _facts(stored: Stored) -> dict[str, object]:
         "type": stored.mime,
         "bytes": stored.size,
         "name": stored.name,
-        "server": stored.source,
         "expires": expiry and expiry.isoformat(timespec="seconds"),
         "path": stored.path,
     }
@@ -69,7 +68,6 @@ def _show(stored: Stored) -> None:
         stored.name,
         stored.mime,
         decimal(stored.size),
-        stored.source and f"from {stored.source}",
         f"until {expiry.astimezone():%Y-%m-%d %H:%M}" if expiry else None,
     )
     say(stored.uri)

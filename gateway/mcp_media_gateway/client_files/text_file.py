@@ -26,7 +26,7 @@ class TextFile:
             raise UsageError(f"{path}: line {line} is not UTF-8; save the file as UTF-8") from None
 
     def replace(self, text: str) -> Path:
-        """Atomically, through any link, keeping the mode, owner and BOM. Returns a backup of the old file."""
+        """Atomically, through any link, keeping the mode, owner and BOM. Returns a private backup."""
         data = text.encode("utf-8-sig" if self._data.startswith(codecs.BOM_UTF8) else "utf-8")
         target = self.path.resolve()
         if not os.access(target, os.W_OK):
@@ -35,6 +35,7 @@ class TextFile:
         try:
             like = target.stat()
             created.append(new := _create(target, "new", data, like))
+            new.chmod(stat.S_IMODE(like.st_mode))
             created.append(backup := _create(self.path, "backup", self._data, like))
             if target.read_bytes() != self._data:
                 raise UsageError(
@@ -51,7 +52,7 @@ class TextFile:
 
 
 def _create(beside: Path, suffix: str, data: bytes, like: os.stat_result) -> Path:
-    """Writes NAME.SUFFIX-N for the first free N. It is private until complete: these files hold keys."""
+    """Writes NAME.SUFFIX-N for the first free N. Only its owner can read it: these files hold keys."""
     names = (beside.with_name(f"{beside.name}.{suffix}-{number}") for number in count(1))
     path = next(name for name in names if not os.path.lexists(name))
     with open(path, "xb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
@@ -67,5 +68,4 @@ def _create(beside: Path, suffix: str, data: bytes, like: os.stat_result) -> Pat
     if sys.platform != "win32":
         with suppress(OSError):  # Only root may give a file away.
             os.chown(path, like.st_uid, like.st_gid)
-    path.chmod(stat.S_IMODE(like.st_mode))
     return path
