@@ -106,7 +106,8 @@ def _find_broken_entries(args: Namespace, reports: list[ServerReport]) -> None:
     if not path or args.command:
         return
     by_name = {report.name: report for report in reports}
-    for client in CLIENTS.values():  # the file may be any client's, or none's
+    # The file may be any client's, or none's, so it is read once in each format.
+    for client in {(each.tables, each.parse): each for each in CLIENTS.values()}.values():
         with suppress(UsageError):
             for entry in client.servers_in(Path(path).expanduser()):
                 if entry.label in by_name and (found := health.examine(client, entry)).state == "broken":

@@ -145,7 +145,7 @@ def _connection(layers: list[Table]) -> Connection:
 def _short_name(connection: Connection) -> str:
     if connection.url:
         return urlsplit(connection.url).hostname or "server"
-    program = program_name(connection).partition(" ")[0]
+    program = program_name(connection)
     return re.sub(r"(?i)\.(exe|cmd|bat)$", "", program) if re.fullmatch(r"\w[\w.+-]*", program) else "server"
 
 

@@ -29,7 +29,8 @@ def policy_of(layers: Sequence[Table], tools: Sequence[str] = ()) -> Policy:
 def program_name(connection: Connection) -> str:
     """Safe to show. A whole command line that was written as one word may hold a key."""
     command = connection.command or ""
-    return os.path.basename(command if os.path.isfile(command) else command.strip().partition(" ")[0])
+    path = command if os.path.isdir(os.path.dirname(command)) else command.strip().partition(" ")[0]
+    return os.path.basename(path).partition(" ")[0]
 
 
 class Server:
