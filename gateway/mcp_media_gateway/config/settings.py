@@ -104,15 +104,20 @@ class Content(Section, frozen=True):
         ),
     ] = "pass"
     whole_types: Annotated[
-        tuple[TypePattern, ...], doc("Embedded files that the client hands to its model whole, and so stay.")
+        tuple[TypePattern, ...],
+        doc("Types of embedded file that stay, because the client gives them to its model."),
     ] = ()
     whole_bytes: Annotated[Count, doc("The largest such file, before base64.")] = 0
     structured: Annotated[
         Literal["hides_nothing", "hides_text", "hides_content"],
-        doc("What the client keeps from its model when a result has structuredContent."),
+        doc(
+            'What the client withholds from its model when a result has structuredContent: "hides_nothing", '
+            '"hides_text" (the text blocks) or "hides_content" (every block).'
+        ),
     ] = "hides_nothing"
     empty: Annotated[
-        Literal["pass", "fill"], doc("Drop empty text blocks and fill an empty result, which APIs refuse.")
+        Literal["pass", "fill"],
+        doc('"fill" drops empty text blocks and fills an empty result. Model APIs refuse both.'),
     ] = "pass"
     link_types: Annotated[
         tuple[TypePattern, ...],
@@ -123,11 +128,12 @@ class Content(Section, frozen=True):
     ] = ()
     video_frames: Annotated[Count, doc("Stills shown for a video. 0 shows none.")] = 0
     icons: Annotated[
-        Literal["pass", "strip"], doc("Strip icons for the few clients that cannot connect with them.")
+        Literal["pass", "strip"],
+        doc('"strip" removes icons, for the few clients that cannot connect with them.'),
     ] = "pass"
     broken: Annotated[
         Literal["note", "pass"],
-        doc("Replace media that is beyond repair by a note, or pass it and only log."),
+        doc('Media that is beyond repair: "note" replaces it by a note, and "pass" only logs it.'),
     ] = "note"
 
 
@@ -140,7 +146,7 @@ class Limits(Section, frozen=True):
     error_text_bytes: Annotated[Count, doc("The same, for an isError result.")] = 0
     whole_text_bytes: Annotated[
         Count,
-        doc("Text that the client shows whole, if it saves more to a file. The gateway adds none beyond it."),
+        doc("For a client that saves longer text to a file: the size up to which the gateway may add text."),
     ] = 0
     added_bytes: Annotated[
         Count, doc("Text that the gateway adds to one result: inlined links, lifted files and pages.")
@@ -289,8 +295,13 @@ class Auth(Section, frozen=True):
 
 
 class Log(Section, frozen=True):
-    format: Annotated[Literal["text", "json"], doc("The form of each line on stderr.")] = "text"
-    level: Annotated[Literal["debug", "info", "warning", "error"], doc("The least level logged.")] = "info"
+    format: Annotated[Literal["text", "json"], doc('The form of each line on stderr: "text" or "json".')] = (
+        "text"
+    )
+    level: Annotated[
+        Literal["debug", "info", "warning", "error"],
+        doc('The least level logged: "debug", "info", "warning" or "error".'),
+    ] = "info"
     traces: Annotated[bool, doc("Export OpenTelemetry spans. Needs the otel extra.")] = False
     history: Annotated[
         bool | None,
