@@ -2,7 +2,7 @@
 
 import argparse
 from collections.abc import Sequence
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from mcp_media_gateway import PROGRAM, __version__
 from mcp_media_gateway.errors import UsageError
@@ -15,6 +15,9 @@ CLIENTS = (
 
 
 class _Parser(argparse.ArgumentParser):
+    def __init__(self, **options: Any) -> None:
+        super().__init__(formatter_class=argparse.RawDescriptionHelpFormatter, allow_abbrev=False, **options)
+
     def error(self, message: str) -> NoReturn:
         raise UsageError(f"{message} (see {self.prog} --help)")
 
@@ -64,8 +67,6 @@ def build_parser() -> argparse.ArgumentParser:
         prog=PROGRAM,
         description="A proxy that makes any MCP server's media work in any client.",
         epilog=_examples("demo", "wrap --all", "run -- python server.py"),
-        formatter_class=argparse.RawDescriptionHelpFormatter,
-        allow_abbrev=False,
     )
     parser.add_argument("--version", action="version", version=f"{PROGRAM} {__version__}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True, prog=PROGRAM)
@@ -78,8 +79,6 @@ def build_parser() -> argparse.ArgumentParser:
             help=summary,
             description=f"{summary[0].upper()}{summary[1:]}.",
             epilog=_examples(*(f"{name} {example}".strip() for example in examples)),
-            formatter_class=argparse.RawDescriptionHelpFormatter,
-            allow_abbrev=False,
         )
         added.set_defaults(module=module or name)
         return added
@@ -94,13 +93,7 @@ def build_parser() -> argparse.ArgumentParser:
     _add_server(run)
     run.add_argument("--name", metavar="NAME", help="what logs call the server")
     run.add_argument("--url-from", metavar="VARIABLE", help="take the URL from this variable")
-    run.add_argument(
-        "--header-from",
-        action="append",
-        default=[],
-        metavar="NAME=VARIABLE",
-        help="send this variable as that header; repeatable",
-    )
+    _add_repeatable(run, "--header-from", "NAME=VARIABLE", "send this variable as that header")
     run.add_argument("--token-from", metavar="VARIABLE", help="send this variable as a bearer token")
 
     serve = command(
@@ -122,7 +115,7 @@ def build_parser() -> argparse.ArgumentParser:
     )
     _add_client(wrap)
     wrap.add_argument("--profile", metavar="NAME", help="use this profile instead of the client's")
-    _add_set(wrap, "give each entry this setting; repeatable")
+    _add_repeatable(wrap, "--set", "KEY=VALUE", "give each entry this setting")
     wrap.add_argument("--remote", action="store_true", help="also wrap servers that have a URL")
     wrap.set_defaults(undo=False)
 
@@ -197,7 +190,7 @@ def _add_config(parser: argparse.ArgumentParser) -> None:
 
 def _add_report(parser: argparse.ArgumentParser) -> None:
     _add_config(parser)
-    _add_set(parser, "set any setting, such as store.url; repeatable")
+    _add_repeatable(parser, "--set", "KEY=VALUE", "set any setting, such as store.url")
     parser.add_argument("--json", action="store_true", help="print JSON")
     parser.set_defaults(policy_only=True)
 
@@ -205,11 +198,11 @@ def _add_report(parser: argparse.ArgumentParser) -> None:
 def _add_settings(parser: argparse.ArgumentParser) -> None:
     _add_config(parser)
     parser.add_argument("--profile", metavar="NAME", help="the client's profile; `profiles` lists them")
-    _add_set(parser, "set any setting; repeatable")
+    _add_repeatable(parser, "--set", "KEY=VALUE", "set any setting")
 
 
-def _add_set(parser: argparse.ArgumentParser, help: str) -> None:
-    parser.add_argument("--set", action="append", default=[], metavar="KEY=VALUE", help=help)
+def _add_repeatable(parser: argparse.ArgumentParser, option: str, value: str, help: str) -> None:
+    parser.add_argument(option, action="append", default=[], metavar=value, help=f"{help}; repeatable")
 
 
 def _add_server(parser: argparse.ArgumentParser) -> None:
@@ -218,13 +211,7 @@ def _add_server(parser: argparse.ArgumentParser) -> None:
         "target", nargs="?", metavar="URL | NAME", help="an HTTP server, or a server in the config file"
     )
     _add_settings(parser)
-    parser.add_argument(
-        "--header",
-        action="append",
-        default=[],
-        metavar="'NAME: VALUE'",
-        help="send it to the URL; repeatable",
-    )
+    _add_repeatable(parser, "--header", "'NAME: VALUE'", "send it to the URL")
     parser.set_defaults(command=None)
 
 
@@ -234,7 +221,5 @@ def _add_client(parser: argparse.ArgumentParser) -> None:
     which.add_argument("client", nargs="?", choices=CLIENTS, metavar="CLIENT", help=", ".join(CLIENTS))
     which.add_argument("--all", action="store_true", help="every client whose file is found")
     parser.add_argument("--file", metavar="FILE", help="edit this file, such as a project's, instead")
-    parser.add_argument(
-        "--only", action="append", default=[], metavar="NAME", help="change only this server; repeatable"
-    )
+    _add_repeatable(parser, "--only", "NAME", "change only this server")
     parser.add_argument("--dry-run", action="store_true", help="say what would change, and write nothing")

@@ -1,6 +1,5 @@
 """`check`: connect to each server, and show what the gateway would do."""
 
-import json
 import os
 import sys
 from argparse import Namespace
@@ -8,9 +7,9 @@ from contextlib import suppress
 from functools import partial
 from itertools import pairwise
 from pathlib import Path
-from typing import NoReturn
 
 import anyio
+import msgspec
 
 from mcp_media_gateway import config
 from mcp_media_gateway.cli.speech import download_models
@@ -73,16 +72,12 @@ def _requests(words: list[tuple[str, str]]) -> list[Request]:
 
 def _arguments(text: str) -> Object:
     try:
-        arguments = json.loads(text or "{}", parse_constant=_refuse_constant)
+        arguments = msgspec.json.decode(text or "{}")  # unlike `json`, it takes no NaN or Infinity
     except ValueError as error:
         raise UsageError(f"--args is not JSON: {error}") from None
     if not isinstance(arguments, dict):
         raise UsageError("""--args must be a JSON object, such as '{"path": "logo.png"}'""")
     return arguments
-
-
-def _refuse_constant(name: str) -> NoReturn:
-    raise ValueError(f"it has no {name}")
 
 
 async def _examine(settings: config.Config, requests: list[Request]) -> list[ServerReport]:

@@ -16,10 +16,7 @@ def main(args: Namespace) -> int:
 
         server.run()
         return 0
-    return _compare()
 
-
-def _compare() -> int:
     from mcp import MCPError
 
     from mcp_media_gateway.demo import tour

@@ -16,6 +16,8 @@ from mcp_media_gateway.reports.export import as_json
 from mcp_media_gateway.reports.files import FileReport
 from mcp_media_gateway.reports.trial import scratch_services
 
+_USE_A_PROFILE = "A client's profile, such as --profile generic, also gives the model what is in it."
+
 
 def main(args: Namespace) -> int:
     settings = config.load(args)
@@ -32,15 +34,14 @@ def main(args: Namespace) -> int:
 
 async def _inspect(args: Namespace, settings: config.Config) -> list[FileReport]:
     reports: list[FileReport] = []
+    writes = args.out is not None
     async with scratch_services(settings) as services:
         for name in args.files:
-            report = await files.examine(name, services, wants_words=args.out is not None)
-            if args.out is not None:
+            report = await files.examine(name, services, wants_words=writes)
+            if writes:
                 files.write(report, Path(args.out))
             if not args.json:
-                _show(
-                    report, settings.policy.profile, is_first=not reports, was_to_write=args.out is not None
-                )
+                _show(report, settings.policy.profile, is_first=not reports, was_to_write=writes)
             reports.append(_without_payloads(report))
     return reports
 
@@ -68,15 +69,9 @@ def _show(report: FileReport, profile: str, *, is_first: bool, was_to_write: boo
             yield "changes", "\n".join(dict.fromkeys(change.summary for change in report.changes)) or "none"
             if report.after != [found]:
                 yield "becomes", terminal.cell(report.after)
-            if (
-                profile in ("default", "repair")
-                and _has_meaning(found.true_type or "")
-                and not (report.changes or report.broken)
-            ):
-                yield (
-                    "note",
-                    "A client's profile, such as --profile generic, also gives the model what is in it.",
-                )
+            could_mean_more = profile in ("default", "repair") and _has_meaning(found.true_type or "")
+            if could_mean_more and not (report.changes or report.broken):
+                yield "note", _USE_A_PROFILE
         if report.written:
             yield "written", "\n".join(report.written)
         elif was_to_write and not report.error:

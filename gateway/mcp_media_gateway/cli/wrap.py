@@ -114,14 +114,10 @@ def _plan(client: str, file: TextFile, decide: wrapping.Decide, only: list[str])
 
 
 def _check_names(plans: list[Plan], only: list[str]) -> None:
-    for name in only:
-        if not any(entry.name == name for plan in plans for entry, _ in plan.steps):
-            names = dict.fromkeys(
-                each.name for plan in plans for each in plan.client.servers_in(plan.file.path)
-            )
-            raise UsageError(
-                f'no server named "{name}"; {suggest(name, names) if names else "there are none"}'
-            )
+    if missing := set(only) - {entry.name for plan in plans for entry, _ in plan.steps}:
+        names = [entry.name for plan in plans for entry in plan.client.servers_in(plan.file.path)]
+        hint = suggest(min(missing), dict.fromkeys(names)) if names else "there are none"
+        raise UsageError(f'no server named "{min(missing)}"; {hint}')
 
 
 def _check_grant(plans: list[Plan], args: Namespace) -> None:

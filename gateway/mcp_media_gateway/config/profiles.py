@@ -1,7 +1,7 @@
 """Named sets of settings. They are data, in profiles.toml."""
 
-import os
 from functools import cache
+from pathlib import Path
 
 import msgspec
 
@@ -22,8 +22,9 @@ class Profile(msgspec.Struct, forbid_unknown_fields=True):
 
 @cache
 def by_name() -> dict[str, Profile]:
-    with open(os.path.join(os.path.dirname(__file__), "profiles.toml"), "rb") as file:
-        return msgspec.toml.decode(file.read(), type=dict[str, Profile])
+    return msgspec.toml.decode(
+        Path(__file__).with_name("profiles.toml").read_bytes(), type=dict[str, Profile]
+    )
 
 
 def rules(name: str) -> tuple[Rule, ...]:

@@ -20,5 +20,5 @@ Showing:
     export             the same as JSON
 
 May import anything in the gateway but `cli`, `demo` and the client transports. The relay never imports it.
-Importing the SDK takes most of a second, so only `probe`, `asking` and `checkup` do.
+Importing the SDK takes most of a second, so what `inspect` needs imports none of it.
 """

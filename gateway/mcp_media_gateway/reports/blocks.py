@@ -110,6 +110,5 @@ async def measure(block: Block, call: Call) -> None:
             video = await codecs.in_worker(call, codecs.video.probe, payload)
             block.width, block.height, block.seconds = video.width, video.height, round(video.seconds, 3)
         else:
-            block.seconds = round(
-                (await codecs.in_worker(call, codecs.audio.probe, payload, label=block.label)).seconds, 3
-            )
+            audio = await codecs.in_worker(call, codecs.audio.probe, payload, label=block.label)
+            block.seconds = round(audio.seconds, 3)

@@ -93,10 +93,8 @@ class ServerReport:
             yield "sampled", f"resources: {reads}, prompts: {len(self.samples) - reads}"
         for sample in self.samples:
             if sample.findings:
-                yield (
-                    "found",
-                    "\n".join(map(excerpt, (f"{sample.option} {sample.subject}", *sample.findings))),
-                )
+                lines = f"{sample.option} {sample.subject}", *sample.findings
+                yield "found", "\n".join(map(excerpt, lines))
         if self.tools and not (self.answers or self.warnings or self.error):
             yield "next", "To see what a tool returns, add --call TOOL."
         yield from (("warning", excerpt(warning)) for warning in self.warnings)

@@ -73,10 +73,10 @@ async def _decode(report: FileReport, file: Block, call: Call, wants_words: bool
         report.broken = kinds["broken"].details["cause"]
     if wants_words and call.policy.mode == "enforce":
         try:
-            is_heard = "transcript" in kinds
-            report.words = (
-                await decoding.transcript(file, call) if is_heard else text if "document" in kinds else None
-            )
+            if "transcript" in kinds:
+                report.words = await decoding.transcript(file, call)
+            elif "document" in kinds:
+                report.words = text
         except CodecError as error:
             report.error = f"cannot be transcribed to its end: {error}"
 

@@ -5,15 +5,12 @@ import html
 import re
 from base64 import b64encode
 from collections.abc import Iterable
-from typing import TYPE_CHECKING
 
 from gateway_codecs import essence
 from mcp_media_gateway.reports.blocks import Block
+from mcp_media_gateway.reports.checkup import ServerReport
 from mcp_media_gateway.reports.terminal import inert
 from mcp_media_gateway.reports.trial import Pair
-
-if TYPE_CHECKING:
-    from mcp_media_gateway.reports.checkup import ServerReport
 
 _STYLE = """
 :root { color-scheme: light dark; --rule: #8884; --quiet: light-dark(#5c6370, #a3aab6) }
@@ -52,7 +49,7 @@ _ELEMENTS = {
 }
 
 
-def render(reports: "Iterable[ServerReport]") -> str:
+def render(reports: Iterable[ServerReport]) -> str:
     return (
         '<!doctype html>\n<html lang="en">\n<meta charset="utf-8">\n'
         f'<meta http-equiv="Content-Security-Policy" content="{_POLICY}">\n'
@@ -71,7 +68,7 @@ def _facts(rows: Iterable[tuple[str, str]]) -> str:
     return items and f"<dl>\n{items}</dl>\n"
 
 
-def _section(report: "ServerReport") -> str:
+def _section(report: ServerReport) -> str:
     section = f"<h2>{_text(report.heading)}</h2>\n{_facts(report.facts)}"
     for answer in report.answers:
         if trial := answer.result:
