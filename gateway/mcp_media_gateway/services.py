@@ -1,5 +1,6 @@
 """What all conversations of one gateway process share."""
 
+import sys
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
@@ -19,6 +20,9 @@ if TYPE_CHECKING:
     from mcp_media_gateway.telemetry.metrics import Metrics
     from mcp_media_gateway.telemetry.traces import Traces
     from mcp_media_gateway.workers.pool import Workers
+
+# After each system call, the loop waits this long for a thread that is busy in Python.
+_SWITCH_SECONDS = 0.0005
 
 
 @dataclass
@@ -63,6 +67,7 @@ class Services:
 @asynccontextmanager
 async def open_services(config: Config, *, shows_paths: bool) -> AsyncIterator[Services]:
     keep_freed_pages()
+    sys.setswitchinterval(_SWITCH_SECONDS)
     traces = None
     if config.log.traces:
         from mcp_media_gateway.telemetry.traces import Traces

@@ -139,9 +139,9 @@ def _add_tool(result: Object, call: Call) -> bool:
     is_its_page = is_last if _wants_plain_name(call) else cursor is None
     if not (adds_tool(call) and is_its_page):
         return False
-    is_taken = any(name == READ_STORED for name, _ in _tools(result))
+    is_taken = call.conversation.server_facts.known_tool(READ_STORED)
     name = _unique_name(call) if is_taken else tool_name(call)
-    result["tools"] = [*rawjson.open_objects(result, "tools"), {"name": name, **_READ_STORED_TOOL}]
+    result["tools"] = rawjson.with_item(result.get("tools"), {"name": name, **_READ_STORED_TOOL})
     return True
 
 

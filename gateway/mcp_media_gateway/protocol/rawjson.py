@@ -271,6 +271,13 @@ def open_objects(holder: Object, key: str) -> list[Json]:
     return opened
 
 
+def with_item(array: Json, item: Json) -> Json:
+    """A long array gains an item without being opened. What is no array counts as an empty one."""
+    if opener(array) == b"[" and len(array) > _LONG and bytes(memoryview(array)[1:_LONG]).strip():
+        return Raw(b"".join([memoryview(array)[:-1], b",", *dump(item), b"]"]))
+    return [*(items(array) or ()), item]
+
+
 def value(node: Json) -> Json:
     """Plain Python values all the way down. For reading: large numbers may be rounded."""
     if type(node) is Raw:

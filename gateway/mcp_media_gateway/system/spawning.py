@@ -35,13 +35,21 @@ def find_program(command: str, env: Mapping[str, str], cwd: str | None) -> str |
     return next(filter(os.path.isfile, paths), None)
 
 
-def spawn(argv: Sequence[str], env: Mapping[str, str], cwd: str | None, stderr: int | None) -> Spawned:
+def spawn(
+    argv: Sequence[str],
+    env: Mapping[str, str],
+    cwd: str | None,
+    stderr: int | None,
+    *,
+    in_our_session: bool = False,
+) -> Spawned:
+    """Linux shares the processors between sessions first, so niceness counts only `in_our_session`."""
     mark = f"MCP_GATEWAY_CHILD_{os.urandom(8).hex().upper()}"
     its_input, our_output = os.pipe()
     our_input, its_output = os.pipe()
     try:
         process, kill_job = _start(
-            argv, {**env, mark: "1"}, stdin=its_input, stdout=its_output, stderr=stderr, cwd=cwd
+            argv, {**env, mark: "1"}, in_our_session, stdin=its_input, stdout=its_output, stderr=stderr, cwd=cwd
         )
     except BaseException:
         os.close(our_output)
@@ -54,10 +62,11 @@ def spawn(argv: Sequence[str], env: Mapping[str, str], cwd: str | None, stderr: 
 
 
 def _start(
-    argv: Sequence[str], env: Mapping[str, str], **options: Any
+    argv: Sequence[str], env: Mapping[str, str], in_our_session: bool, **options: Any
 ) -> tuple["subprocess.Popen[bytes]", Callable[[], None] | None]:
     if sys.platform == "win32":
         from mcp_media_gateway.system import windows
 
         return windows.start(argv, env, **options)
-    return subprocess.Popen(argv, env=env, start_new_session=True, **options), None
+    options |= {"process_group": 0} if in_our_session else {"start_new_session": True}
+    return subprocess.Popen(argv, env=env, **options), None

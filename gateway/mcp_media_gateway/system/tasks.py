@@ -1,6 +1,7 @@
 """Tasks, timers and wake-ups straight on asyncio: anyio's would be a third of the cost of a small call."""
 
 import asyncio
+import time
 from collections.abc import Callable, Coroutine
 from contextvars import Context
 from typing import Any, Self
@@ -8,6 +9,22 @@ from typing import Any, Self
 import anyio
 
 Work = Coroutine[Any, Any, None]
+
+_BULK_SECONDS = 0.003
+_bulk_ends: dict[asyncio.AbstractEventLoop, float] = {}
+
+
+async def give_way() -> None:
+    """Call before each piece of bulk work. All such work shares a slice of each turn of the loop.
+
+    A small call needs about ten turns, however many large messages are under way.
+    """
+    loop = asyncio.get_running_loop()
+    while loop in _bulk_ends and time.perf_counter() > _bulk_ends[loop]:
+        await asyncio.sleep(0)
+    if loop not in _bulk_ends:
+        _bulk_ends[loop] = time.perf_counter() + _BULK_SECONDS
+        loop.call_soon(_bulk_ends.pop, loop)
 
 
 class Tasks:

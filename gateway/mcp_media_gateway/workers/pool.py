@@ -155,7 +155,7 @@ class Workers:
         env |= {name: text for name, text in os.environ.items() if name.upper().startswith(_INHERITED)}
         try:
             # A decoder's complaints may quote its input.
-            child = Child(spawn(argv, env, None, subprocess.DEVNULL))
+            child = Child(spawn(argv, env, None, subprocess.DEVNULL, in_our_session=True))
         except OSError as error:
             raise CodecError(f"no worker could be started ({error.strerror})") from None
         self.alive += 1

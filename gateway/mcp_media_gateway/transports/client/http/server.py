@@ -18,6 +18,7 @@ from mcp_media_gateway.transports.client.http.app import App
 from mcp_media_gateway.transports.client.http.connection import Connection
 
 _BACKLOG = 2048
+_ACCEPTED_IN_A_TURN = 8
 _KEEP_ALIVE_SECONDS = 75  # longer than the minute after which load balancers close an idle connection
 _LAME_DUCK_SECONDS = 1
 
@@ -57,6 +58,11 @@ class HttpServer(uvicorn.Server):
         """uvicorn would raise the signal again on its way out, before the child processes are ended."""
         on_stop_signal(self._stop, on_hang_up=False)
         yield
+
+    async def startup(self, sockets: list[socket.socket] | None = None) -> None:
+        """uvloop accepts one connection for each descriptor in a turn, so a burst would queue for seconds."""
+        copies = 0 if sys.platform == "win32" else _ACCEPTED_IN_A_TURN - 1
+        await super().startup(sockets and [*sockets, *(sockets[0].dup() for _ in range(copies))])
 
     def _stop(self) -> None:
         self.force_exit = self.should_exit  # a second signal does not wait

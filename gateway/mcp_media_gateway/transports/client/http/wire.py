@@ -11,7 +11,7 @@ from uvicorn.protocols.http.httptools_impl import RequestResponseCycle
 from mcp_media_gateway.protocol.framing import Assembly
 from mcp_media_gateway.protocol.message import Code, Id, Message
 from mcp_media_gateway.system.pipes import Buffer
-from mcp_media_gateway.system.tasks import Interruptible
+from mcp_media_gateway.system.tasks import Interruptible, give_way
 from mcp_media_gateway.transports.client.http.connection import Connection, write_whole
 
 JSON = {"content-type": "application/json"}
@@ -137,6 +137,7 @@ class Wire(Interruptible):
                 continue
             view = memoryview(part)
             for piece in (short, *(view[start : start + _PIECE] for start in range(0, len(view), _PIECE))):
+                await give_way()
                 await self._send_in_time({"type": "http.response.body", "body": piece, "more_body": True})
             short = b""
         if is_last:
