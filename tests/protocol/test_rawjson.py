@@ -59,3 +59,12 @@ def test_stand_ins_never_show():
 def test_a_huge_batch_is_refused():
     with pytest.raises(Unreadable, match="more than 1,000"):
         Message.parse(json.dumps([{"jsonrpc": "2.0", "method": "a"}] * 1001).encode())
+
+
+@pytest.mark.parametrize(
+    "array", [b"[]", b"[1]", b"[%b]" % (b" " * 20_000), b"[%b1 ]" % (b"1.0," * 9000), b"null"], ids=len
+)
+def test_an_array_gains_an_item_and_keeps_its_spelling(array):
+    text = b"".join(rawjson.dump(rawjson.with_item(Raw(array), {"a": 1})))
+    assert json.loads(text) == [*(json.loads(array) or ()), {"a": 1}]
+    assert text.count(b"1.0") == array.count(b"1.0")

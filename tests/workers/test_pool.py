@@ -112,3 +112,14 @@ async def test_a_containers_quota_limits_the_cpus(tmp_path, monkeypatch, members
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(text)
     assert usable_cpus(tmp_path) == count
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows has no niceness or sessions")
+async def test_a_worker_yields_the_processor_to_the_gateway():
+    async with pool(workers=1) as (workers, _):
+        before = set(psutil.Process().children())
+        await workers.run(SNIFF, Payload.of(PNG), 0)
+        [worker] = set(psutil.Process().children()) - before
+        assert worker.nice() == min(os.nice(0) + 10, 19)
+        assert os.getsid(worker.pid) == os.getsid(0)  # or Linux would give it an equal share all the same
+        assert os.getpgid(worker.pid) == worker.pid

@@ -9,6 +9,7 @@ from .render import resize, scaled
 from .writers import GOOD_QUALITY, LOW_QUALITY, PALETTE_PNG, PNG, SMALL_PIXELS, Drafts, Encoded, Writer
 
 _SMALLEST_EDGE = 8
+_HOPE = 1.1  # an estimate this far over the budget is still worth a try
 _RUN = 8
 _SAMPLE_ROWS = 48
 _MOST_MEAN_ERROR = 6  # of 255: about what JPEG at the lowest quality does to a page of text
@@ -21,8 +22,11 @@ def best_file(pixels: Image, limits: ImageLimits, was_lossy: bool) -> Encoded:
     )
     if not budget:
         return drafts.file(PNG if suits_png else drafts.lossy)
-    if not suits_png or drafts.size(PNG) > budget:
-        drafts.file(drafts.lossy)  # the likeliest answer, and it corrects the estimates of the others
+    # The likeliest answer comes first, and corrects the estimates of the others.
+    if not suits_png:
+        drafts.file(drafts.lossy)
+    elif drafts.size(PNG) > budget:
+        _lossy(drafts, budget)
     return (
         (_lossless(drafts, budget) if suits_png else None)
         or _lossy(drafts, budget)
@@ -32,7 +36,7 @@ def best_file(pixels: Image, limits: ImageLimits, was_lossy: bool) -> Encoded:
 
 
 def _if_it_fits(drafts: Drafts, writer: Writer, budget: int) -> Encoded | None:
-    if drafts.size(writer) > 1.1 * budget:
+    if drafts.size(writer) > _HOPE * budget:
         return None
     file = drafts.file(writer)
     return file if file.size <= budget else None
@@ -47,13 +51,18 @@ def _lossless(drafts: Drafts, budget: int) -> Encoded | None:
 
 
 def _lossy(drafts: Drafts, budget: int) -> Encoded | None:
-    if (good := _if_it_fits(drafts, drafts.lossy, budget)) or not drafts.has_quality:
-        return good
-    for quality in range(GOOD_QUALITY - 5, LOW_QUALITY, -5):
-        writer = drafts.lossy.at(quality)
-        if drafts.size(writer) <= budget and (file := _if_it_fits(drafts, writer, budget)):
-            return file
-    return _if_it_fits(drafts, _lowest(drafts), budget)
+    """Each file that is written corrects the estimates, so the choice is made until it falls on a file."""
+    qualities = range(GOOD_QUALITY, LOW_QUALITY, -5) if drafts.has_quality else ()
+    writers = [*map(drafts.lossy.at, qualities), _lowest(drafts)]
+
+    def best(room: float) -> Writer | None:
+        return next((writer for writer in writers if drafts.size(writer) <= room), None)
+
+    if not any(map(drafts.is_written, writers)):
+        drafts.file(best(_HOPE * budget) or writers[-1])
+    while (writer := best(budget)) and not drafts.is_written(writer):
+        drafts.file(writer)
+    return drafts.file(writer) if writer else None
 
 
 def _lowest(drafts: Drafts) -> Writer:

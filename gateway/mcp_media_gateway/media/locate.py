@@ -1,7 +1,7 @@
 """Where media can sit in a message."""
 
 import re
-from collections import Counter, deque
+from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from enum import Enum, auto
@@ -62,7 +62,7 @@ def _as_messages(slot: Slot) -> list[Json]:
 
 def _blocks(holder: Object, key: Literal["content", "contents"], place: Place) -> Site:
     if _is_crowd(holder.get(key)):
-        if crowd := deque(rawjson.items(holder[key]) or ()):
+        if crowd := rawjson.items(holder[key]):
             slots = list(_crowd(crowd, place))
         else:  # too many even to list
             slots = [Slot([Raw(memoryview(holder[key])[1:-1])], place, is_run=True)]
@@ -79,7 +79,7 @@ def _is_crowd(array: Json) -> bool:
     return type(array) is list and len(array) > _CROWD
 
 
-def _crowd(blocks: deque[Json], place: Place) -> Iterator[Slot]:
+def _crowd(blocks: list[Json], place: Place) -> Iterator[Slot]:
     """Short texts stay unopened, each run of them in one slot. So do others, past the first thousands."""
     opened: Counter[bool] = Counter()
 
@@ -94,9 +94,8 @@ def _crowd(blocks: deque[Json], place: Place) -> Iterator[Slot]:
         return ("open", block) if opened[has_data] <= _MOST_OPENED else ("other", text)
 
     number = 0
-    for kind, run in groupby(
-        (sorted_out(blocks.popleft()) for _ in range(len(blocks))), lambda each: each[0]
-    ):
+    blocks.reverse()  # each is let go of as it is read
+    for kind, run in groupby((sorted_out(blocks.pop()) for _ in range(len(blocks))), lambda each: each[0]):
         whole, texts = bytearray(), bytearray()
         for _, each in run:
             if kind == "open":

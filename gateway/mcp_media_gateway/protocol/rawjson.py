@@ -169,7 +169,7 @@ def _set_base64_aside(data: bytes | bytearray, aside: list[Json]) -> bytes | byt
     kept: list[Buffer] = []
     copied = end = 0
     while (following := data.find(b'"', end + _LONG)) >= 0:
-        start, end = data.rfind(b'"', end, following) + 1, following
+        start, end = data.rfind(b'"', end, end + _LONG) + 1, following
         opened = start > 1 and data[start - 2] != ord("\\")
         if opened and end - start >= _LONG and (payload := Payload.check(view[start:end])):
             kept += view[copied:start], b"%b%d" % (_MARK, len(aside))
@@ -241,7 +241,8 @@ def members(node: Json) -> Object | None:
 def items(node: Json) -> list[Json] | None:
     """The items of an array; None for anything else."""
     if opener(node) == b"[":
-        return None if _has_too_many_items(node) else list(_leniently(_open_array, node)[0])
+        opened: list[Json] | None = None if _has_too_many_items(node) else _leniently(_open_array, node)[0]
+        return opened
     return node if type(node) is list else None
 
 

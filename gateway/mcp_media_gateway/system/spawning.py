@@ -49,7 +49,13 @@ def spawn(
     our_input, its_output = os.pipe()
     try:
         process, kill_job = _start(
-            argv, {**env, mark: "1"}, in_our_session, stdin=its_input, stdout=its_output, stderr=stderr, cwd=cwd
+            argv,
+            {**env, mark: "1"},
+            in_our_session,
+            stdin=its_input,
+            stdout=its_output,
+            stderr=stderr,
+            cwd=cwd,
         )
     except BaseException:
         os.close(our_output)

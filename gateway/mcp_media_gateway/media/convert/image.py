@@ -52,7 +52,7 @@ def is_too_large(size: int, header: ImageHeader | None, facts: Facts, images: Im
     return 0 < images.max_bytes < encoded_size(size) or bool(header and 0 < edge < max(header[:2]))
 
 
-def _must_change(mime: str, size: int, header: ImageHeader | None, facts: Facts, images: Images) -> bool:
+def _is_unfit(mime: str, size: int, header: ImageHeader | None, facts: Facts, images: Images) -> bool:
     return images.transcode and (
         facts.must_shrink
         or essence(mime) not in images.formats
@@ -61,11 +61,14 @@ def _must_change(mime: str, size: int, header: ImageHeader | None, facts: Facts,
     )
 
 
+def must_change(media: Media, facts: Facts, policy: Policy) -> bool:
+    size = len(media.payload)
+    return media.kind == "image" and _is_unfit(media.mime, size, media.header, facts, policy.images)
+
+
 def _is_needed(media: Media, facts: Facts, policy: Policy) -> bool:
-    return media.kind == "image" and (
-        _must_change(media.mime, len(media.payload), media.header, facts, policy.images)
-        or ((media.is_suspect or policy.images.verify) and policy.content.broken == "note")
-    )
+    is_checked = (media.is_suspect or policy.images.verify) and policy.content.broken == "note"
+    return must_change(media, facts, policy) or (media.kind == "image" and is_checked)
 
 
 def _reads(mime: str, policy: Policy) -> tuple[Set[str], ...]:
@@ -76,7 +79,7 @@ def _reads(mime: str, policy: Policy) -> tuple[Set[str], ...]:
 async def _run(job: Job) -> Outcome | None:
     call, payload = job.call, await job.payload()
     images, pixels = call.policy.images, call.policy.limits.pixels
-    if not (job.part or _must_change(job.mime, job.size, job.header, job.facts, images)):
+    if not (job.part or _is_unfit(job.mime, job.size, job.header, job.facts, images)):
         await _verify(job)
         return None
     header = job.header or await codecs.in_worker(call, codecs.images.probe, payload, max_pixels=pixels)

@@ -4,6 +4,8 @@ from contextlib import suppress
 from copy import copy
 from functools import partial
 
+import anyio
+
 from gateway_codecs import CodecError, Damaged
 from mcp_media_gateway.media import blocks, codecs, convert, notes
 from mcp_media_gateway.media.convert import Plan, budgets, image, link
@@ -58,7 +60,10 @@ async def _measure(review: Review, slot: Slot) -> None:
 async def carry_out(slot: Slot, plan: Plan, budget: Budget, facts: Facts, review: Review) -> None:
     """Always from the original, so that a second, tighter conversion does not add to the first's loss."""
     source = slot.unconverted = slot.unconverted or copy(slot)
-    outcomes = {each: await _attempt(each, source, budget, facts, review) for each in plan.converters}
+    async with anyio.create_task_group() as tasks:
+        if source.media and image.must_change(source.media, facts, review.call.policy):
+            tasks.start_soon(keep_original, source, review)  # while the worker is busy
+        outcomes = {each: await _attempt(each, source, budget, facts, review) for each in plan.converters}
     if source.flaw and not plan.linked:
         return await _remove(slot, source, review)
     made = [outcome for outcome in outcomes.values() if outcome]
