@@ -211,7 +211,7 @@ class Call:
         if message.method == "notifications/tools/list_changed":
             facts.forget_tools()
         elif message.method in ("notifications/tasks", "notifications/tasks/status"):
-            facts.learn_task(message.params)
+            self._learn_task(message.params)
         if message.method is not None or "result" not in message.body:
             return
         result = rawjson.open_object(message.body, "result")
@@ -224,9 +224,14 @@ class Call:
         elif self.method == "tools/list":
             facts.learn_page(rawjson.string(self.params.get("cursor")), result, self.started)
         elif self.method == "tasks/result":
-            facts.learn_task({"taskId": self.params.get("taskId"), "status": "completed"})
+            self._learn_task({"taskId": self.params.get("taskId"), "status": "completed"})
         elif "task" in result or "taskId" in result:
-            facts.learn_task(rawjson.members(result.get("task")) or result, self.tool)
+            self._learn_task(rawjson.members(result.get("task")) or result)
+
+    def _learn_task(self, task: Object) -> None:
+        """A task's result answers the call that began it, so `sent_at` becomes that call's."""
+        began = self.sent_at if self.method == "tools/call" else None
+        self.sent_at = self.conversation.server_facts.learn_task(task, self.tool, began) or self.sent_at
 
     def complete(self, result: Object, *, cacheable: bool = False) -> Object:
         """Add what this revision demands of a result that the gateway writes."""

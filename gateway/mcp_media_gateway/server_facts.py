@@ -74,6 +74,8 @@ class _Page(NamedTuple):
 class _Task(NamedTuple):
     tool: str | None
     runs_until: float
+    sent_at: float | None
+    """When the call that began it was sent."""
 
 
 class ServerFacts:
@@ -162,15 +164,17 @@ class ServerFacts:
                     return
         raise UpstreamError(f"has more than {_MOST_PAGES} pages")
 
-    def learn_task(self, task: Object, tool: str | None = None) -> None:
+    def learn_task(self, task: Object, tool: str | None = None, sent_at: float | None = None) -> float | None:
+        """The call that begins a task gives `tool` and `sent_at`. Any later message gets that time back."""
         id = (rawjson.string(task.get("taskId")) or "")[:1000]
-        known = self._tasks.pop(id, None)
+        known = self._tasks.pop(id, _Task(None, 0, None))
         if rawjson.string(task.get("status")) in ("completed", "failed", "cancelled"):
             until = 0.0
         else:
             seconds = _seconds(task.get("ttlMs", task.get("ttl"))) or _LONGEST_TASK_SECONDS
             until = time.perf_counter() + min(seconds, _LONGEST_TASK_SECONDS)
-        self._tasks[id] = _Task(tool or (known.tool if known else None), until)
+        self._tasks[id] = _Task(tool or known.tool, until, sent_at or known.sent_at)
+        return self._tasks[id].sent_at
 
     def tool_of_task(self, task_id: str | None) -> str | None:
         task = self._tasks.get((task_id or "")[:1000])

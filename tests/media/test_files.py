@@ -272,3 +272,22 @@ def test_every_long_file_gets_a_uri_though_it_stays_or_is_lifted(tmp_path, profi
     with under(tmp_path, profile) as gateway:
         result = gateway.blocks(*(blob(data, None) for data in files))
         assert list(map(gateway.read_back, stored_uris(result))) == files
+
+
+@pytest.mark.parametrize("method", ["tasks/result", "tasks/get", "notifications/tasks"])
+def test_a_file_that_a_task_wrote_is_attached_to_its_result(gateway, method):
+    (old := gateway.out / "before.png").write_bytes(noisy("PNG", 40, 40))
+    os.utime(old, (1e9, 1e9))
+    gateway.through({"task": {"taskId": method, "status": "working"}})
+    (new := gateway.out / "during.png").write_bytes(SHOT)
+    gateway.ask("ping", script=[["sleep", 0.1], sending(gateway.folder, reply({}))])
+    done = {"content": [text(f"{old}\n{new}")]}
+    task = {"taskId": method, "status": "completed", "result": done}
+    if method == "notifications/tasks":
+        notice = {"jsonrpc": "2.0", "method": method, "params": task}
+        gateway.start("ping", script=[sending(gateway.folder, notice, reply({}))])
+        [found] = [each["params"] for each in (gateway.receive(), gateway.receive()) if "params" in each]
+    else:
+        answer = reply(task if method == "tasks/get" else done)
+        found = gateway.ask(method, {"taskId": method}, [sending(gateway.folder, answer)])["result"]
+    assert [each.size for each in pictures(found.get("result", found))] == [(50, 50)]
