@@ -125,7 +125,7 @@ class ServerFacts:
         return self._is_whole or time.perf_counter() < self._retry_at
 
     def known_tool(self, name: str) -> Object | None:
-        for page in reversed(self._pages.values()):
+        for page in [*self._pages.values()][::-1]:  # a copy, as a thread may be asking
             if tool := page.tools.get(name):
                 return tool
         return None

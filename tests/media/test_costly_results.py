@@ -62,3 +62,11 @@ def test_a_long_run_of_backslashes_is_passed_over_once(tmp_path):
     odd = text("a" * 60 + "\\" * 1_000_000 + "/")
     with Run(tmp_path, "content.lift=true") as gateway:
         assert gateway.blocks(odd) == [odd]
+
+
+def test_a_long_list_of_tools_is_amended_like_a_short_one(tmp_path):
+    tools = [{"name": f"t{number}", "icons": [], "description": "word " * 200} for number in range(1500)]
+    with Run(tmp_path, "links.tool=true", "content.icons=strip") as gateway:
+        *own, added = gateway.through({"tools": tools}, "tools/list")["tools"]
+    assert own == [{"name": tool["name"], "description": tool["description"]} for tool in tools]
+    assert added["name"] == "read_stored"

@@ -64,9 +64,9 @@ def towards_client(message: Message, call: Call) -> Review | None:
         if triage.is_plain_text(message, call):
             return None
         message = _target(message, call)
-        listings.amend(message, call)
-        if locate.is_crowded(message, call.method):
+        if listings.is_long(message, call) or locate.is_crowded(message, call.method):
             return Review(message, call, [], is_crowded=True)
+        listings.amend(message, call)
         sites = locate.towards_client(message, call.method)
         if not (sites or locate.may_answer_with_media(call.method)):  # even an odd answer has to fit
             return None
@@ -86,6 +86,9 @@ def towards_client(message: Message, call: Call) -> Review | None:
 async def finish(review: Review) -> None:
     from mcp_media_gateway.media import fit, structured, tailor
 
+    if review.call.method in listings.LISTS:
+        await anyio.to_thread.run_sync(listings.amend, review.message, review.call)
+        return
     if review.is_crowded:
         await anyio.to_thread.run_sync(_examine, review)
     await tailor.to_call(review)

@@ -14,7 +14,7 @@ _PIECE = 1 << 20
 _ALPHABETS = (string.ascii_letters + string.digits + "+/-_\\").encode()
 _MASK = bytes(byte in _ALPHABETS for byte in range(256))
 _RUN = b"\1" * SHORTEST
-_LINE_LENGTHS = (60, 64, 72, 76)
+LINE_LENGTHS = (60, 64, 72, 76)
 _DIGIT_ESCAPE = rb"/|u002[bB]|u003[dD]"
 # Only from the first backslash of a run: trying each would take quadratic time.
 _SEPARATOR = re.compile(rb"\\(?<!\\\\)\\*+(?!%b)(?:((?:r\\++)?n)|u[0-9a-fA-F]{4}|[bfrt])?" % _DIGIT_ESCAPE)
@@ -58,7 +58,7 @@ def find(text: memoryview) -> Iterator[tuple[Run, ...]]:
         lines, first = list(_lines(text, start, end)), 0
         while first < len(lines):
             width, last = len(lines[first].digits), first
-            is_wrapped = width in _LINE_LENGTHS
+            is_wrapped = width in LINE_LENGTHS
             while is_wrapped and lines[last].is_broken and len(lines[last + 1].digits) == width:
                 last += 1
             has_tail = is_wrapped and lines[last].is_broken and 0 < len(lines[last + 1].digits) < width

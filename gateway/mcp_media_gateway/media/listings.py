@@ -17,6 +17,7 @@ LISTS = {
     "resources/templates/list": "resourceTemplates",
 }
 
+_LONG_BYTES = 1 << 20
 _CODEX = "codex-mcp-client"
 _NUMBER = {"type": "integer", "minimum": 1}
 _READ_STORED_TOOL = {
@@ -49,6 +50,11 @@ _READ_STORED_TOOL = {
     },
     "annotations": {"readOnlyHint": True, "openWorldHint": False},
 }
+
+
+def is_long(message: Message, call: Call) -> bool:
+    """Whether amending this list could hold up other messages."""
+    return call.method in LISTS and message.size > _LONG_BYTES
 
 
 def amend(message: Message, call: Call) -> None:

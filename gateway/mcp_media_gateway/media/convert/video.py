@@ -25,7 +25,7 @@ def _is_needed(media: Media, _facts: Facts, policy: Policy) -> bool:
 async def _run(job: Job) -> Outcome:
     call, payload, part = job.call, await job.payload(), job.part
     edge = tile_edge(call.policy.images)
-    video = await codecs.in_worker(call, codecs.video.probe, payload)
+    video = await codecs.in_worker(call, codecs.video.probe, payload, max_pixels=call.policy.limits.pixels)
     note = f"This {video.width}x{video.height} video lasts {notes.duration(video.seconds)}."
     if part and (part.seconds is not None or part.region):
         limits, at = job.image_limits(edge), part.seconds or 0

@@ -5,6 +5,7 @@ from typing import NamedTuple
 from urllib.parse import unquote_to_bytes
 
 from gateway_codecs import has_strong_signature, sniff
+from mcp_media_gateway.media.base64_runs import LINE_LENGTHS
 from mcp_media_gateway.protocol import rawjson, strings
 from mcp_media_gateway.protocol.payload import Payload
 from mcp_media_gateway.protocol.rawjson import Json
@@ -15,8 +16,6 @@ _DATA_URI = re.compile(rb"\s*data:([^,]{0,200}),", re.IGNORECASE)
 _PYTHON_BYTES = re.compile(rb"\s*b(['\"])")
 _MARKUP = re.compile(rb"(?:\xef\xbb\xbf)?\s*<")
 _COULD_BE_TEXT_OF_BASE64 = re.compile(rb"[\w+/:;'\"-]{16}")
-# `echo $(base64 file)` turns line breaks into spaces. Any other space means prose.
-_LINE_LENGTHS = (60, 64, 72, 76)
 _SHORTEST_LINE = 16
 
 
@@ -71,7 +70,8 @@ def _cleaned(text: bytearray) -> Decoded | None:
 def _base64(text: bytearray) -> Payload | None:
     first_line, is_broken, _ = text[:100].strip().partition(b"\n")
     first_word, is_spaced, _ = first_line.rstrip().partition(b" ")
-    if (is_spaced and len(first_word) not in _LINE_LENGTHS) or (
+    # `echo $(base64 file)` turns line breaks into spaces. Any other space means prose.
+    if (is_spaced and len(first_word) not in LINE_LENGTHS) or (
         is_broken and len(first_word) < _SHORTEST_LINE
     ):
         return None
