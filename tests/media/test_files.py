@@ -291,3 +291,9 @@ def test_a_file_that_a_task_wrote_is_attached_to_its_result(gateway, method):
         answer = reply(task if method == "tasks/get" else done)
         found = gateway.ask(method, {"taskId": method}, [sending(gateway.folder, answer)])["result"]
     assert [each.size for each in pictures(found.get("result", found))] == [(50, 50)]
+
+
+def test_no_uri_is_offered_where_no_call_would_take_it(tmp_path):
+    file = blob(os.urandom(20_000), "application/octet-stream")
+    with under(tmp_path, "repair", "files.references=true") as gateway:
+        assert gateway.blocks(file) == [file]

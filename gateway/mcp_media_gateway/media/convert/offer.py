@@ -8,7 +8,8 @@ _LONGEST_RETYPED = 12_000
 
 
 def is_offered(media: Media, _facts: Facts, policy: Policy) -> bool:
-    return media.kind == "resource" and policy.files.references and len(media.payload) > _LONGEST_RETYPED
+    is_long = media.kind == "resource" and len(media.payload) > _LONGEST_RETYPED
+    return is_long and policy.files.references and policy.may_store
 
 
 async def _run(_job: Job) -> Outcome:

@@ -1,6 +1,7 @@
 """`resources/read` of a `media-gateway://` URI: all that was asked for, or an error, never a silent part."""
 
 from contextlib import suppress
+from weakref import WeakValueDictionary
 
 import anyio
 
@@ -13,6 +14,9 @@ from mcp_media_gateway.protocol.rawjson import Object
 from mcp_media_gateway.store import Stored, StoreError
 
 NOT_FOUND = "No such stored content: the ID is unknown, has expired or belongs to another caller"
+_AT_ONCE = 2
+# Each read keeps a thread busy, and one caller's many would take the processors from the others.
+_reading: WeakValueDictionary[str | None, anyio.CapacityLimiter] = WeakValueDictionary()
 
 
 async def find(call: Call, id: str) -> Stored | None:
@@ -42,10 +46,10 @@ async def read(call: Call, uri: str, id: Id | None) -> Message:
         as_text = stored.is_text and address.offset is None and address.length is None
         if not 0 < limit < (length if as_text else encoded_size(length)):
             await call.hold(length + encoded_size(length))
-            data = await store.read(stored, offset, length)
-            contents = {"uri": uri, "mimeType": stored.mime} | await anyio.to_thread.run_sync(
-                _carried, data, as_text
-            )
+            async with _reading.setdefault(call.conversation.caller, anyio.CapacityLimiter(_AT_ONCE)):
+                data = await store.read(stored, offset, length)
+                carried = await anyio.to_thread.run_sync(_carried, data, as_text)
+            contents = {"uri": uri, "mimeType": stored.mime} | carried
             reply = Message.result(id, call.complete({"contents": [contents]}, cacheable=True))
             if not 0 < limit < reply.size:
                 return reply
