@@ -413,6 +413,17 @@ for request in map(json.loads, sys.stdin):
         assert names_in(run.ask("tools/list")) == ["more__t", "more__u", "again__t", "odd__t"]
 
 
+def test_a_list_without_an_end_is_cut_and_logged(tmp_path):
+    program = """import json, sys
+for page, request in enumerate(map(json.loads, sys.stdin)):
+    result = {"tools": [{"name": f"t{page}"}], "nextCursor": str(page), "padding": "." * 9_000_000}
+    print(json.dumps({"id": request["id"], "result": result if request["method"] == "tools/list" else {}}))"""
+    servers = {"endless": [sys.executable, "-Su", "-c", program], "dead": DEAD}
+    with merged(tmp_path, revision=STATELESS, **servers) as run:
+        eventually(lambda: len(names_in(run.ask("tools/list"))) == 4)
+        assert "list cut" in run.log
+
+
 def test_read_stored_reads_for_a_server_without_it_and_never_reaches_a_namesake(tmp_path):
     theirs = {"read_stored": [sending(tmp_path, reply({"content": [samples.text("the server's own")]}))]}
     servers = {"a": scripted(tmp_path, tools=tools("read_stored"), scripts=theirs), "b": scripted(tmp_path)}

@@ -1,6 +1,7 @@
 """`run`: talk stdio to the client."""
 
 import argparse
+import gc
 import os
 import sys
 
@@ -11,6 +12,7 @@ from mcp_media_gateway.transports.server.launch import launch
 
 
 def main(args: argparse.Namespace) -> int:
+    gc.disable()  # until all is loaded, which makes next to no garbage
     settings = config.load(args)
     logs.configure(settings.log)
     merger = None

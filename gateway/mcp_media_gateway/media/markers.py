@@ -19,6 +19,7 @@ from mcp_media_gateway.media.slot import Slot
 from mcp_media_gateway.protocol import rawjson
 from mcp_media_gateway.protocol.payload import Payload
 from mcp_media_gateway.protocol.rawjson import Json
+from mcp_media_gateway.recent import Recent
 
 if TYPE_CHECKING:
     from mcp_media_gateway.store import Stored
@@ -36,7 +37,7 @@ _WARNING = (
     "for writing files, and other servers, restore nothing: saving this text with them loses those parts."
 )
 
-_sent_by_servers: dict[int, None] = {}
+_sent_by_servers = Recent[int, None](_MOST_REMEMBERED)
 
 
 class InJson(msgspec.Struct, array_like=True):
@@ -115,13 +116,14 @@ def warn(review: Review, after: Slot | None = None) -> None:
 def note_sent(text: bytes | bytearray | None, call: Call) -> None:
     """A marker or reference that the server itself sent is plain text, also when it comes back."""
     # Under a policy that seldom makes a marker, it does not pay to search megabytes.
-    if not text or (len(text) > _ALWAYS_SEARCHED and not call.policy.content.lift) or HINT not in text:
+    if not text or (len(text) > _ALWAYS_SEARCHED and not call.policy.content.lift):
+        return
+    # Base64 has no dash, and one byte is found ten times quicker than a word.
+    if text.find(HINT, max(text.find(b"-") - len(HINT), 0), text.rfind(b"-") + len(HINT)) < 0:
         return
     for pattern in (MARKER, REFERENCE):
         for found in islice(re.finditer(pattern, text), _MOST_REMEMBERED // 10):
             _sent_by_servers[_key(found[0], call)] = None
-    for key in list(_sent_by_servers)[:-_MOST_REMEMBERED]:
-        del _sent_by_servers[key]
 
 
 def was_sent(text: bytes, call: Call) -> bool:

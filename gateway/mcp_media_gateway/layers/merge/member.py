@@ -29,7 +29,7 @@ ALL_LISTS = LISTS | {"tasks/list": "tasks"}
 
 _PAUSE_SECONDS = (0.5, 1, 2, 4, 8, 15)
 _LISTING_SECONDS = 120
-_MOST_PAGES = 1000
+_MOST_PAGES, _MOST_LIST_BYTES = 1000, 32 << 20
 _IDENTITY = ("name", "uri", "uriTemplate", "taskId")
 _OWN_ID = f"merge-{os.urandom(6).hex()}-"
 _own_numbers = itertools.count()
@@ -234,8 +234,10 @@ class Member(Client):
         """None if it is worth another attempt."""
         items: dict[object, Object] = {}
         cursors: list[str] = []
-        while len(cursors) < _MOST_PAGES:
+        size = 0
+        while len(cursors) < _MOST_PAGES and size < _MOST_LIST_BYTES:
             answer = await self.ask(method, params | ({"cursor": cursors[-1]} if cursors else {}))
+            size += answer.size
             # "" is a cursor, but some servers mean the end by it, and then refuse it or start again.
             may_be_past_the_end = cursors[-1:] == [""] and answer.error_code != Code.UPSTREAM_FAILED
             if not (
@@ -251,6 +253,8 @@ class Member(Client):
             if (cursor := rawjson.string(result.get("nextCursor"))) is None or cursor in cursors:
                 break
             cursors.append(cursor)
+        else:
+            log("warning", "list cut", server=self.server.name, method=method, pages=len(cursors), size=size)
         return list(items.values())
 
     async def aclose(self) -> None:

@@ -51,6 +51,7 @@ async def serve_stdio(
                 if (config.store.url or "").startswith("s3://"):
                     services.store  # noqa: B018  # a missing extra should stop the start, not a large result
                 gc.freeze()  # or every full collection goes through all that was loaded
+                gc.enable()
                 status = await client.converse()
             finally:
                 await client.relay.aclose()
