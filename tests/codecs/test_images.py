@@ -596,6 +596,20 @@ def test_least_size(size: tuple[int, int], max_edge: int, expected: tuple[int, i
     assert [remark in each for each in picture.remarks] == [True] * bool(remark)
 
 
+def test_a_picture_that_just_fits_at_the_lowest_quality_keeps_its_size(monkeypatch) -> None:
+    data, estimate = save(photo(1200, 900), "JPEG", quality=95), writers.Drafts.size
+
+    def too_high(drafts: writers.Drafts, writer: writers.Writer) -> float:
+        return (
+            estimate(drafts, writer) if drafts.is_written(writer) else 1.05 * writer.write(drafts.pixels).size
+        )
+
+    monkeypatch.setattr(writers.Drafts, "size", too_high)
+    lowest = writers.JPEG.at(writers.LOW_QUALITY).write(pyvips.Image.new_from_buffer(data, ""))
+    picture = images.fit(data, ImageLimits(("image/jpeg",), max_bytes=lowest.size))
+    assert (shown(picture).size, len(picture.data)) == ((1200, 900), lowest.size)
+
+
 @pytest.mark.parametrize(
     ("inks", "background"),
     [(["black"], 255), (["navy", "red"], 255), (["white"], 0), (["black", "white", "white"], 128)],

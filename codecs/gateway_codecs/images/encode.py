@@ -62,7 +62,7 @@ def _lossy(drafts: Drafts, budget: int) -> Encoded | None:
         drafts.file(best(_HOPE * budget) or writers[-1])
     while (writer := best(budget)) and not drafts.is_written(writer):
         drafts.file(writer)
-    return drafts.file(writer) if writer else None
+    return _if_it_fits(drafts, writer or writers[-1], budget)  # the last chance to keep every pixel
 
 
 def _lowest(drafts: Drafts) -> Writer:
