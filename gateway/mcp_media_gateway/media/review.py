@@ -37,6 +37,7 @@ class _Kept:
     def __init__(self, has_marker: bool) -> None:
         self.stored: Stored | None = None
         self.done = anyio.Event()
+        self.was_cut_short = True
         self.has_marker = has_marker
 
 
@@ -147,13 +148,15 @@ class Review:
         if (kept := index.get(content)) and not (is_for_marker and kept.has_marker):
             kept.has_marker |= is_for_marker
             await kept.done.wait()
-            return kept.stored
+            if not kept.was_cut_short:
+                return kept.stored
         index.add(content, kept := _Kept(is_for_marker))
         try:
             data: Json = await anyio.to_thread.run_sync(strings.unescaped, content) if is_text else content
             beside, self._kept_bytes = self._kept_bytes, self._kept_bytes + len(data)
             kept.stored = await keeping.put(self.call, data, mime, is_text=is_text, beside=beside, name=name)
             self._kept_bytes -= 0 if kept.stored else len(data)
+            kept.was_cut_short = False
         finally:
             kept.done.set()
         return kept.stored

@@ -1,6 +1,6 @@
 """`resources/read` of a `media-gateway://` URI: all that was asked for, or an error, never a silent part."""
 
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from weakref import WeakValueDictionary
 
 import anyio
@@ -15,7 +15,7 @@ from mcp_media_gateway.store import Stored, StoreError
 
 NOT_FOUND = "No such stored content: the ID is unknown, has expired or belongs to another caller"
 _AT_ONCE = 2
-# Each read keeps a thread busy, and one caller's many would take the processors from the others.
+# Each read from a folder keeps a thread busy, and one caller's many would starve the other callers.
 _reading: WeakValueDictionary[str | None, anyio.CapacityLimiter] = WeakValueDictionary()
 
 
@@ -46,7 +46,8 @@ async def read(call: Call, uri: str, id: Id | None) -> Message:
         as_text = stored.is_text and address.offset is None and address.length is None
         if not 0 < limit < (length if as_text else encoded_size(length)):
             await call.hold(length + encoded_size(length))
-            async with _reading.setdefault(call.conversation.caller, anyio.CapacityLimiter(_AT_ONCE)):
+            turns = _reading.setdefault(call.conversation.caller, anyio.CapacityLimiter(_AT_ONCE))
+            async with turns if stored.path else nullcontext():  # a bucket's time is spent waiting
                 data = await store.read(stored, offset, length)
                 carried = await anyio.to_thread.run_sync(_carried, data, as_text)
             contents = {"uri": uri, "mimeType": stored.mime} | carried
