@@ -1,6 +1,5 @@
 """What all conversations of one gateway process share."""
 
-import sys
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
@@ -13,6 +12,7 @@ from anyio.abc import TaskGroup
 from mcp_media_gateway.config import Config
 from mcp_media_gateway.protocol.leases import Inflight
 from mcp_media_gateway.system.memory import keep_freed_pages
+from mcp_media_gateway.system.tasks import interrupt_threads_sooner
 from mcp_media_gateway.telemetry import history
 
 if TYPE_CHECKING:
@@ -20,9 +20,6 @@ if TYPE_CHECKING:
     from mcp_media_gateway.telemetry.metrics import Metrics
     from mcp_media_gateway.telemetry.traces import Traces
     from mcp_media_gateway.workers.pool import Workers
-
-# After each system call, the loop waits this long for a thread that is busy in Python.
-_SWITCH_SECONDS = 0.0005
 
 
 @dataclass
@@ -67,7 +64,7 @@ class Services:
 @asynccontextmanager
 async def open_services(config: Config, *, shows_paths: bool) -> AsyncIterator[Services]:
     keep_freed_pages()
-    sys.setswitchinterval(_SWITCH_SECONDS)
+    interrupt_threads_sooner()
     traces = None
     if config.log.traces:
         from mcp_media_gateway.telemetry.traces import Traces

@@ -1,6 +1,7 @@
 """Tasks, timers and wake-ups straight on asyncio: anyio's would be a third of the cost of a small call."""
 
 import asyncio
+import sys
 import time
 from collections.abc import Callable, Coroutine
 from contextvars import Context
@@ -12,6 +13,12 @@ Work = Coroutine[Any, Any, None]
 
 _BULK_SECONDS = 0.003
 _bulk_ends: dict[asyncio.AbstractEventLoop, float] = {}
+
+
+def interrupt_threads_sooner() -> None:
+    """After each system call, the loop waits this long for a thread that is busy in Python."""
+    # On Windows, Python rounds that wait down to whole milliseconds, and would spin on less than one.
+    sys.setswitchinterval(0.001 if sys.platform == "win32" else 0.0005)
 
 
 async def give_way() -> None:
