@@ -7,7 +7,7 @@ import subprocess
 import tempfile
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import urlsplit
@@ -24,6 +24,11 @@ RELEASE, SUPERGATEWAY, MCP_REMOTE, NGINX = "release", "supergateway", "mcp-remot
 OURS = (GATEWAY, RELEASE)
 PEERS = (FASTMCP, MCP_PROXY, JMUNCH, SUPERGATEWAY, MCP_REMOTE)
 REPAIR, CLAUDE = ("--profile", "repair"), ("--profile", "claude")
+QUIET_FASTMCP = {
+    "FASTMCP_CHECK_FOR_UPDATES": "off",
+    "FASTMCP_TELEMETRY_MODE": "off",
+    "FASTMCP_LOG_LEVEL": "WARNING",
+}
 
 
 class Pair(NamedTuple):
@@ -94,10 +99,8 @@ def _nginx(setup: _Setup) -> _Command:
 
 def _fastmcp(setup: _Setup) -> _Command:
     program = [str(install.peer("fastmcp") / "python"), str(ROOT / "benchmarks/rivals/fastmcp_proxy.py")]
-    return _Command(
-        [*program, setup.port or "stdio", *([setup.url] if setup.url else setup.server)],
-        {"FASTMCP_CHECK_FOR_UPDATES": "off", "FASTMCP_TELEMETRY_MODE": "off", "FASTMCP_LOG_LEVEL": "WARNING"},
-    )
+    upstream = [setup.url] if setup.url else setup.server
+    return _Command([*program, setup.port or "stdio", *upstream], QUIET_FASTMCP)
 
 
 def _mcp_proxy(setup: _Setup) -> _Command:
@@ -152,28 +155,31 @@ def start(
     with ExitStack() as stack:
         home = Path(stack.enter_context(tempfile.TemporaryDirectory(dir=bench.folder)))
 
-        def launch(command: _Command, port: int | None) -> subprocess.Popen[bytes]:
-            process = stack.enter_context(running(command.argv, home, bench.log(name), command.env))
-            if port:
-                await_listening(process, port)
-            return process
+        def launch(command: _Command) -> subprocess.Popen[bytes]:
+            return stack.enter_context(running(command.argv, home, bench.log(name), command.env))
 
         server, url = server_command("benchmarks.server", bench.folder, tools), None
         if pair.upstream != "stdio" and name != DIRECT:
             server_port = free_port()
-            launch(_Command([*server, str(server_port)]), server_port)
+            await_listening(launch(_Command([*server, str(server_port)])), server_port)
             url = f"http://127.0.0.1:{server_port}/{'sse' if pair.upstream == 'SSE' else 'mcp'}"
         port = free_port() if pair.front == "HTTP" else None
         setup = _Setup(bench, home, server, url, str(port) if port else None, gateway_options)
         command = _CONTESTANTS[name][0](setup)
         began = time.perf_counter()
-        process = launch(command, port)
-        client: Client
-        if port:
-            client = HttpClient(port, "/mcp", bench.timeout)
-            stack.callback(client.close)
-        else:
-            assert process.stdin and process.stdout
-            client = StdioClient(process.stdin.fileno(), process.stdout.fileno(), bench.timeout)
-        client.greet()
+        process = launch(command)
+        client = greeted(bench, process, port, stack)
         yield Started(client, process.pid, time.perf_counter() - began)
+
+
+def greeted(bench: Bench, process: subprocess.Popen[bytes], port: int | None, stack: ExitStack) -> Client:
+    """A client of the process, over HTTP if it has a port, once it has answered the handshake."""
+    client: Client
+    if port:
+        await_listening(process, port)
+        client = stack.enter_context(closing(HttpClient(port, "/mcp", bench.timeout)))
+    else:
+        assert process.stdin and process.stdout
+        client = StdioClient(process.stdin.fileno(), process.stdout.fileno(), bench.timeout)
+    client.greet()
+    return client

@@ -3,16 +3,16 @@
 import json
 import tempfile
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, contextmanager
 from functools import partial
 from pathlib import Path
 
 from benchmarks import contestants, install, results
 from benchmarks.bench import ONE_TOOL, Bench
-from benchmarks.client import Client, HttpClient, StdioClient, require
-from benchmarks.contestants import FASTMCP, GATEWAY, HTTP, STDIO, Pair
+from benchmarks.client import Client, require
+from benchmarks.contestants import FASTMCP, GATEWAY, HTTP, QUIET_FASTMCP, STDIO, Pair
 from benchmarks.groups.latency import SMALL_CALL
-from benchmarks.processes import ROOT, await_listening, free_port, running, server_command
+from benchmarks.processes import ROOT, free_port, running, server_command
 from benchmarks.race import race
 from benchmarks.tables import Table
 
@@ -73,15 +73,5 @@ def _merged(bench: Bench, name: str, pair: Pair) -> Iterator[Client]:
         else:
             program = ROOT / "benchmarks/rivals/fastmcp_merge.py"
             argv = [install.peer("fastmcp") / "python", program, port or "stdio", file]
-        quiet = {"FASTMCP_CHECK_FOR_UPDATES": "off", "FASTMCP_TELEMETRY_MODE": "off"}
-        env = quiet | {"FASTMCP_LOG_LEVEL": "WARNING"}
-        process = stack.enter_context(running(list(map(str, argv)), home, bench.log(name), env))
-        client: Client
-        if port:
-            await_listening(process, port)
-            client = stack.enter_context(closing(HttpClient(port, "/mcp", bench.timeout)))
-        else:
-            assert process.stdin and process.stdout
-            client = StdioClient(process.stdin.fileno(), process.stdout.fileno(), bench.timeout)
-        client.greet()
-        yield client
+        process = stack.enter_context(running(list(map(str, argv)), home, bench.log(name), QUIET_FASTMCP))
+        yield contestants.greeted(bench, process, port, stack)
