@@ -96,17 +96,23 @@ def _crowd(blocks: list[Json], place: Place) -> Iterator[Slot]:
     number = 0
     blocks.reverse()  # each is let go of as it is read
     for kind, run in groupby((sorted_out(blocks.pop()) for _ in range(len(blocks))), lambda each: each[0]):
-        whole, texts = bytearray(), bytearray()
+        whole = bytearray()
         for _, each in run:
             if kind == "open":
                 yield Slot([rawjson.members(each) or each], place, None, number)
             else:
                 whole += b"," + each
-                texts += b"\\n" + short[1] if (short := _PLAIN_TEXT.fullmatch(each)) else b""
             number += 1
         if whole:  # written out, it is as many items of the array
-            joined = spelt([memoryview(texts)[2:]]) if texts else None
+            joined = _joined(whole) if kind == "text" else None
             yield Slot([Raw(memoryview(whole)[1:])], place, None, number - 1, joined=joined, is_run=True)
+
+
+def _joined(run: bytearray) -> Json:
+    texts = bytearray()
+    for found in _PLAIN_TEXT.finditer(run):
+        texts += b"\\n" + found[1]
+    return spelt([memoryview(texts)[2:]])
 
 
 def _tool_result(result: Object) -> Iterator[Site]:

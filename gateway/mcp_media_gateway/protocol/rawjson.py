@@ -117,9 +117,11 @@ def _leniently(decode: Callable[[Any], Json], text: Buffer | Raw) -> tuple[Json,
         raise
     except msgspec.DecodeError:
         tame = bytearray(text)
-    for odd, stand_in in _STAND_INS.items():
-        if odd.lstrip(b"-")[:1] in tame:  # looking for one byte is ten times quicker
-            tame = tame.replace(odd, stand_in)
+        # Looking for one byte first is ten times quicker.
+        if not (found := [odd for odd in _STAND_INS if odd.lstrip(b"-")[:1] in tame and odd in tame]):
+            raise
+    for odd in found:
+        tame = tame.replace(odd, _STAND_INS[odd])
     decoded = decode(tame)
     memoryview(tame)[:] = memoryview(text)
     return decoded, True
