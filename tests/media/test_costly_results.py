@@ -3,7 +3,7 @@
 import json
 
 from tests.harness import Run, reply, sending, stored_uris
-from tests.samples import JPEG, image, text
+from tests.samples import JPEG, image, noisy, text
 
 
 def schema_of(**properties):
@@ -70,3 +70,13 @@ def test_a_long_list_of_tools_is_amended_like_a_short_one(tmp_path):
         *own, added = gateway.through({"tools": tools}, "tools/list")["tools"]
     assert own == [{"name": tool["name"], "description": tool["description"]} for tool in tools]
     assert added["name"] == "read_stored"
+
+
+def test_many_pictures_share_the_room_and_are_converted_once(tmp_path):
+    shots = [image(noisy("BMP", 700, 700 - number), "image/bmp") for number in range(6)]
+    with Run(tmp_path, "limits.result_bytes=1000000") as gateway:
+        blocks = gateway.blocks(*shots)
+        assert gateway.log.count("kind=convert_image") == 6
+    sizes = [len(block["data"]) for block in blocks if block["type"] == "image"]
+    assert len(sizes) == 6
+    assert 700_000 < sum(sizes) < 1_000_000

@@ -20,7 +20,6 @@ if TYPE_CHECKING:
     from mcp_media_gateway.store import Stored
 
 T = TypeVar("T")
-_AT_ONCE = 8
 
 
 class Reader(Enum):
@@ -162,7 +161,7 @@ class Review:
         return kept.stored
 
 
-async def for_each(items: Iterable[T], step: Callable[[T], Awaitable[None]]) -> None:
+async def for_each(items: Iterable[T], step: Callable[[T], Awaitable[None]], at_once: int = 8) -> None:
     """Several at once, and a failure costs only its own item."""
     remaining = list(items)[::-1]
 
@@ -178,6 +177,6 @@ async def for_each(items: Iterable[T], step: Callable[[T], Awaitable[None]]) -> 
     if len(remaining) <= 1:
         return await work()
     async with anyio.create_task_group() as tasks:
-        for _ in range(min(len(remaining), _AT_ONCE)):
+        for _ in range(min(len(remaining), at_once)):
             tasks.start_soon(work)
     return None

@@ -1,12 +1,15 @@
 """How much text, and how many pictures and bytes, the conversions of one result may take."""
 
-from mcp_media_gateway.media.convert import Plan, paging
-from mcp_media_gateway.media.convert.job import MOST_PICTURES, NOTE_BYTES, Budget, whole_budget
+from collections.abc import Iterable
+
+from mcp_media_gateway.media.convert import Plan, image, paging
+from mcp_media_gateway.media.convert.job import MOST_PICTURES, NOTE_BYTES, Budget, Facts, whole_budget
 from mcp_media_gateway.media.review import Review
 from mcp_media_gateway.media.slot import Slot
 from mcp_media_gateway.protocol import rawjson
 
 _LEAST_TEXT = 400
+_MANY_PICTURES, _LEAST_SHARE = 4, 100_000
 
 
 def text_room(review: Review) -> int:
@@ -33,14 +36,28 @@ def pictures_would_cut_data(review: Review) -> bool:
     return not has_own and 0 < policy.limits.mixed_text_bytes < _shown_data(review)
 
 
-def shared(plans: dict[Slot, Plan], review: Review) -> dict[Slot, Budget]:
+def _of_many_pictures(slots: Iterable[Slot], facts: Facts, review: Review) -> dict[Slot, Budget]:
+    """Each given all the room, they would be converted a second time to fit. A larger original gets more."""
+    policy, limit = review.call.policy, review.limit
+    found = ((slot, slot.media) for slot in slots if slot.media)
+    sizes = {slot: len(media.payload) for slot, media in found if image.must_change(media, facts, policy)}
+    if len(sizes) < _MANY_PICTURES or limit // len(sizes) < _LEAST_SHARE:  # then some may have to be links
+        return {}
+    total = sum(sizes.values()) or 1
+    shares = {slot: max(limit // len(sizes), limit * size // total) for slot, size in sizes.items()}
+    return {slot: Budget(whole_budget(share), 0, 0) for slot, share in shares.items()}
+
+
+def shared(plans: dict[Slot, Plan], facts: Facts, review: Review) -> dict[Slot, Budget]:
     """Files that are shown by text and pictures of their own share the room for those."""
     adding = [slot for slot, plan in plans.items() if any(not each.replaces for each in plan.converters)]
     brought = [slot for slot in review.slots if slot.is_added and slot.media and slot.media.kind == "image"]
     spare = 0 if pictures_would_cut_data(review) else max(MOST_PICTURES - len(brought), 0)
     budgets = dict.fromkeys(plans, Budget(whole_budget(review.limit), 0, 0))
+    budgets |= _of_many_pictures(plans, facts, review)
     for slot in brought:  # for its tiles
-        budgets[slot] = Budget(whole_budget(review.limit), 0, 1 + spare // (len(brought) + len(adding)))
+        room = budgets[slot].bytes if slot in budgets else whole_budget(review.limit)
+        budgets[slot] = Budget(room, 0, 1 + spare // (len(brought) + len(adding)))
     if adding:
         others = sum(slot.is_added and slot.text is not None and not slot.is_gone for slot in review.slots)
         text = text_room(review) // (len(adding) + others) - NOTE_BYTES

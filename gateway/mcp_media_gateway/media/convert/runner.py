@@ -23,14 +23,18 @@ from mcp_media_gateway.protocol import rawjson
 from mcp_media_gateway.protocol.payload import Payload
 from mcp_media_gateway.store import Stored
 
+_AT_ONCE = 4
+
 
 async def convert_all(review: Review) -> None:
     policy, slots = review.call.policy, [slot for slot in review.slots if not review.is_view(slot)]
     await for_each((slot for slot in slots if convert.is_unmeasured(slot, policy)), partial(_measure, review))
     facts = await facts_of(review)
     plans = {slot: plan for slot in slots if (plan := plan_for(slot, review, facts))}
-    shares = budgets.shared(plans, review)
-    await for_each(plans, lambda slot: carry_out(slot, plans[slot], shares[slot], facts, review))
+    shares = budgets.shared(plans, facts, review)
+    # More than the workers can take would only use up their time to wait.
+    at_once = max(review.call.conversation.services.config.capacity.workers or 0, _AT_ONCE)
+    await for_each(plans, lambda slot: carry_out(slot, plans[slot], shares[slot], facts, review), at_once)
 
 
 async def facts_of(review: Review) -> Facts:
