@@ -55,9 +55,8 @@ def shared(plans: dict[Slot, Plan], facts: Facts, review: Review) -> dict[Slot, 
     spare = 0 if pictures_would_cut_data(review) else max(MOST_PICTURES - len(brought), 0)
     budgets = dict.fromkeys(plans, Budget(whole_budget(review.limit), 0, 0))
     budgets |= _of_many_pictures(plans, facts, review)
-    for slot in brought:  # for its tiles
-        room = budgets[slot].bytes if slot in budgets else whole_budget(review.limit)
-        budgets[slot] = Budget(room, 0, 1 + spare // (len(brought) + len(adding)))
+    for slot in plans.keys() & brought:  # for its tiles
+        budgets[slot] = budgets[slot]._replace(pictures=1 + spare // (len(brought) + len(adding)))
     if adding:
         others = sum(slot.is_added and slot.text is not None and not slot.is_gone for slot in review.slots)
         text = text_room(review) // (len(adding) + others) - NOTE_BYTES
