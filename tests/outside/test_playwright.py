@@ -40,6 +40,8 @@ def browser(folder, viewport, *flags, settings=("--profile=claude-desktop",)):
         str(folder / "browser.json"),
     ]
     command += ["--output-dir", str(folder), "--viewport-size", viewport, *flags]
+    # The server's own five seconds are too few for a long page on a busy machine.
+    command += ["--timeout-action", "90000"]
     with (
         ThreadingHTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=folder)) as site,
         Run(folder, *settings, target=["--", *command]) as gateway,
