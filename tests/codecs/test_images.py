@@ -29,6 +29,8 @@ from gateway_codecs import (
     sniff,
 )
 from gateway_codecs.images import writers
+from gateway_codecs.images.render import render
+from gateway_codecs.images.source import Source, vips_load
 from gateway_codecs.tiling import is_long, tile_regions
 
 pillow_heif.register_heif_opener()
@@ -645,3 +647,21 @@ def test_deep_grey_heic(is_12_bit: bool, monkeypatch: pytest.MonkeyPatch) -> Non
     grey = photo(128, 96).convert("L")
     data = save(Image.fromarray(np.asarray(grey, np.uint16) * 257), "HEIF", quality=95)
     assert error(images.fit(data, PNG), grey) < 2
+
+
+@pytest.mark.parametrize("format", ["PNG", "JPEG"])
+def test_rows_that_have_left_the_loader_are_decoded_again(format):
+    file = io.BytesIO()
+    photo(200, 6000).save(file, format)
+    loads = []
+
+    def load(_scale):
+        loads.append(image := vips_load(format.lower(), file.getvalue()))
+        if len(loads) == 1:  # as if the other threads had run far ahead
+            image.crop(0, 5990, 200, 10).avg()
+        return image
+
+    source = Source((200, 6000), load)
+    late, in_time = (render(source, source.whole, 0.6) for _ in range(2))
+    assert len(loads) == 3
+    assert (late - in_time).abs().max() == 0

@@ -6,12 +6,22 @@ from pyvips import Image
 
 from ..types import ImageLimits, TooLarge
 from .render import resize, scaled
-from .writers import GOOD_QUALITY, LOW_QUALITY, PALETTE_PNG, PNG, SMALL_PIXELS, Drafts, Encoded, Writer
+from .writers import (
+    GOOD_QUALITY,
+    LOW_QUALITY,
+    PALETTE_PNG,
+    PNG,
+    SMALL_PIXELS,
+    Drafts,
+    Encoded,
+    Writer,
+    rows_of,
+)
 
 _SMALLEST_EDGE = 8
 _HOPE = 1.1  # an estimate this far over the budget is still worth a try
 _RUN = 8
-_SAMPLE_ROWS = 48
+_SAMPLE_EDGE = 48
 _MOST_MEAN_ERROR = 6  # of 255: about what JPEG at the lowest quality does to a page of text
 
 
@@ -103,22 +113,22 @@ def _shrunk(drafts: Drafts, budget: int, min_edge: int) -> Encoded:
 
 
 def _is_graphic(pixels: Image) -> bool:
-    if pixels.width * pixels.height <= SMALL_PIXELS or pixels.width <= _RUN:
+    width, height, bands = pixels.width, pixels.height, pixels.bands
+    if width * height <= SMALL_PIXELS or width <= _RUN:
         return True
-    rows = pixels.subsample(1, max(1, pixels.height // _SAMPLE_ROWS)).copy_memory()
-    return _has_flat_areas(rows) or _has_palette(rows)
+    rows = rows_of(pixels, range(0, height, max(1, height // _SAMPLE_EDGE)))
+    columns = range(0, (width - _RUN) * bands, max(1, width // _SAMPLE_EDGE) * bands)
+    places = [row + column for row in range(0, len(rows), width * bands) for column in columns]
+    runs = [rows[at : at + (_RUN + 1) * bands] for at in places]
+    return _has_flat_areas(runs, bands) or _has_palette({run[:bands] for run in runs})
 
 
-def _has_flat_areas(rows: Image) -> bool:
+def _has_flat_areas(runs: list[bytes], bands: int) -> bool:
     """Drawings and screenshots have runs of exactly one colour, which a camera's noise breaks up."""
-    start, middle, end = (rows.crop(x, 0, rows.width - _RUN, rows.height) for x in (0, _RUN // 2, _RUN))
-    return bool(((start == middle) & (middle == end)).bandand().avg() / 255 > 0.25)
+    middle = slice(_RUN // 2 * bands, (_RUN // 2 + 1) * bands)
+    return sum(run[:bands] == run[middle] == run[-bands:] for run in runs) > len(runs) / 4
 
 
-def _has_palette(rows: Image) -> bool:
+def _has_palette(colours: set[bytes]) -> bool:
     """JPEG smears dithering. Greys do not count, since even a photo has only 256 of them."""
-    if rows.bands != 3:
-        return False
-    samples = bytes(rows.subsample(max(1, rows.width // _SAMPLE_ROWS), 1).write_to_memory())
-    colours = set(zip(samples[::3], samples[1::3], samples[2::3], strict=True))
-    return len(colours) <= 256 and any(red != blue for red, _, blue in colours)
+    return len(colours) <= 256 and any(colour[0] != colour[-1] for colour in colours)

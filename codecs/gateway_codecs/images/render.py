@@ -1,5 +1,9 @@
 """Decode a part of an image at a size. The rows stream through, so only the result is held whole."""
 
+from collections.abc import Callable
+from contextlib import suppress
+
+import pyvips
 from pyvips import Image
 
 from ..types import Region
@@ -9,6 +13,7 @@ from .source import Source
 # The EXIF orientations that mirror the upright image's x and y, besides any swap of the two.
 _MIRRORS_X = (2, 3, 6, 7)
 _MIRRORS_Y = (3, 4, 7, 8)
+_STREAMS = "vips-sequential"
 
 
 def render(source: Source, region: Region, scale: float) -> Image:
@@ -20,7 +25,7 @@ def render(source: Source, region: Region, scale: float) -> Image:
         return _crop(source.load(scale), stored, source.stored_size)
 
     # Weighting by alpha is slow, and the alpha of most screenshots is opaque: so try without it first.
-    image = _stretch(load(), *size).copy_memory()
+    image = _stretch_while_loading(load, *size)
     if scale < 1 and image.hasalpha():
         image = resize(load(), *size) if is_translucent(image) else image[:-1]
     return to_srgb(_upright(image, source)).copy_memory()
@@ -35,6 +40,22 @@ def resize(image: Image, width: int, height: int) -> Image:
         # Otherwise the colour of invisible pixels would bleed into their neighbours.
         weighted = _stretch(image.premultiply(), width, height).unpremultiply()
         return (weighted if image.format == "float" else weighted.rint()).cast(image.format).copy_memory()
+    return _stretch(image, width, height).copy_memory()
+
+
+def _stretch_while_loading(load: Callable[[], Image], width: int, height: int) -> Image:
+    """libvips scales an image that streams on the thread that decodes it, to keep its rows in order.
+
+    Up to a halving, the loader's cache allows other threads to do it. Should one fall too far behind,
+    the loader refuses to go back.
+    """
+    image = load()
+    if height < image.height <= 2 * height and image.get_typeof(_STREAMS):
+        image = image.copy()
+        image.remove(_STREAMS)
+        with suppress(pyvips.Error):
+            return _stretch(image, width, height).copy_memory()
+        image = load()
     return _stretch(image, width, height).copy_memory()
 
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
-from pyvips import Image
+from pyvips import Image, Region
 
 from ..types import Unsupported
 from .colour import on_white
@@ -140,6 +140,12 @@ class Drafts:
         if height < 4 * _BAND_PERIOD or width * height < 9 * SMALL_PIXELS:
             return self.pixels
         tops = range(4 * _BAND, height - _BAND, _BAND_PERIOD)
-        return Image.arrayjoin(
-            [self.pixels.crop(0, top, width, _BAND) for top in tops], across=1
-        ).copy_memory()
+        rows = rows_of(self.pixels, tops, _BAND)
+        sample = Image.new_from_memory(rows, width, len(tops) * _BAND, self.pixels.bands, "uchar")
+        return sample.copy(interpretation=self.pixels.interpretation)
+
+
+def rows_of(pixels: Image, tops: range, height: int = 1) -> bytes:
+    """Far quicker than an operation of libvips, which would start its threads."""
+    region, width = Region.new(pixels), pixels.width
+    return b"".join(region.fetch(0, top, width, height) for top in tops)
