@@ -1,8 +1,12 @@
-"""The least that makes a doc, an xls or a ppt, after [MS-CFB], [MS-DOC], [MS-XLS] and [MS-PPT]."""
+"""The least that makes a doc, an xls, an xlsb or a ppt, after [MS-CFB] and each one's specification."""
 
+from itertools import accumulate
 from struct import pack, pack_into
 
+from tests.documents import relations, zipped
+
 _END, _FREE, _TABLE = 0xFFFFFFFE, 0xFFFFFFFF, 0xFFFFFFFD
+DELETED, RAISED = b"\x00\x08\x01", b"\x48\x2a\x01"
 
 
 def compound(streams):
@@ -26,25 +30,52 @@ def compound(streams):
     return header.ljust(512, b"\xff") + allocation + b"".join(entries).ljust(512, b"\0") + sectors
 
 
-def doc(kept, deleted, flags=0):
-    """One paragraph, of which the second part is a tracked deletion."""
-    main, text = bytearray(4096), f"{kept}{deleted}\r".encode("utf-16-le")
-    cut, end = 1024 + 2 * len(kept), 1024 + len(text)
+def doc(plain, marked, flags=0, mark=DELETED, encoding="utf-16-le"):
+    """One paragraph, of which the second part has a property."""
+    main, text = bytearray(4096), f"{plain}{marked}\r".encode(encoding)
+    width = len("a".encode(encoding))
+    cut, end, count = 1024 + width * len(plain), 1024 + len(text), len(text) // width
     pack_into("<HH6xH", main, 0, 0xA5EC, 0xC1, flags)
-    for at, count in ((0x20, 14), (0x3E, 22), (0x98, 93)):
-        pack_into("<H", main, at, count)
-    pack_into("<I", main, 0x4C, len(text) // 2)
+    for at, size in ((0x20, 14), (0x3E, 22), (0x98, 93)):
+        pack_into("<H", main, at, size)
+    pack_into("<I", main, 0x4C, count)
     main[1024:end] = text
-    pack_into("<4I3B", main, 2048, 1024, cut, end - 2, end, 0, 250, 0)
-    main[2548:2552], main[2559] = b"\x03\x00\x08\x01", 3
-    formatting, pieces = pack("<3I", 1024, end, 4), pack("<B3IHIH", 2, 16, 0, len(text) // 2, 0, 1024, 0)
+    pack_into("<4I3B", main, 2048, 1024, cut, end - width, end, 0, 250, 0)
+    main[2548:2552], main[2559] = b"\x03" + mark, 3
+    start = 1024 if width == 2 else 1 << 30 | 2048
+    formatting, pieces = pack("<3I", 1024, end, 4), pack("<B3IHIH", 2, 16, 0, count, 0, start, 0)
     pack_into("<II", main, 0xFA, 0, len(formatting))
     pack_into("<II", main, 0x1A2, len(formatting), len(pieces))
     return compound({"WordDocument": bytes(main), "0Table": formatting + pieces})
 
 
-def xls(numbers, hidden_row, is_locked=False):
-    """A column of numbers on a sheet named Old."""
+def _runs(pieces, font):
+    """Every other piece is in that font."""
+    starts = accumulate(map(len, pieces), initial=0)
+    return b"".join(
+        pack("<HH", start, font * (n % 2)) for n, start in zip(range(len(pieces)), starts, strict=False)
+    )
+
+
+def _string_records(strings, room):
+    """Each record has `room` characters, in one byte each wherever they can be."""
+    records, left = [pack("<II", len(strings), len(strings))], room
+    for pieces in strings:
+        text, head = "".join(pieces), True
+        while text:
+            if not left:
+                records, left = [*records, b""], room
+            part, text = text[:left], text[left:]
+            is_wide = max(part) > "\xff"
+            start = pack("<HBH", len(part + text), 8 | is_wide, len(pieces)) if head else bytes([is_wide])
+            records[-1] += start + part.encode("utf-16-le" if is_wide else "latin-1")
+            left, head = left - len(part), False
+        records[-1] += _runs(pieces, 5)
+    return records
+
+
+def xls(numbers, hidden_row, is_locked=False, strings=(), room=1000):
+    """A column of numbers on a sheet named Old, then one of strings, whose every other piece is raised."""
 
     def record(kind, body=b""):
         return pack("<HH", kind, len(body)) + body
@@ -54,11 +85,49 @@ def xls(numbers, hidden_row, is_locked=False):
 
     def book(start):
         password = record(0x2F, pack("<3H", 1, 1, 1) + bytes(48)) * is_locked
-        return begin(5) + password + record(0x85, pack("<IHBB", start, 0, 3, 0) + b"Old") + record(0x0A)
+        fonts = b"".join(record(0x31, pack("<8xH4xBB", n == 4, 1, 0) + b"F") for n in range(5))
+        table = b"".join(
+            record(0x3C if n else 0xFC, body) for n, body in enumerate(_string_records(strings, room))
+        )
+        return (
+            begin(5)
+            + password
+            + fonts
+            + table
+            + record(0x85, pack("<IHBB", start, 0, 3, 0) + b"Old")
+            + record(0x0A)
+        )
 
     cells = b"".join(record(0x203, pack("<3Hd", row, 0, 0, number)) for row, number in enumerate(numbers))
+    cells += b"".join(record(0xFD, pack("<3HI", n, 1, 0, n)) for n in range(len(strings)))
     sheet = begin(0x10) + record(0x208, pack("<H10xI", hidden_row - 1, 0x20)) + cells + record(0x0A)
     return compound({"Workbook": book(len(book(0))) + sheet})
+
+
+def xlsb(pieces):
+    """One string on a sheet named New. Its every other piece is raised."""
+
+    def record(kind, body=b""):
+        return b"".join(bytes([n] if n < 128 else [n % 128 + 128, n >> 7]) for n in (kind, len(body))) + body
+
+    def wide(text):
+        return pack("<I", len(text)) + text.encode("utf-16-le")
+
+    string = b"\1" + wide("".join(pieces)) + pack("<I", len(pieces)) + _runs(pieces, 1)
+    cells = record(0, bytes(17)) + record(7, bytes(12))
+    book = record(0x9C, bytes(8) + wide("r1") + wide("New")) + record(0x90) + record(0x9D) + record(0x84)
+    fonts = record(43, bytes(25)) + record(43, pack("<6xH17x", 1))
+    return zipped(
+        {
+            "[Content_Types].xml": "<Types/>",
+            "_rels/.rels": relations(("officeDocument", "xl/workbook.bin")),
+            "xl/workbook.bin": book,
+            "xl/_rels/workbook.bin.rels": relations(("worksheet", "worksheets/1.bin")),
+            "xl/worksheets/1.bin": record(0x94, bytes(16)) + record(0x91) + cells + record(0x92),
+            "xl/sharedStrings.bin": record(0x9F, pack("<II", 1, 1)) + record(19, string),
+            "xl/styles.bin": fonts + record(0x269, bytes(4)),
+        }
+    )
 
 
 def ppt(slides):

@@ -13,6 +13,7 @@ Where a library would drop or garble something, its reader mends the file first.
     package        a zip of XML parts, opened within limits and written back with changes
     flow           running text, through anydoc
     sheets         cells, through calamine
+    exponents      raised numbers in the binary formats
     notation       how marks, rows and comments are written
 
 A reader, and with it its library, is imported when a file first needs it.

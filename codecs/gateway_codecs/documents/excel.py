@@ -8,12 +8,13 @@ from collections.abc import Iterator
 from functools import reduce
 
 from ..types import Document
-from . import notation, sheets
+from . import exponents, notation, sheets
 from .package import Package, attribute, parsed, plain_text
 from .sheets import Extras
 
 # calamine holds every cell of the rectangle that a sheet spans, the empty ones too.
 _MAX_EMPTY_CELLS = 3_000_000
+_XLSB_STRINGS = "xl/sharedStrings.bin"
 _YES = '"(?:1|true)"'
 _FORMULA = r"<f(?: [^>]*?)?(?:/>|>([^<]*)</f>)\s*"
 _SUPERSCRIPT = r'vertAlign val="superscript"(?:(?![/:]r>).)*?<(?:\w+:)?t(?: [^>]*)?>'
@@ -25,7 +26,11 @@ def read(data: bytes) -> Document:
     package = Package(data)
     main = package.main_part("xl/workbook.xml")
     if main.endswith(".bin"):
-        return sheets.read(data, {})
+        strings = package.content(_XLSB_STRINGS)
+        package.change(
+            _XLSB_STRINGS, strings, exponents.raised_xlsb(strings, package.content("xl/styles.bin"))
+        )
+        return sheets.read(package.mended(), {})
     workbook = parsed(package.whole_text(main))
     targets = {relation.id: relation.target for relation in package.relations(main)}
     is_stale = any(each.get("fullCalcOnLoad") in ("1", "true") for each in workbook.iterfind("{*}calcPr"))

@@ -10,16 +10,17 @@ import olefile
 
 from ..containers import little_endian
 from ..types import Damaged, Document, Locked
-from . import CORRUPT, NEEDS_PASSWORD, notation
+from . import CORRUPT, NEEDS_PASSWORD, exponents, notation
 
 _Node = dict[str, Any]
 
 # [MS-DOC] 2.5.2 and 2.5.6: flags, and where the list of pages of character formatting is.
 _FLAGS, _ENCRYPTED, _SECOND_TABLE, _FORMATTING = 0x0A, 0x100, 0x200, 0xFA
 _PAGE = 512
-_DELETED, _STRUCK = b"\x00\x08", b"\x37\x08"
+_DELETED, _STRUCK, _RAISED = b"\x00\x08", b"\x37\x08", b"\x48\x2a\x01"
 # [MS-XLS] 2.3
 _BEGIN, _END, _PASSWORD, _NOTE, _COLUMNS, _SHEET, _ROW = 0x809, 0x0A, 0x2F, 0x1C, 0x7D, 0x85, 0x208
+_FONT, _STRINGS, _CONTINUED = 0x31, 0xFC, 0x3C
 
 
 class Compound:
@@ -41,20 +42,28 @@ class Compound:
 
 
 def read_doc(data: bytes) -> Document:
-    """anydoc is right about lists and notes, and only office-oxide finds what lies outside the body."""
-    from . import flow
-
     compound = Compound(data)
     if little_endian(compound.streams.get("WordDocument", b""), _FLAGS, 2) & _ENCRYPTED:
         raise Locked(NEEDS_PASSWORD)
-    body = flow.text(compound.with_stream("WordDocument", _deletions_struck(compound.streams)), "doc")
-    sections = _sections(data, "doc")
+    pages = _formatting_pages(compound.streams)
+    main = _deletions_struck(compound.streams["WordDocument"], pages)
+    text = _doc_text(compound.with_stream("WordDocument", main))
+    if (masked := exponents.masked(main, _raised_runs(main, pages))) != main:
+        text = exponents.raised_where_masked(text, _doc_text(compound.with_stream("WordDocument", masked)))
+    return Document((text,))
+
+
+def _doc_text(data: bytes) -> str:
+    """anydoc is right about lists and notes, and only office-oxide finds what lies outside the body."""
+    from . import flow
+
+    body, sections = flow.text(data, "doc"), _sections(data, "doc")
     asides = [aside for section in sections for aside in map(_aside, section["elements"])]
     headers, footers = (
         [_text(node) for section in sections for key, node in section.items() if key.endswith(kind)]
         for kind in ("header", "footer")
     )
-    return Document((notation.framed(headers, notation.paragraphs(body, *asides), footers),))
+    return notation.framed(headers, notation.paragraphs(body, *asides), footers)
 
 
 def read_ppt(data: bytes) -> Document:
@@ -77,17 +86,23 @@ def read_ppt(data: bytes) -> Document:
 def read_xls(data: bytes) -> Document:
     from . import sheets
 
-    streams = Compound(data).streams
-    book = streams.get("Workbook") or streams.get("Book", b"")
-    starts, has_comments = [], False
-    for kind, body in _records(book, 0):
+    compound = Compound(data)
+    book = compound.streams.get("Workbook") or compound.streams.get("Book", b"")
+    starts, fonts, has_comments = [], [], False
+    strings: list[slice] = []
+    for kind, span in _records(book, 0):
         if kind == _PASSWORD:
             raise Locked(NEEDS_PASSWORD)
         if kind == _SHEET:
-            starts.append(little_endian(body, 0, 4))
+            starts.append(little_endian(book[span], 0, 4))
+        elif kind == _FONT:
+            fonts.append(book[span])
+        elif kind == _STRINGS or (kind == _CONTINUED and strings and strings[-1].stop + 4 == span.start):
+            strings.append(span)
     extras = {index: sheets.Extras() for index in range(len(starts))}
     for start, more in zip(starts, extras.values(), strict=True):
-        for kind, body in _records(book, start):
+        for kind, span in _records(book, start):
+            body = book[span]
             has_comments |= kind == _NOTE
             if kind == _ROW and little_endian(body, 12, 1) & 0x20:
                 more.hidden_rows.append(range(row := little_endian(body, 0, 2) + 1, row + 1))
@@ -100,31 +115,52 @@ def read_xls(data: bytes) -> Document:
             for node in section["elements"]
             if node["type"] == "endnote"
         ]
-    return sheets.read(data, extras)
+    document = sheets.read(data, extras)
+    if "Workbook" not in compound.streams or (masked := exponents.masked_xls(book, fonts, strings)) == book:
+        return document
+    others = sheets.read(compound.with_stream("Workbook", masked), extras).parts
+    return document._replace(parts=tuple(map(exponents.raised_where_masked, document.parts, others)))
 
 
-def _deletions_struck(streams: dict[str, bytes]) -> bytes:
-    """Neither library knows tracked deletions, so the property that marks one is made a strike-through."""
-    stream = bytearray(main := streams["WordDocument"])
+def _formatting_pages(streams: dict[str, bytes]) -> dict[int, int]:
+    """Where each begins, and its number of runs, k. It holds k + 1 offsets, k bytes, properties and k."""
+    main = streams["WordDocument"]
     table = streams.get("1Table" if little_endian(main, _FLAGS, 2) & _SECOND_TABLE else "0Table", b"")
     start, size = little_endian(main, _FORMATTING, 4), little_endian(main, _FORMATTING + 4, 4)
-    # The list has n + 1 offsets, then n page numbers. A page has k + 1 offsets, k bytes, properties and k.
-    for entry in range(start + 4 + size // 8 * 4, min(start + size, len(table)), 4):
-        page = little_endian(table, entry, 4) * _PAGE
-        properties = slice(page + 4 + 5 * little_endian(main, page + _PAGE - 1, 1), page + _PAGE - 1)
+    # The list has n + 1 offsets, then n page numbers.
+    entries = range(start + 4 + size // 8 * 4, min(start + size, len(table)), 4)
+    pages = (little_endian(table, entry, 4) * _PAGE for entry in entries)
+    return {page: little_endian(main, page + _PAGE - 1, 1) for page in pages}
+
+
+def _deletions_struck(main: bytes, pages: dict[int, int]) -> bytes:
+    """Neither library knows tracked deletions, so the property that marks one is made a strike-through."""
+    stream = bytearray(main)
+    for page, runs in pages.items():
+        properties = slice(page + 4 + 5 * runs, page + _PAGE - 1)
         for on in (b"\x01", b"\x81"):
             stream[properties] = stream[properties].replace(_DELETED + on, _STRUCK + b"\x01")
     return bytes(stream)
 
 
-def _records(book: bytes, position: int) -> Iterator[tuple[int, bytes]]:
+def _raised_runs(main: bytes, pages: dict[int, int]) -> Iterator[slice]:
+    for page, runs in pages.items():
+        for run in range(runs) if _RAISED in main[page : page + _PAGE] else ():
+            at = page + 2 * little_endian(main, page + 4 + 4 * runs + run, 1)
+            if at > page and _RAISED in main[at + 1 : at + 1 + little_endian(main, at, 1)]:
+                yield slice(
+                    little_endian(main, page + 4 * run, 4), little_endian(main, page + 4 * run + 4, 4)
+                )
+
+
+def _records(book: bytes, position: int) -> Iterator[tuple[int, slice]]:
     """Those that matter here, up to the end of the workbook's own part or of a sheet's."""
     depth = 0
     while position + 4 <= len(book):
         kind, size = struct.unpack_from("<HH", book, position)
         position += 4 + size
-        if kind in (_PASSWORD, _NOTE, _COLUMNS, _SHEET, _ROW):
-            yield kind, book[position - size : position]
+        if kind in (_PASSWORD, _NOTE, _COLUMNS, _SHEET, _ROW, _FONT, _STRINGS, _CONTINUED):
+            yield kind, slice(position - size, position)
         elif kind == _BEGIN:  # a chart on a sheet has a beginning and an end of its own
             depth += 1
         elif kind == _END and (depth := depth - 1) <= 0:

@@ -6,13 +6,13 @@ import re
 import zipfile
 import zlib
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import AnyStr, NamedTuple
 from urllib.parse import unquote
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
 
 from ..types import Damaged, Locked, TooLarge
-from . import CORRUPT, NEEDS_PASSWORD
+from . import CORRUPT, NEEDS_PASSWORD, notation
 
 MAX_INFLATED_BYTES = 400_000_000
 # Ordinary XML shrinks to a thirtieth at best. A small file may do what it likes.
@@ -31,7 +31,7 @@ class Relation(NamedTuple):
 class Package:
     def __init__(self, data: bytes) -> None:
         self._file = io.BytesIO(data)
-        self._changes: dict[str, str] = {}
+        self._changes: dict[str, str | bytes] = {}
         try:
             self._zip = zipfile.ZipFile(self._file, "a")
         except _BROKEN:
@@ -50,15 +50,18 @@ class Package:
         """In lower case, since the case of a part's name does not count."""
         return list(filter(re.compile(pattern).fullmatch, self._members))
 
-    def text(self, name: str) -> str:
+    def content(self, name: str) -> bytes:
         """Nothing for a part that is absent."""
         if not (member := self._members.get(name.lower())):
-            return ""
+            return b""
         try:
             with self._zip.open(member) as file:
-                content = file.read(member.file_size + 1)  # no further, should the stated size be false
+                return file.read(member.file_size + 1)  # no further, should the stated size be false
         except _BROKEN:
             raise Damaged(CORRUPT) from None
+
+    def text(self, name: str) -> str:
+        content = self.content(name)
         is_utf16 = content.startswith((b"\xff\xfe", b"\xfe\xff"))
         text = content.decode("utf-16" if is_utf16 else "utf-8-sig", "replace")
         return re.sub(r"^<\?xml.*?\?>", "", text, count=1) if is_utf16 else text
@@ -87,7 +90,7 @@ class Package:
     def main_part(self, usual: str) -> str:
         return next((relation.target for relation in self.relations("", "officeDocument")), usual)
 
-    def change(self, name: str, before: str, after: str) -> None:
+    def change(self, name: str, before: AnyStr, after: AnyStr) -> None:
         if after != before:
             self._changes[name] = after
 
@@ -128,9 +131,18 @@ def plain_text(element: Element) -> str:
         for child in parent:
             name = child.tag.rpartition("}")[2]
             if name in ("t", "text") and not len(child):
-                yield child.text or ""
+                yield notation.raised(child.text or "") if _is_raised(parent) else child.text or ""
             elif name not in ("Fallback", "moveFrom", "pPr", "rPh"):
                 yield from pieces(child)
                 yield {"p": "\n", "br": "\n", "tab": "\t"}.get(name, "")
 
     return re.sub(r"\n+", "\n", "".join(pieces(element))).strip()
+
+
+def _is_raised(run: Element) -> bool:
+    """Word and Excel say so in an element, and drawings by a baseline above 0."""
+    return any(
+        "superscript" in each.attrib.values() or re.match("[1-9]", each.get("baseline", ""))
+        for properties in run.iterfind("{*}rPr")
+        for each in (properties, *properties)
+    )

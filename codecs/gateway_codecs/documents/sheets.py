@@ -37,7 +37,7 @@ def read(data: bytes, extras: Mapping[int, Extras]) -> Document:
             parts.append(notation.part(f"Sheet {index + 1}: {about.name}", lines + more.asides, is_hidden))
     except calamine.PasswordError:
         raise Locked(NEEDS_PASSWORD) from None
-    except calamine.CalamineError as error:
+    except (calamine.CalamineError, OSError) as error:
         if "limit exceeded" in str(error):
             raise TooLarge("a sheet spans too many cells") from None
         raise Damaged(CORRUPT) from None

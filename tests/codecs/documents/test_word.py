@@ -72,6 +72,11 @@ def test_comments_notes_headers_and_footers():
     assert text == "[Header: Draft]\n\nBody[^1] [Comment by Bo: a < b]\n\n[^1]: Source\n\n[Footer: Acme]"
 
 
+def test_a_raised_number_outside_the_body():
+    raised = '<w:r><w:rPr><w:vertAlign w:val="superscript"/></w:rPr><w:t>9</w:t></w:r>'
+    assert text_of("<w:p/>", header=("hdr", f"<w:p>{run('10')}{raised}</w:p>")) == "[Header: 10⁹]"
+
+
 def test_a_table_keeps_its_rows():
     def cell(*lines, settings=""):
         return f"<w:tc><w:tcPr>{settings}</w:tcPr>{''.join(f'<w:p>{run(x)}</w:p>' for x in lines)}</w:tc>"

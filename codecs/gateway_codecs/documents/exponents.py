@@ -1,0 +1,110 @@
+"""Raised numbers in doc, xls and xlsb, of which their libraries say nothing.
+
+Text of one byte a character has no room for a superscript. So a doc or an xls that has any is read a second
+time with them masked, and the two readings differ just there.
+"""
+
+import re
+import struct
+from bisect import bisect_right
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import accumulate, groupby, pairwise
+
+from ..containers import little_endian
+from . import notation
+
+# In Windows-1252 or UTF-16. A minus sign and an en dash change only their low byte.
+_OF_A_NUMBER = re.compile(rb"[0-9+()\x96-]|\x12(?=\x22)|\x13(?=\x20[0-9]\0)")
+_MASKS = "x\u2278\u2078"
+# [MS-XLS] 2.5.293, and [MS-XLSB] 2.3.2
+_WIDE, _PHONETIC, _RICH = 1, 4, 8
+_XLSB_STRING, _XLSB_FONT = 19, 43
+
+
+def masked(stream: bytes, spans: Iterable[slice]) -> bytes:
+    changed = bytearray(stream)
+    for span in spans:
+        changed[span] = _OF_A_NUMBER.sub(b"x", stream[span])
+    return bytes(changed)
+
+
+def raised_where_masked(text: str, with_masks: str) -> str:
+    def raised(line: str, other: str) -> str:
+        if line == other or len(line) != len(other):
+            return line
+        runs = groupby(zip(line, other, strict=True), lambda pair: pair[0] != pair[1] and pair[1] in _MASKS)
+        texts = ((is_masked, "".join(own for own, _ in run)) for is_masked, run in runs)
+        return "".join(notation.raised(text) if is_masked else text for is_masked, text in texts)
+
+    lines, others = text.split("\n"), with_masks.split("\n")
+    return "\n".join(map(raised, lines, others)) if len(lines) == len(others) else text
+
+
+def masked_xls(book: bytes, fonts: Sequence[bytes], records: Sequence[slice]) -> bytes:
+    """`records` are where the table of strings lies in the book."""
+    # No font has the number 4.
+    raised = {n + (n > 3) for n, font in enumerate(fonts) if little_endian(font, 8, 2) == 1}
+    if not raised:
+        return book
+    table, ends = b"".join(book[each] for each in records), [*accumulate(len(book[each]) for each in records)]
+    table, changed = masked(table, _raised_in_table(table, ends, raised)), bytearray(book)
+    for record, (start, end) in zip(records, pairwise([0, *ends]), strict=True):
+        changed[record] = table[start:end]
+    return bytes(changed)
+
+
+def _raised_in_table(table: bytes, ends: list[int], fonts: set[int]) -> Iterator[slice]:
+    at = 8
+    while at + 3 <= len(table):
+        count, flags = struct.unpack_from("<HB", table, at)
+        runs_field, extra_field = 2 * bool(flags & _RICH), 4 * bool(flags & _PHONETIC)
+        runs = little_endian(table, at + 3, runs_field)
+        extra = little_endian(table, at + 3 + runs_field, extra_field)
+        at += 3 + runs_field + extra_field
+        places: list[int] = []
+        while len(places) < count and at < len(table):
+            record = bisect_right(ends, at)
+            if (
+                record and ends[record - 1] == at
+            ):  # text that goes on in the next record states its width anew
+                flags, at = table[at], at + 1
+            width = 1 + (flags & _WIDE)
+            end = min(ends[record], at + width * (count - len(places)))
+            places += range(at, end, width)
+            at = end
+        places.append(at)
+        for first, last in _in_fonts(table[at : at + 4 * runs], len(places) - 1, fonts):
+            yield slice(places[first], places[last])
+        at += 4 * runs + extra
+
+
+def _in_fonts(runs: bytes, length: int, fonts: set[int]) -> list[tuple[int, int]]:
+    """Each run is the index of its first character, and its font."""
+    starts = sorted(run for run in struct.iter_unpack("<HH", runs[: len(runs) // 4 * 4]) if run[0] < length)
+    return [(first, last) for (first, font), (last, _) in pairwise([*starts, (length, 0)]) if font in fonts]
+
+
+def raised_xlsb(strings: bytes, styles: bytes) -> bytes:
+    """Its text is all UTF-16, and is changed in place."""
+    fonts = enumerate(_xlsb_records(styles, _XLSB_FONT))
+    raised = {number for number, at in fonts if little_endian(styles, at + 6, 2) == 1}
+    changed = bytearray(strings)
+    for at in _xlsb_records(strings, _XLSB_STRING) if raised else ():
+        if little_endian(strings, at, 1) & 1:
+            text, length = at + 5, little_endian(strings, at + 1, 4)
+            runs, count = text + 2 * length + 4, little_endian(strings, text + 2 * length, 4)
+            for first, last in _in_fonts(strings[runs : runs + 4 * count], length, raised):
+                span = slice(text + 2 * first, text + 2 * last)
+                run = strings[span].decode("utf-16-le", "surrogatepass")
+                changed[span] = notation.raised(run).encode("utf-16-le", "surrogatepass")
+    return bytes(changed)
+
+
+def _xlsb_records(part: bytes, wanted: int) -> Iterator[int]:
+    """Where the body of each begins. A kind and a size come before it, in seven bits a byte."""
+    at, header = 0, re.compile(rb"([\x80-\xff]?[\0-\x7f])([\x80-\xff]{0,3}[\0-\x7f])")
+    while found := header.match(part, at):
+        kind, size = (sum((byte & 0x7F) << 7 * n for n, byte in enumerate(field)) for field in found.groups())
+        if kind == wanted:
+            yield found.end()
+        at = found.end() + size
