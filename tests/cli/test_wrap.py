@@ -185,6 +185,7 @@ def test_nested_entries(cli, client, text):
     [
         {"command": "uvx", "args": ["mcp-media-gateway@1.0", "run", "--", "a"]},
         {"command": "npx -y server"},
+        {"command": "python", "env": {"PYTHONHOME": "/opt/python"}},
         {"command": "a", "args": "-y"},
         {"command": ["a"]},
         {},

@@ -1,5 +1,6 @@
 """The workers, as the clients of real gateway processes see them."""
 
+import os
 import sys
 
 import pytest
@@ -27,6 +28,16 @@ def test_what_fits_starts_no_worker(tmp_path):
     with Run(tmp_path) as gateway:
         assert gateway.blocks(image(PNG), audio(WAV)) == [image(PNG), audio(WAV)]
         assert not workers(gateway)
+
+
+def test_the_libraries_on_a_servers_pythonpath_are_the_servers_alone(tmp_path):
+    (theirs := tmp_path / "site-packages").mkdir()
+    for library in ("anyio", "pybase64", "pyvips"):
+        (theirs / f"{library}.py").write_text("raise ImportError('built for another Python')")
+    path = os.pathsep.join(filter(None, [str(theirs), os.environ.get("PYTHONPATH")]))
+    with Run(tmp_path, env=os.environ | {"PYTHONPATH": path}) as gateway:
+        assert opened(gateway.blocks(image(flat("BMP")))[0]).format == "PNG"
+        assert gateway.report()["env"]["PYTHONPATH"] == path
 
 
 def stuck(gateway):

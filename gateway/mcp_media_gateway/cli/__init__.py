@@ -19,6 +19,7 @@ from mcp_media_gateway.errors import UsageError, first_of
 
 
 def main(argv: Sequence[str] | None = None) -> NoReturn:
+    _search_pythonpath_last()
     # except*, because a command's task group wraps whatever is raised inside it.
     try:
         try:
@@ -39,6 +40,12 @@ def main(argv: Sequence[str] | None = None) -> NoReturn:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         status = 141
     sys.exit(status)
+
+
+def _search_pythonpath_last() -> None:
+    """A wrapped entry's PYTHONPATH is meant for its server, whose libraries must not replace ours."""
+    theirs = {os.path.abspath(each) for each in os.environ.get("PYTHONPATH", "").split(os.pathsep) if each}
+    sys.path.sort(key=theirs.__contains__)
 
 
 def _is_closed_pipe(error: BaseException) -> bool:

@@ -54,6 +54,8 @@ class Wrap:
         # Some clients split such a command themselves. The gateway would take it for one file name.
         if re.match(r"[\w.-]+\s|.*\s--?\w", words[0]):
             return Step("skipped", "its command holds arguments; move them to args")
+        if any(isinstance(table, dict) and table.get("PYTHONHOME") for table in entry.value.values()):
+            return Step("skipped", "its PYTHONHOME would keep the gateway's own Python from starting")
         new = self._options(prefix.Wrapped(self.launcher, ["--profile", client.profile], ["--"]), entry)
         step = Step("wrapped", summary(new), wrapped=new)
         return _spliced(step, client, entry, 0, [*new.prefix, "--"])

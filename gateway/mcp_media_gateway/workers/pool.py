@@ -153,6 +153,8 @@ class Workers:
         # Left alone, each library starts a thread, with its buffers, for every CPU of the machine.
         env = {"VIPS_CONCURRENCY": str(self._cpus), "OPENBLAS_NUM_THREADS": "1"}
         env |= {name: text for name, text in os.environ.items() if name.upper().startswith(_INHERITED)}
+        if "PYTHONPATH" in env:
+            env["PYTHONPATH"] = os.pathsep.join(sys.path)  # in the order that we search it
         try:
             # A decoder's complaints may quote its input.
             child = Child(spawn(argv, env, None, subprocess.DEVNULL, in_our_session=True))
