@@ -34,6 +34,7 @@ class Plan(NamedTuple):
     converters: tuple[Converter, ...] = ()
     linked: str | None = None
     """Why the block itself cannot leave."""
+    is_sure_to_replace: bool = False
 
 
 def plan(slot: Slot, facts: Facts, policy: Policy, revision: str) -> Plan | None:
@@ -52,7 +53,8 @@ def plan(slot: Slot, facts: Facts, policy: Policy, revision: str) -> Plan | None
     needed = [
         each for each in CONVERTERS if not (linked and each.replaces) and each.is_needed(media, facts, policy)
     ]
-    return Plan(tuple(needed), linked) if needed or linked else None
+    is_sure = any(each.is_sure_to_replace(media, facts, policy) for each in needed)
+    return Plan(tuple(needed), linked, is_sure) if needed or linked else None
 
 
 def is_unmeasured(slot: Slot, policy: Policy) -> bool:

@@ -1,9 +1,7 @@
 """How much text, and how many pictures and bytes, the conversions of one result may take."""
 
-from collections.abc import Iterable
-
-from mcp_media_gateway.media.convert import Plan, image, paging
-from mcp_media_gateway.media.convert.job import MOST_PICTURES, NOTE_BYTES, Budget, Facts, whole_budget
+from mcp_media_gateway.media.convert import Plan, paging
+from mcp_media_gateway.media.convert.job import MOST_PICTURES, NOTE_BYTES, Budget, whole_budget
 from mcp_media_gateway.media.review import Review
 from mcp_media_gateway.media.slot import Slot
 from mcp_media_gateway.protocol import rawjson
@@ -36,11 +34,10 @@ def pictures_would_cut_data(review: Review) -> bool:
     return not has_own and 0 < policy.limits.mixed_text_bytes < _shown_data(review)
 
 
-def _of_many_pictures(slots: Iterable[Slot], facts: Facts, review: Review) -> dict[Slot, Budget]:
+def _of_many_pictures(plans: dict[Slot, Plan], review: Review) -> dict[Slot, Budget]:
     """Each given all the room, they would be converted a second time to fit. A larger original gets more."""
-    policy, limit = review.call.policy, review.limit
-    found = ((slot, slot.media) for slot in slots if slot.media)
-    sizes = {slot: len(media.payload) for slot, media in found if image.must_change(media, facts, policy)}
+    limit = review.limit
+    sizes = {slot: len(slot.media.payload) for slot in plans if slot.media and plans[slot].is_sure_to_replace}
     if len(sizes) < _MANY_PICTURES or limit // len(sizes) < _LEAST_SHARE:  # then some may have to be links
         return {}
     total = sum(sizes.values()) or 1
@@ -48,13 +45,13 @@ def _of_many_pictures(slots: Iterable[Slot], facts: Facts, review: Review) -> di
     return {slot: Budget(whole_budget(share), 0, 0) for slot, share in shares.items()}
 
 
-def shared(plans: dict[Slot, Plan], facts: Facts, review: Review) -> dict[Slot, Budget]:
+def shared(plans: dict[Slot, Plan], review: Review) -> dict[Slot, Budget]:
     """Files that are shown by text and pictures of their own share the room for those."""
     adding = [slot for slot, plan in plans.items() if any(not each.replaces for each in plan.converters)]
     brought = [slot for slot in review.slots if slot.is_added and slot.media and slot.media.kind == "image"]
     spare = 0 if pictures_would_cut_data(review) else max(MOST_PICTURES - len(brought), 0)
     budgets = dict.fromkeys(plans, Budget(whole_budget(review.limit), 0, 0))
-    budgets |= _of_many_pictures(plans, facts, review)
+    budgets |= _of_many_pictures(plans, review)
     for slot in plans.keys() & brought:  # for its tiles
         budgets[slot] = budgets[slot]._replace(pictures=1 + spare // (len(brought) + len(adding)))
     if adding:

@@ -61,14 +61,14 @@ def _is_unfit(mime: str, size: int, header: ImageHeader | None, facts: Facts, im
     )
 
 
-def must_change(media: Media, facts: Facts, policy: Policy) -> bool:
+def _must_change(media: Media, facts: Facts, policy: Policy) -> bool:
     size = len(media.payload)
     return media.kind == "image" and _is_unfit(media.mime, size, media.header, facts, policy.images)
 
 
 def _is_needed(media: Media, facts: Facts, policy: Policy) -> bool:
     is_checked = (media.is_suspect or policy.images.verify) and policy.content.broken == "note"
-    return must_change(media, facts, policy) or (media.kind == "image" and is_checked)
+    return _must_change(media, facts, policy) or (media.kind == "image" and is_checked)
 
 
 def _reads(mime: str, policy: Policy) -> tuple[Set[str], ...]:
@@ -166,4 +166,4 @@ def _frames(picture: Picture) -> str:
     return f" {picture.frames_dropped} further frames or pages were left out." * bool(picture.frames_dropped)
 
 
-IMAGE = Converter(_is_needed, _run, _reads, replaces=True)
+IMAGE = Converter(_is_needed, _run, _reads, replaces=True, is_sure_to_replace=_must_change)

@@ -117,6 +117,8 @@ class Converter(NamedTuple):
     """The arguments of `read_stored` that go together, for a type that it can show."""
     replaces: bool = False
     """Its blocks take the place of the original. Those of any other converter are added."""
+    is_sure_to_replace: Callable[[Media, Facts, Policy], bool] = lambda _media, _facts, _policy: False
+    """Pure. The original is then stored while it runs, and many such files share a result's bytes at once."""
     failure: str = "it could not be converted"
 
 

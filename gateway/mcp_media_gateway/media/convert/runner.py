@@ -9,13 +9,7 @@ import anyio
 from gateway_codecs import CodecError, Damaged
 from mcp_media_gateway.media import blocks, codecs, convert, notes
 from mcp_media_gateway.media.convert import Plan, budgets, image, link
-from mcp_media_gateway.media.convert.job import (
-    Budget,
-    Converter,
-    Facts,
-    Job,
-    Outcome,
-)
+from mcp_media_gateway.media.convert.job import Budget, Converter, Facts, Job, Outcome
 from mcp_media_gateway.media.definitions import clicks_by_coordinates
 from mcp_media_gateway.media.review import Review, for_each
 from mcp_media_gateway.media.slot import Slot
@@ -31,7 +25,7 @@ async def convert_all(review: Review) -> None:
     await for_each((slot for slot in slots if convert.is_unmeasured(slot, policy)), partial(_measure, review))
     facts = await facts_of(review)
     plans = {slot: plan for slot in slots if (plan := plan_for(slot, review, facts))}
-    shares = budgets.shared(plans, facts, review)
+    shares = budgets.shared(plans, review)
     # More than the workers can take would only use up their time to wait.
     at_once = max(review.call.conversation.services.config.capacity.workers or 0, _AT_ONCE)
     await for_each(plans, lambda slot: carry_out(slot, plans[slot], shares[slot], facts, review), at_once)
@@ -65,7 +59,7 @@ async def carry_out(slot: Slot, plan: Plan, budget: Budget, facts: Facts, review
     """Always from the original, so that a second, tighter conversion does not add to the first's loss."""
     source = slot.unconverted = slot.unconverted or copy(slot)
     async with anyio.create_task_group() as tasks:
-        if source.media and image.must_change(source.media, facts, review.call.policy):
+        if plan.is_sure_to_replace:
             tasks.start_soon(keep_original, source, review)  # while the worker is busy
         outcomes = {each: await _attempt(each, source, budget, facts, review) for each in plan.converters}
     if source.flaw and not plan.linked:
