@@ -72,6 +72,15 @@ def test_a_long_list_of_tools_is_amended_like_a_short_one(tmp_path):
     assert added["name"] == "read_stored"
 
 
+def test_news_of_a_change_does_not_overtake_a_long_list(tmp_path):
+    tools = [{"name": f"t{number}", "icons": [], "description": "word " * 20} for number in range(15_000)]
+    news = {"jsonrpc": "2.0", "method": "notifications/tools/list_changed"}
+    with Run(tmp_path, "content.icons=strip") as gateway:
+        gateway.start("tools/list", script=[sending(tmp_path, reply({"tools": tools}), news)])
+        assert len(gateway.receive()["result"]["tools"]) == len(tools)
+        assert gateway.receive() == news
+
+
 def test_many_pictures_share_the_room_and_are_converted_once(tmp_path):
     shots = [image(noisy("BMP", 700, 700 - number), "image/bmp") for number in range(6)]
     with Run(tmp_path, "limits.result_bytes=1000000") as gateway:

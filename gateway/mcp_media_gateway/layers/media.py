@@ -12,13 +12,13 @@ from mcp_media_gateway import media
 from mcp_media_gateway.call import Call
 from mcp_media_gateway.layers.layer import Layer
 from mcp_media_gateway.layers.pending import Pending
-from mcp_media_gateway.media.review import Review
+from mcp_media_gateway.media.listings import LISTS
 from mcp_media_gateway.peers import Event
 from mcp_media_gateway.protocol import rawjson
 from mcp_media_gateway.protocol.leases import Source
 from mcp_media_gateway.protocol.message import Message
 
-_Reviews = list[tuple[Review, Call]]
+_Work = list[tuple[media.Unfinished, Call]]
 
 
 class Media(Layer):
@@ -54,28 +54,28 @@ class Media(Layer):
 
     async def receive(self, event: Event) -> None:
         if isinstance(event, Message):
-            reviews: _Reviews = []
+            work: _Work = []
             for each in event.each:
                 if call := self.pending.call_of(each):
                     call.learn(each)
                     if room := self.pending.client.room_for(each):
                         call.narrow(room)
-                    if review := media.towards_client(each, call):
-                        reviews.append((review, call))
-            if reviews or (self._last_in_line and _line_of(event) in self._last_in_line):
-                return await self._defer(event, reviews)
+                    if unfinished := media.towards_client(each, call):
+                        work.append((unfinished, call))
+            if work or (self._last_in_line and self._line_of(event) in self._last_in_line):
+                return await self._defer(event, work)
         return await self.above.receive(event)
 
-    async def _defer(self, message: Message, reviews: _Reviews) -> None:
+    async def _defer(self, message: Message, work: _Work) -> None:
         async with self._delivering:  # while the client is not reading, take on nothing more
-            line, done = _line_of(message), anyio.Event()
+            line, done = self._line_of(message), anyio.Event()
             before, self._last_in_line[line] = self._last_in_line.get(line), done
             self.pending.working += 1
 
         async def finish() -> None:
             try:
-                for review, call in reviews:
-                    await media.finish(review)
+                for unfinished, call in work:
+                    await unfinished()
                     call.pass_lease(message, Source.GATEWAY)
                 if before:
                     await before.wait()
@@ -86,19 +86,24 @@ class Media(Layer):
                 done.set()
                 if self._last_in_line.get(line) is done:
                     del self._last_in_line[line]
-                for _, call in reviews:
+                for _, call in work:
                     call.release()
 
         scope = self.start(finish(), message, is_answer=True)
         if message.method is None and (call := self.pending.calls.get(message.id)):
             call.work = scope
 
+    def _line_of(self, message: Message) -> Hashable:
+        """Messages in one line keep their order.
 
-def _line_of(message: Message) -> Hashable:
-    """Messages in one line keep their order: a server's request and its cancellation, a task's updates."""
-    if message.method is None:
-        return "response", message.id
-    if message.method == "notifications/tasks":
-        return "task", rawjson.string(message.params.get("taskId"))
-    cancelled = message.cancelled_id
-    return "request", message.id if cancelled is None else cancelled
+        A server's request and its cancellation are one, a task's updates, and lists with their changes.
+        """
+        if message.method is None:
+            call = self.pending.calls.get(message.id)
+            return "lists" if call and call.method in LISTS else ("response", message.id)
+        if message.method.endswith("/list_changed"):
+            return "lists"
+        if message.method == "notifications/tasks":
+            return "task", rawjson.string(message.params.get("taskId"))
+        cancelled = message.cancelled_id
+        return "request", message.id if cancelled is None else cancelled

@@ -18,7 +18,7 @@ reach the workers and the store, and `off_loop` a thread. Nothing here imports a
 """
 
 from collections.abc import Awaitable, Callable
-from functools import cache
+from functools import cache, partial
 
 import anyio
 
@@ -32,6 +32,7 @@ from mcp_media_gateway.telemetry.logs import log_bug
 
 Step = Callable[[Review], Awaitable[None]]
 Interception = Callable[[], Awaitable[Message | None]]
+Unfinished = Callable[[], Awaitable[Review | None]]
 
 
 @cache
@@ -57,52 +58,58 @@ def _steps() -> tuple[Step, ...]:
     )
 
 
-def towards_client(message: Message, call: Call) -> Review | None:
-    """Edit the message in place. If a review is returned, `finish` it before sending."""
+def towards_client(message: Message, call: Call) -> Unfinished | None:
+    """Edit the message in place. Whatever would take time is returned, to be done before sending."""
     try:
         markers.note_sent(message.source, call)
         if triage.is_plain_text(message, call):
             return None
         message = _target(message, call)
-        if listings.is_long(message, call) or locate.is_crowded(message, call.method):
-            return Review(message, call, [], is_crowded=True)
+        if listings.is_long(message, call):
+            return partial(anyio.to_thread.run_sync, listings.amend, message, call)
+        if locate.is_crowded(message, call.method):
+            return partial(_finish_crowd, message, call)
         listings.amend(message, call)
         sites = locate.towards_client(message, call.method)
         if not (sites or locate.may_answer_with_media(call.method)):  # even an odd answer has to fit
             return None
-        review = Review(message, call, sites)
-        _repair_all(review)
+        review = _repaired(Review(message, call, sites))
         if triage.has_work(review):
-            return review
+            return partial(_finish, review)
         conform(review)
         review.commit()
         if 0 < review.limit < message.size:
-            return review
+            return partial(_finish, review)
     except Exception as error:
         log_bug(error)
     return None
 
 
-async def finish(review: Review) -> None:
+async def _finish_crowd(message: Message, call: Call) -> None:
+    """So many blocks that even to look at them would hold up other messages."""
+
+    def repaired() -> Review:
+        return _repaired(Review(message, call, locate.towards_client(message, call.method)))
+
+    await _finish(await anyio.to_thread.run_sync(repaired), gives_way=True)
+
+
+async def _finish(review: Review, *, gives_way: bool = False) -> Review:
     from mcp_media_gateway.media import fit, structured, tailor
 
-    if review.call.method in listings.LISTS:
-        await anyio.to_thread.run_sync(listings.amend, review.message, review.call)
-        return
-    if review.is_crowded:
-        await anyio.to_thread.run_sync(_examine, review)
     await tailor.to_call(review)
     for step in (structured.follow_repairs,) if review.is_lossless else _steps():
         try:
             await step(review)
         except Exception as error:  # the message is still better sent than lost
             log_bug(error, step=step.__name__)
-        if review.is_crowded:
+        if gives_way:
             await anyio.lowlevel.checkpoint()
     conform(review)
     if not review.is_lossless and review.excess() > 0:
         await fit.replace_whole(review)  # should this fail, an error is better than a message over the limit
     review.commit()
+    return review
 
 
 def towards_server(message: Message, call: Call) -> None:
@@ -111,8 +118,7 @@ def towards_server(message: Message, call: Call) -> None:
         return
     try:
         message = _target(message, call)
-        review = Review(message, call, locate.towards_server(message), is_lossless=True)
-        _repair_all(review)
+        review = _repaired(Review(message, call, locate.towards_server(message), is_lossless=True))
         conform(review)
         review.commit()
     except Exception as error:
@@ -125,14 +131,10 @@ def intercept(request: Message, call: Call) -> Interception | None:
     return stored.for_request(request, call) or arguments.for_request(request, call)
 
 
-def _examine(review: Review) -> None:
-    review.sites = locate.towards_client(review.message, review.call.method)
-    _repair_all(review)
-
-
-def _repair_all(review: Review) -> None:
+def _repaired(review: Review) -> Review:
     for slot in review.slots:
         repair(slot, review)
+    return review
 
 
 def _target(message: Message, call: Call) -> Message:

@@ -47,20 +47,11 @@ class Review:
     changed = False
     _kept_bytes = 0
 
-    def __init__(
-        self,
-        message: Message,
-        call: Call,
-        sites: list[Site],
-        *,
-        is_lossless: bool = False,
-        is_crowded: bool = False,
-    ) -> None:
+    def __init__(self, message: Message, call: Call, sites: list[Site], *, is_lossless: bool = False) -> None:
         self.message = message
         self.call = call
         self.sites = sites
         self.is_lossless = is_lossless
-        self.is_crowded = is_crowded
         self.replaced: dict[bytes, memoryview] = {}
         """What each marker stands for, as it was spelt."""
         self._notes: dict[str, Slot] = {}

@@ -115,14 +115,13 @@ async def try_out(reply: Message, request: Message, conversation: Conversation, 
     message = Message(_copy(reply.body), reply.source)
     call = _RecordedCall(conversation, ask, request, message)
     # Where no work is left, each block has stayed one block. Otherwise the review can tell.
-    review = media.towards_client(message, call)
-    if review:
-        await media.finish(review)
+    finish = media.towards_client(message, call)
+    review = await finish() if finish else None
     delivered = Message.parse(b"".join(message.parts))
     before, after = _blocks(reply, call.method), _blocks(delivered, call.method)
     for block in (*before, *after):
         await measure(block, call)
-    if review and call.policy.mode == "enforce" and not review.is_crowded:
+    if review and call.policy.mode == "enforce":
         pairs = list(_pairs(before, review, after, call))
     else:
         pairs = [Pair(sent, [got] if got else []) for sent, got in zip_longest(before, after)]
