@@ -103,7 +103,7 @@ class Call:
         if self.method == "tools/call":
             self.tool = rawjson.string(self.params.get("name"))
         elif "taskId" in self.params:
-            self.tool = conversation.server_facts.tool_of_task(rawjson.string(self.params["taskId"]))
+            self.tool = conversation.server_facts.tool_of_task(self.params)
         self.policy = conversation.server.policy_for(self.tool)
         self.started = time.perf_counter()
         self.sent_at = time.time()

@@ -166,7 +166,7 @@ class ServerFacts:
 
     def learn_task(self, task: Object, tool: str | None = None, sent_at: float | None = None) -> float | None:
         """The call that begins a task gives `tool` and `sent_at`. Any later message gets that time back."""
-        id = (rawjson.string(task.get("taskId")) or "")[:1000]
+        id = task_in(task)
         known = self._tasks.pop(id, _Task(None, 0, None))
         if rawjson.string(task.get("status")) in ("completed", "failed", "cancelled"):
             until = 0.0
@@ -176,14 +176,19 @@ class ServerFacts:
         self._tasks[id] = _Task(tool or known.tool, until, sent_at or known.sent_at)
         return self._tasks[id].sent_at
 
-    def tool_of_task(self, task_id: str | None) -> str | None:
-        task = self._tasks.get((task_id or "")[:1000])
+    def tool_of_task(self, holder: Object) -> str | None:
+        task = self._tasks.get(task_in(holder))
         return task.tool if task else None
 
     @property
     def runs_a_task(self) -> bool:
         now = time.perf_counter()
         return any(task.runs_until > now for task in self._tasks.values())
+
+
+def task_in(holder: Json) -> str:
+    """The id of the task that it names, short enough to remember."""
+    return (rawjson.string((rawjson.members(holder) or {}).get("taskId")) or "")[:1000]
 
 
 def _seconds(milliseconds: Json) -> float | None:

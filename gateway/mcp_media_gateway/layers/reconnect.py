@@ -8,7 +8,7 @@ from mcp_media_gateway.errors import UpstreamError
 from mcp_media_gateway.layers.layer import Layer
 from mcp_media_gateway.layers.pending import Pending
 from mcp_media_gateway.layers.server_requests import ServerRequests
-from mcp_media_gateway.layers.subscribing import LONGEST_URI
+from mcp_media_gateway.layers.subscribing import LONGEST_URI, log_level
 from mcp_media_gateway.peers import Closed, Connect, Event, Expired, Failed, Upstream
 from mcp_media_gateway.protocol import rawjson
 from mcp_media_gateway.protocol.message import Code, Message, Unreadable
@@ -92,7 +92,7 @@ class Reconnect(Layer):
             return
         self._failures = 0
         if method == "logging/setLevel":
-            self._state[method, None] = {"level": (rawjson.string(params.get("level")) or "")[:100]}
+            self._state[method, None] = log_level(params)
         elif method == "resources/subscribe" and len(self._state) < _MOST_REPLAYED:
             if len(uri := rawjson.string(params.get("uri")) or "") <= LONGEST_URI:
                 self._state[method, uri] = {"uri": uri}

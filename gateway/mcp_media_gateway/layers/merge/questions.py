@@ -5,8 +5,8 @@ import itertools
 from mcp_media_gateway.layers.merge import names
 from mcp_media_gateway.protocol import rawjson
 from mcp_media_gateway.protocol.message import Id, Message, as_id
-from mcp_media_gateway.protocol.rawjson import Json
 from mcp_media_gateway.recent import Recent
+from mcp_media_gateway.server_facts import task_in
 
 _MOST = 1000
 _numbers = itertools.count(1)
@@ -22,7 +22,7 @@ class Questions:
 
     def names_anothers_task(self, message: Message) -> bool:
         names_one = (message.method or "").startswith("tasks/") and message.method != "tasks/list"
-        return names_one and _task_in(message.params) not in self._tasks
+        return names_one and task_in(message.params) not in self._tasks
 
     def towards_client(self, message: Message) -> bool:
         """Gives a request an id that no other server's has. False for the cancellation of an unknown one."""
@@ -49,7 +49,7 @@ class Questions:
                 message.edited()
             return token is not None
         if message.method is not None:
-            return message.method == "notifications/tasks/status" and _task_in(message.params) in self._tasks
+            return message.method == "notifications/tasks/status" and task_in(message.params) in self._tasks
         if question := self.open.pop(message.id, None):
             self._restore_answer(message, *question)
         return question is not None
@@ -58,15 +58,11 @@ class Questions:
         result = rawjson.open_object(answer.body, "result")
         if method == "tasks/list" and "tasks" in result:
             listed = rawjson.items(result["tasks"]) or ()
-            result["tasks"] = [task for task in listed if _task_in(task) in self._tasks]
+            result["tasks"] = [task for task in listed if task_in(task) in self._tasks]
             answer.edited()
         elif not method.startswith("tasks/"):
-            if created := _task_in(result.get("task")):
+            if created := task_in(result.get("task")):
                 self._tasks[created] = None
             if names.restore_tasks(self._key, {"_meta": rawjson.open_object(result, "_meta")}):
                 answer.edited()
         answer.readdress(id)
-
-
-def _task_in(holder: Json) -> str:
-    return (rawjson.string((rawjson.members(holder) or {}).get("taskId")) or "")[:1000]

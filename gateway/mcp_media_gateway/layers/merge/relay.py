@@ -209,7 +209,7 @@ class Merge:
             finally:
                 self._subscriptions.remove(subscription)
         elif method == "logging/setLevel" and not request.stateless_revision:
-            self._level = {"level": (rawjson.string(request.params.get("level")) or "")[:100]}
+            self._level = subscribing.log_level(request.params)
             for member in self._directory.members.values():
                 self._set_level(member)
         elif method != "ping" or request.stateless_revision:
