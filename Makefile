@@ -3,6 +3,9 @@ VENV := .venv
 BIN := $(VENV)/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
 READY := $(VENV)/ready
 
+# The tests start the gateway hundreds of times, and each start would compile it again.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: demo test test-windows lint bench soak fuzz conformance clients
 
 demo: $(READY)
@@ -37,7 +40,7 @@ clients: $(READY) .tools/node/ready .tools/clients/ready .tools/frameworks/ready
 
 .tools/frameworks/ready: tests/clients/requirements.txt
 	$(PYTHON) -m venv $(@D)
-	$(@D)/bin/python -m pip install --quiet --requirement $<
+	$(@D)/bin/python -m pip install --quiet --no-compile --requirement $<
 	touch $@
 
 .tools/node/ready: tests/outside/package.json
@@ -50,5 +53,5 @@ clients: $(READY) .tools/node/ready .tools/clients/ready .tools/frameworks/ready
 
 $(READY): pyproject.toml
 	$(PYTHON) -m venv $(VENV)
-	$(BIN)/python -m pip install --quiet --editable ".[dev]"
+	$(BIN)/python -m pip install --quiet --no-compile --editable ".[dev]"
 	touch $@

@@ -89,8 +89,8 @@ class Host(Client):
         self.relay.tasks.start(close())
 
     async def run(self) -> None:
-        idle_seconds = self.site.services.config.http.idle_seconds
         while not self.closing.is_set():
+            idle_seconds = self.site.services.config.http.idle_seconds  # a reload may change it
             with anyio.move_on_after(min(_TIDY_SECONDS, idle_seconds / 4 or _TIDY_SECONDS)):
                 await self.closing.wait()
             self.tidy()
