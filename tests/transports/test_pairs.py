@@ -8,7 +8,7 @@ import anyio
 import pytest
 from mcp import Client, StdioServerParameters, types
 
-from tests.harness import GATEWAY, SERVERS, STATELESS, Serve, http_server, options
+from tests.harness import GATEWAY, PATIENCE, SERVERS, STATELESS, Serve, http_server, options
 from tests.samples import JPEG, MP3, b64, noisy
 
 pytestmark = pytest.mark.anyio
@@ -32,7 +32,7 @@ def upstream(request, tmp_path_factory):
 
 
 async def until(condition):
-    with anyio.fail_after(20):
+    with anyio.fail_after(PATIENCE):
         while not condition():
             await anyio.sleep(0.02)
 
@@ -146,6 +146,6 @@ async def changes(client, _folder, seen):
         return await until(lambda: "notifications/tools/list_changed" in seen)
     async with client.listen(tools_list_changed=True) as subscription:
         await client.call_tool("announce", {})
-        with anyio.fail_after(20):
+        with anyio.fail_after(PATIENCE):
             assert "Tools" in type(await anext(aiter(subscription))).__name__
     return None

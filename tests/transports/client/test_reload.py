@@ -109,6 +109,14 @@ def test_twenty_reloads_under_load_fail_no_request_and_leave_no_process(tmp_path
             eventually(lambda: {child.pid for child in served.children} == pids)
 
 
+def test_a_new_idle_time_applies_to_open_sessions(tmp_path):
+    servers = {"a": scripted(tmp_path)}
+    with Reloading(tmp_path, servers) as served, served.client():
+        assert served.children
+        served.reload(servers, "http.idle_seconds = 0.5")
+        eventually(lambda: not served.children)
+
+
 def test_a_session_and_its_links_outlive_a_token_and_follow_new_policies(tmp_path):
     servers = {name: scripted(tmp_path, tools=TOOLS) for name in "ab"}
     document = samples.blob(samples.pdf(), "application/pdf")
