@@ -41,7 +41,7 @@ def doc(plain, marked, flags=0, mark=DELETED, encoding="utf-16-le"):
     pack_into("<I", main, 0x4C, count)
     main[1024:end] = text
     pack_into("<4I3B", main, 2048, 1024, cut, end - width, end, 0, 250, 0)
-    main[2548:2552], main[2559] = b"\x03" + mark, 3
+    main[2548 : 2549 + len(mark)], main[2559] = bytes([len(mark)]) + mark, 3
     start = 1024 if width == 2 else 1 << 30 | 2048
     formatting, pieces = pack("<3I", 1024, end, 4), pack("<B3IHIH", 2, 16, 0, count, 0, start, 0)
     pack_into("<II", main, 0xFA, 0, len(formatting))

@@ -6,38 +6,57 @@ time with them masked, and the two readings differ just there.
 
 import re
 import struct
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from itertools import accumulate, groupby, pairwise
 
 from ..containers import little_endian
 from . import notation
 
-# In Windows-1252 or UTF-16. A minus sign and an en dash change only their low byte.
-_OF_A_NUMBER = re.compile(rb"[0-9+()\x96-]|\x12(?=\x22)|\x13(?=\x20[0-9]\0)")
-_MASKS = "x\u2278\u2078"
+_MASK = "x"
+_BETWEEN_MARKS = re.compile(r"[^\x07-\x15]+")  # those of cells, paragraphs and fields
 # [MS-XLS] 2.5.293, and [MS-XLSB] 2.3.2
 _WIDE, _PHONETIC, _RICH = 1, 4, 8
 _XLSB_STRING, _XLSB_FONT = 19, 43
 
 
-def masked(stream: bytes, spans: Iterable[slice]) -> bytes:
+def masked(stream: bytes, raised: Iterable[slice]) -> bytes:
     changed = bytearray(stream)
-    for span in spans:
-        changed[span] = _OF_A_NUMBER.sub(b"x", stream[span])
+    for span in raised:
+        changed[span] = _masked_run(stream[span])
     return bytes(changed)
 
 
-def raised_where_masked(text: str, with_masks: str) -> str:
-    def raised(line: str, other: str) -> str:
+def _masked_run(run: bytes) -> bytes:
+    """It is in UTF-16 or in Windows-1252, and a number in one is no number in the other."""
+
+    def mask(found: re.Match[str]) -> str:
+        text = found[0].replace("\x96", "-")
+        return found[0] if notation.raised(text) == text else re.sub("[^ ,]", _MASK, text)
+
+    for encoding in ("utf-16-le", "latin-1"):
+        with suppress(UnicodeError):
+            if (changed := _BETWEEN_MARKS.sub(mask, run.decode(encoding)).encode(encoding)) != run:
+                return changed
+    return run
+
+
+def raised_where_masked(texts: Sequence[str], with_masks: Sequence[str]) -> tuple[str, ...]:
+    """What has come out in another shape the second time stays as it is."""
+
+    def in_line(line: str, other: str) -> str:
         if line == other or len(line) != len(other):
             return line
-        runs = groupby(zip(line, other, strict=True), lambda pair: pair[0] != pair[1] and pair[1] in _MASKS)
-        texts = ((is_masked, "".join(own for own, _ in run)) for is_masked, run in runs)
-        return "".join(notation.raised(text) if is_masked else text for is_masked, text in texts)
+        runs = groupby(zip(line, other, strict=True), lambda pair: pair[0] != pair[1] == _MASK)
+        pieces = ((is_masked, "".join(own for own, _ in run)) for is_masked, run in runs)
+        return "".join(notation.raised(piece) if is_masked else piece for is_masked, piece in pieces)
 
-    lines, others = text.split("\n"), with_masks.split("\n")
-    return "\n".join(map(raised, lines, others)) if len(lines) == len(others) else text
+    def in_text(text: str, other: str) -> str:
+        lines, others = text.split("\n"), other.split("\n")
+        return "\n".join(map(in_line, lines, others)) if len(lines) == len(others) else text
+
+    return tuple(map(in_text, texts, with_masks) if len(texts) == len(with_masks) else texts)
 
 
 def masked_xls(book: bytes, fonts: Sequence[bytes], records: Sequence[slice]) -> bytes:
@@ -74,7 +93,11 @@ def _raised_in_table(table: bytes, ends: list[int], fonts: set[int]) -> Iterator
             at = end
         places.append(at)
         for first, last in _in_fonts(table[at : at + 4 * runs], len(places) - 1, fonts):
-            yield slice(places[first], places[last])
+            start, stop = places[first], places[last]
+            for end in ends[bisect_right(ends, start) : bisect_left(ends, stop)]:
+                yield slice(start, end)
+                start = end + 1
+            yield slice(start, stop)
         at += 4 * runs + extra
 
 

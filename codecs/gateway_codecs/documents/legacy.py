@@ -3,13 +3,14 @@
 import io
 import json
 import struct
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from typing import Any, Literal
 
 import olefile
 
 from ..containers import little_endian
-from ..types import Damaged, Document, Locked
+from ..types import CodecError, Damaged, Document, Locked
 from . import CORRUPT, NEEDS_PASSWORD, exponents, notation
 
 _Node = dict[str, Any]
@@ -17,7 +18,9 @@ _Node = dict[str, Any]
 # [MS-DOC] 2.5.2 and 2.5.6: flags, and where the list of pages of character formatting is.
 _FLAGS, _ENCRYPTED, _SECOND_TABLE, _FORMATTING = 0x0A, 0x100, 0x200, 0xFA
 _PAGE = 512
-_DELETED, _STRUCK, _RAISED = b"\x00\x08", b"\x37\x08", b"\x48\x2a\x01"
+# [MS-DOC] 2.2.5.1 and 2.6.1: properties with their values, and the size of a value by a property's top bits.
+_DELETED, _STRUCK, _RAISED = (b"\x00\x08\x01", b"\x00\x08\x81"), b"\x37\x08\x01", b"\x48\x2a\x01"
+_VALUE_SIZES = (1, 1, 2, 4, 2, 2, None, 3)
 # [MS-XLS] 2.3
 _BEGIN, _END, _PASSWORD, _NOTE, _COLUMNS, _SHEET, _ROW = 0x809, 0x0A, 0x2F, 0x1C, 0x7D, 0x85, 0x208
 _FONT, _STRINGS, _CONTINUED = 0x31, 0xFC, 0x3C
@@ -37,7 +40,10 @@ class Compound:
 
     def with_stream(self, name: str, content: bytes) -> bytes:
         if content != self.streams[name]:
-            self._ole.write_stream(name, content)
+            try:
+                self._ole.write_stream(name, content)
+            except (OSError, ValueError, IndexError):
+                raise Damaged(CORRUPT) from None
         return self._file.getvalue()
 
 
@@ -45,15 +51,23 @@ def read_doc(data: bytes) -> Document:
     compound = Compound(data)
     if little_endian(compound.streams.get("WordDocument", b""), _FLAGS, 2) & _ENCRYPTED:
         raise Locked(NEEDS_PASSWORD)
-    pages = _formatting_pages(compound.streams)
-    main = _deletions_struck(compound.streams["WordDocument"], pages)
-    text = _doc_text(compound.with_stream("WordDocument", main))
-    if (masked := exponents.masked(main, _raised_runs(main, pages))) != main:
-        text = exponents.raised_where_masked(text, _doc_text(compound.with_stream("WordDocument", masked)))
-    return Document((text,))
+    main = bytearray(compound.streams["WordDocument"])
+    raised = []
+    for at, text in _properties(compound.streams):
+        if main.startswith(_DELETED, at):  # neither library knows tracked deletions
+            main[at : at + len(_STRUCK)] = _STRUCK
+        elif main.startswith(_RAISED, at):
+            raised.append(text)
+    pieces = _doc_pieces(compound.with_stream("WordDocument", bytes(main)))
+    if (masked := exponents.masked(bytes(main), raised)) != main:
+        with suppress(CodecError):
+            others = _doc_pieces(compound.with_stream("WordDocument", masked))
+            pieces = list(map(exponents.raised_where_masked, pieces, others))
+    headers, body, footers = pieces
+    return Document((notation.framed(headers, notation.paragraphs(*body), footers),))
 
 
-def _doc_text(data: bytes) -> str:
+def _doc_pieces(data: bytes) -> list[Sequence[str]]:
     """anydoc is right about lists and notes, and only office-oxide finds what lies outside the body."""
     from . import flow
 
@@ -63,7 +77,7 @@ def _doc_text(data: bytes) -> str:
         [_text(node) for section in sections for key, node in section.items() if key.endswith(kind)]
         for kind in ("header", "footer")
     )
-    return notation.framed(headers, notation.paragraphs(body, *asides), footers)
+    return [headers, [body, *asides], footers]
 
 
 def read_ppt(data: bytes) -> Document:
@@ -116,41 +130,30 @@ def read_xls(data: bytes) -> Document:
             if node["type"] == "endnote"
         ]
     document = sheets.read(data, extras)
-    if "Workbook" not in compound.streams or (masked := exponents.masked_xls(book, fonts, strings)) == book:
-        return document
-    others = sheets.read(compound.with_stream("Workbook", masked), extras).parts
-    return document._replace(parts=tuple(map(exponents.raised_where_masked, document.parts, others)))
+    if "Workbook" in compound.streams and (masked := exponents.masked_xls(book, fonts, strings)) != book:
+        with suppress(CodecError):
+            others = sheets.read(compound.with_stream("Workbook", masked), extras).parts
+            return document._replace(parts=exponents.raised_where_masked(document.parts, others))
+    return document
 
 
-def _formatting_pages(streams: dict[str, bytes]) -> dict[int, int]:
-    """Where each begins, and its number of runs, k. It holds k + 1 offsets, k bytes, properties and k."""
+def _properties(streams: dict[str, bytes]) -> Iterator[tuple[int, slice]]:
+    """Where each character property is, and its text, on the pages that may hold one that matters here."""
     main = streams["WordDocument"]
     table = streams.get("1Table" if little_endian(main, _FLAGS, 2) & _SECOND_TABLE else "0Table", b"")
     start, size = little_endian(main, _FORMATTING, 4), little_endian(main, _FORMATTING + 4, 4)
-    # The list has n + 1 offsets, then n page numbers.
+    # The list has n + 1 offsets, then n page numbers. A page has k + 1 offsets, k bytes, properties and k.
     entries = range(start + 4 + size // 8 * 4, min(start + size, len(table)), 4)
-    pages = (little_endian(table, entry, 4) * _PAGE for entry in entries)
-    return {page: little_endian(main, page + _PAGE - 1, 1) for page in pages}
-
-
-def _deletions_struck(main: bytes, pages: dict[int, int]) -> bytes:
-    """Neither library knows tracked deletions, so the property that marks one is made a strike-through."""
-    stream = bytearray(main)
-    for page, runs in pages.items():
-        properties = slice(page + 4 + 5 * runs, page + _PAGE - 1)
-        for on in (b"\x01", b"\x81"):
-            stream[properties] = stream[properties].replace(_DELETED + on, _STRUCK + b"\x01")
-    return bytes(stream)
-
-
-def _raised_runs(main: bytes, pages: dict[int, int]) -> Iterator[slice]:
-    for page, runs in pages.items():
-        for run in range(runs) if _RAISED in main[page : page + _PAGE] else ():
-            at = page + 2 * little_endian(main, page + 4 + 4 * runs + run, 1)
-            if at > page and _RAISED in main[at + 1 : at + 1 + little_endian(main, at, 1)]:
-                yield slice(
-                    little_endian(main, page + 4 * run, 4), little_endian(main, page + 4 * run + 4, 4)
-                )
+    for offset in {little_endian(table, entry, 4) * _PAGE for entry in entries}:
+        page = main[offset : offset + _PAGE]
+        runs = little_endian(page, _PAGE - 1, 1) * any(each in page for each in (*_DELETED, _RAISED))
+        for run in range(runs):
+            text = slice(little_endian(page, 4 * run, 4), little_endian(page, 4 * run + 4, 4))
+            first = 2 * little_endian(page, 4 + 4 * runs + run, 1)
+            at, end = first + 1, min(first + 1 + little_endian(page, first, 1), _PAGE)
+            while first and at + 2 < end:
+                yield offset + at, text
+                at += 2 + (_VALUE_SIZES[page[at + 1] >> 5] or 1 + page[at + 2])
 
 
 def _records(book: bytes, position: int) -> Iterator[tuple[int, slice]]:

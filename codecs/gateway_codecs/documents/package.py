@@ -128,10 +128,11 @@ def plain_text(element: Element) -> str:
     """The words in a piece of Office Open XML, with a line for each paragraph."""
 
     def pieces(parent: Element) -> Iterator[str]:
+        is_raised = _is_raised(parent)
         for child in parent:
             name = child.tag.rpartition("}")[2]
             if name in ("t", "text") and not len(child):
-                yield notation.raised(child.text or "") if _is_raised(parent) else child.text or ""
+                yield notation.raised(child.text or "") if is_raised else child.text or ""
             elif name not in ("Fallback", "moveFrom", "pPr", "rPh"):
                 yield from pieces(child)
                 yield {"p": "\n", "br": "\n", "tab": "\t"}.get(name, "")

@@ -3,7 +3,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from gateway_codecs.documents import exponents, extract
-from tests.old_office import RAISED, doc, xls, xlsb
+from tests.old_office import DELETED, RAISED, doc, xls, xlsb
 
 SEEDED = settings(derandomize=True, deadline=None, database=None, max_examples=100)
 MINUS, DASH = "\N{MINUS SIGN}", "\N{EN DASH}"
@@ -17,12 +17,20 @@ MINUS, DASH = "\N{MINUS SIGN}", "\N{EN DASH}"
         (f"{DASH}12", "utf-16-le", "⁻¹²"),
         (f"{MINUS}3", "utf-16-le", "⁻³"),
         ("(a)", "cp1252", "(a)"),
+        ("n+1", "cp1252", "n+1"),
+        ("1, 2", "utf-16-le", "¹, ²"),
+        ('\x13 HYPERLINK "http://a.test/10-2" \x1412\x15', "cp1252", "[¹²](http://a.test/10-2)"),
         ("жзd", "utf-16-le", "жзd"),
     ],
 )
 def test_a_doc(raised, encoding, expected):
     file = doc("x 106 or 10", raised, mark=RAISED, encoding=encoding)
     assert extract(file).parts == (f"x 106 or 10{expected}",)
+
+
+@pytest.mark.parametrize("colour", [RAISED, DELETED])
+def test_a_value_that_looks_like_a_property_is_none(colour):
+    assert extract(doc("In ", "2024", mark=b"\x70\x68" + colour + b"\0")).parts == ("In 2024",)
 
 
 @SEEDED
