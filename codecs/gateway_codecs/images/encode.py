@@ -117,10 +117,14 @@ def _is_graphic(pixels: Image) -> bool:
     if width * height <= SMALL_PIXELS or width <= _RUN:
         return True
     rows = rows_of(pixels, range(0, height, max(1, height // _SAMPLE_EDGE)))
-    columns = range(0, (width - _RUN) * bands, max(1, width // _SAMPLE_EDGE) * bands)
-    places = [row + column for row in range(0, len(rows), width * bands) for column in columns]
-    runs = [rows[at : at + (_RUN + 1) * bands] for at in places]
-    return _has_flat_areas(runs, bands) or _has_palette({run[:bands] for run in runs})
+    size, step = width * bands, max(1, width // _SAMPLE_EDGE) * bands
+    lines = [rows[at : at + size] for at in range(0, len(rows), size)]
+    runs = [
+        line[at : at + (_RUN + 1) * bands] for line in lines for at in range(0, size - _RUN * bands, step)
+    ]
+    if _has_flat_areas(runs, bands):
+        return True
+    return _has_palette({line[at : at + bands] for line in lines for at in range(0, size, step)})
 
 
 def _has_flat_areas(runs: list[bytes], bands: int) -> bool:
