@@ -73,12 +73,19 @@ def test_a_long_list_of_tools_is_amended_like_a_short_one(tmp_path):
 
 
 def test_news_of_a_change_does_not_overtake_a_long_list(tmp_path):
-    tools = [{"name": f"t{number}", "icons": [], "description": "word " * 20} for number in range(15_000)]
+    tools = [{"name": f"t{number}", "icons": [], "description": "word " * 20} for number in range(50_000)]
     news = {"jsonrpc": "2.0", "method": "notifications/tools/list_changed"}
+    other = news | {"method": "notifications/message"}
     with Run(tmp_path, "content.icons=strip") as gateway:
-        gateway.start("tools/list", script=[sending(tmp_path, reply({"tools": tools}), news)])
-        assert len(gateway.receive()["result"]["tools"]) == len(tools)
-        assert gateway.receive() == news
+        unwanted = gateway.start("prompts/list", script=[])
+        answers = reply({"tools": tools}), reply({"prompts": []}) | {"id": unwanted}
+        wanted = gateway.start("tools/list", script=[sending(tmp_path, *answers, news, other)])
+        received = []
+        while (message := gateway.receive()) != news:
+            received.append(message.get("id"))
+            if message == other:  # by now the short list waits between the long one and the news
+                gateway.send(other | {"method": "notifications/cancelled", "params": {"requestId": unwanted}})
+    assert wanted in received
 
 
 def test_many_pictures_share_the_room_and_are_converted_once(tmp_path):

@@ -83,11 +83,14 @@ class Media(Layer):
                     await self.above.receive(message)
             finally:
                 self.pending.working -= 1
+                for _, call in work:
+                    call.release()
+                if before and not before.is_set():  # cancelled, yet those behind must not overtake the rest
+                    with anyio.CancelScope(shield=True):
+                        await before.wait()
                 done.set()
                 if self._last_in_line.get(line) is done:
                     del self._last_in_line[line]
-                for _, call in work:
-                    call.release()
 
         scope = self.start(finish(), message, is_answer=True)
         if message.method is None and (call := self.pending.calls.get(message.id)):
