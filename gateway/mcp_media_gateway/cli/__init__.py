@@ -44,8 +44,8 @@ def main(argv: Sequence[str] | None = None) -> NoReturn:
 
 def _search_pythonpath_last() -> None:
     """A wrapped entry's PYTHONPATH is meant for its server, whose libraries must not replace ours."""
-    theirs = {os.path.abspath(each) for each in os.environ.get("PYTHONPATH", "").split(os.pathsep) if each}
-    sys.path.sort(key=theirs.__contains__)
+    if theirs := os.environ.get("PYTHONPATH"):
+        sys.path.sort(key={*map(os.path.abspath, theirs.split(os.pathsep))}.__contains__)
 
 
 def _is_closed_pipe(error: BaseException) -> bool:
