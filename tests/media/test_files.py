@@ -171,12 +171,10 @@ def test_a_swap_after_the_check_opens_nothing_outside(tmp_path):
 
 
 def writing(gateway, files, said):
-    """The result of a call during which these files are written."""
-    script = [["sleep", 0.3], sending(gateway.folder, reply({"content": [text(said)]}))]
-    gateway.start("tools/call", {"name": "tool"}, script)
-    for path, data in files.items():
-        path.write_bytes(data)
-    return gateway.receive()["result"]["content"]
+    """The result of a call during which the server writes these files."""
+    script = [["save", [str(path), b64(data)]] for path, data in files.items()]
+    script.append(sending(gateway.folder, reply({"content": [text(said)]})))
+    return gateway.ask("tools/call", {"name": "tool"}, script)["result"]["content"]
 
 
 @pytest.mark.parametrize(

@@ -37,6 +37,8 @@ def play(request, script):
             write(text.replace(b'"$TOKEN"', json.dumps(token).encode()))
         elif step == "sleep":
             time.sleep(value)
+        elif step == "save":
+            Path(value[0]).write_bytes(base64.b64decode(value[1]))
         elif step == "exit":
             os._exit(value)
         elif step == "stderr":
