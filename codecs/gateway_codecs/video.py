@@ -8,7 +8,6 @@ from array import array
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from fractions import Fraction
 
 import av
 from av.container import InputContainer
@@ -87,7 +86,7 @@ class _Video:
                     pending = pending[bisect_right(pending, frame.pts) :]
                     check_pixels(frame.width, frame.height, self._max_pixels)
                     seconds = round((frame.pts - self.shown[0]) * self._tick, 6)
-                    yield _as_source(frame, stream.sample_aspect_ratio), seconds
+                    yield _as_source(frame, float(stream.sample_aspect_ratio or 1)), seconds
                     if not pending:
                         return
         if pending is times:
@@ -110,7 +109,7 @@ class _Video:
             stream = _video_stream(container.streams.video)
             decoder = stream.codec_context
             check_pixels(decoder.width, decoder.height, self._max_pixels)
-            decoder.options, decoder.thread_type = cap, "AUTO"
+            decoder.options, decoder.thread_type = {**cap}, "AUTO"
             yield container, stream
 
 
@@ -156,9 +155,8 @@ def _decode(
         yield from decode(None)
 
 
-def _as_source(frame: av.VideoFrame, pixel_shape: Fraction | None) -> Source:
+def _as_source(frame: av.VideoFrame, shape: float) -> Source:
     """Pixels that are not square are made so by shrinking one side, which `render` does on the way."""
-    shape = float(pixel_shape or 1)
     size = max(1, round(frame.width * min(1, shape))), max(1, round(frame.height / max(1, shape)))
     orientation = _ORIENTATIONS.get(round(frame.rotation) % 360, 1)
     return Source(size, lambda _: from_frame(frame), orientation, is_lossy=True)

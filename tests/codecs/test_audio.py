@@ -64,6 +64,12 @@ def assert_is_tone(sound: Sound, seconds: float = 1) -> None:
     assert 0.1 < samples.std() < 0.7
 
 
+@pytest.mark.parametrize("bitrate", [0, 320_000])
+@pytest.mark.parametrize("mime", LOSSY)
+def test_an_encoder_gives_up_all_that_it_holds_at_the_end(mime: str, bitrate: int) -> None:
+    assert_is_tone(audio.convert(wav(seconds=5, noise=300), AudioTarget((mime,), bitrate=bitrate)), 5)
+
+
 def corpus_audio() -> list[str]:
     manifest = CORPUS / "manifest.tsv"
     rows = (

@@ -67,7 +67,7 @@ def by_ffmpeg(
         import av
 
         decoder = cast("VideoCodecContext", av.CodecContext.create(codec, "r"))
-        decoder.options = _at_most(width, height) | options
+        decoder.options = {**_at_most(width, height), **options}
         try:
             frames = decoder.decode(av.Packet(data)) or decoder.decode(None)
             return with_profile(from_frame(frames[0]), profile)
@@ -90,11 +90,10 @@ def animation(cover: Source, demuxer: str, data: bytes, frames: int) -> Source:
     def decode(number: int) -> Image:
         from ..demuxing import open_media
 
-        with open_media(data, demuxer, _at_most(*cover.stored_size)) as container:
+        cap = _at_most(*cover.stored_size)
+        with open_media(data, demuxer, cap) as container:
             for stream in sorted(container.streams.video, key=lambda stream: -stream.frames)[:1]:
-                stream.codec_context.options = _at_most(*cover.stored_size) | {
-                    "err_detect": "crccheck+explode"
-                }
+                stream.codec_context.options = {**cap, "err_detect": "crccheck+explode"}
                 for frame in islice(container.decode(stream), number, None):
                     return from_frame(frame)
         raise Damaged("the animation is truncated")
