@@ -169,7 +169,8 @@ def test_format_converts_whole_and_is_refused_when_cut_short(format: str, mode: 
 
 @pytest.mark.parametrize("mode", ["RGBA", "RGB", "P", "1"])
 def test_icon_gives_its_largest_bitmap(mode: str) -> None:
-    data = save(cutout().convert(mode), "ICO", bitmap_format="bmp", sizes=[(16, 16), (64, 64)])
+    image = cutout() if mode == "RGBA" else cutout().convert("RGB").convert(mode)
+    data = save(image, "ICO", bitmap_format="bmp", sizes=[(16, 16), (64, 64)])
     assert difference(shown(images.fit(data, ANY)), as_viewed(data)) == 0
 
 

@@ -98,7 +98,9 @@ class Issuer(Recorder):
 
     def token(self, subject, **changes):
         [(id, key)] = self.keys.items()
-        return jwt.encode(self.claims(subject, **changes), key, _ALGORITHMS[id], {"kid": id})
+        return jwt.encode(
+            self.claims(subject, **changes), jwt.Key.load(key, _ALGORITHMS[id]), headers={"kid": id}
+        )
 
     def answer(self, request):
         if not self.is_up:

@@ -89,7 +89,8 @@ def signed_with_the_public_key(issuer):
 
 
 def signed_by_a_stranger(issuer, id):
-    return jwt.encode(issuer.claims("ada"), rsa.generate_private_key(65537, 2048), "RS256", {"kid": id})
+    key = jwt.Key.load(rsa.generate_private_key(65537, 2048), "RS256")
+    return jwt.encode(issuer.claims("ada"), key, headers={"kid": id})
 
 
 def unsigned(issuer, **header):

@@ -38,11 +38,13 @@ class Issuer:
     async def subject(self, token: str) -> tuple[str, list[object]]:
         """The caller, and its scopes. Raises ValueError, with a message for the client."""
         try:
-            key = await self._key(jwt.get_unverified_header(token).get("kid"))
+            header = jwt.get_unverified_header(token)
+            key = await self._key(header.get("kid"))
+            if header.get("alg") not in _ALGORITHMS[key.key_type or ""]:
+                raise jwt.InvalidAlgorithmError
             claims = jwt.decode(
                 token,
-                key.key,
-                _ALGORITHMS[key.key_type or ""],
+                jwt.Key.load(key.key, header["alg"]),
                 audience=self._auth.audience,
                 issuer=self._auth.issuer,
                 leeway=_CLOCK_SKEW_SECONDS,
