@@ -236,6 +236,28 @@ def test_alpha_is_laid_on_white_and_hidden_colour_stays_hidden() -> None:
     assert pixels[pixels[..., 3] > 8][:, 1].max() < 8
 
 
+@pytest.mark.parametrize("format", ["PNG", "TIFF", "WEBP", "QOI"])
+@pytest.mark.parametrize("top", [0, 40], ids=["from the first row", "under an opaque row"])
+def test_hidden_colour_stays_hidden_wherever_the_transparency_starts(format: str, top: int) -> None:
+    image = Image.new("RGBA", (300, 300), (200, 0, 100, 255))
+    for left in range(20, 280, 40):
+        image.paste((0, 255, 0, 0), (left, top, left + 20, 300))
+    data = save(image, format, lossless=True, exact=True)
+    picture = images.fit(data, PNG._replace(max_edge=170))
+    assert error(picture, image.resize((170, 170), Image.Resampling.LANCZOS)) < 4
+    red, green, _, _ = np.asarray(shown(picture).convert("RGBA"), np.int16).T
+    assert (green - red).max() <= 0
+
+
+@pytest.mark.parametrize("pitch", [16, 18, 24, 29, 36, 48, 72])
+def test_the_spacing_of_lines_does_not_mislead_an_estimate(pitch: int) -> None:
+    image = Image.new("RGB", (1200, 1000), "white")
+    for y in range(0, 1000, pitch):
+        ImageDraw.Draw(image).text((8, y), f"Line {y} says {(y + 99) ** 7:x} " * 9, "navy", font_size=13)
+    drafts = writers.Drafts(pyvips.Image.new_from_buffer(save(image, "PNG"), ""), ANY.formats)
+    assert drafts.size(writers.JPEG) == pytest.approx(drafts.file(writers.JPEG).size, rel=0.1)
+
+
 @pytest.mark.parametrize(
     ("data", "mime"),
     [
@@ -264,7 +286,7 @@ def test_quality_gives_way_before_size_in_few_encodes(monkeypatch: pytest.Monkey
     data, encodes, original = save(photo(1200, 900), "BMP"), [], writers.Writer.write
 
     def counted(writer: writers.Writer, pixels: pyvips.Image) -> writers.Encoded:
-        if pixels.height > pixels.width / 2:  # not a trial on a few rows
+        if pixels.width > pixels.height / 2:  # not a trial on a narrow sample
             encodes.append(writer)
         return original(writer, pixels)
 
@@ -658,11 +680,11 @@ def test_rows_that_have_left_the_loader_are_decoded_again(format):
 
     def load(_scale):
         loads.append(image := vips_load(format.lower(), file.getvalue()))
-        if len(loads) == 1:  # as if the other threads had run far ahead
+        if len(loads) == 2:  # the first gave the header. As if the other threads had run far ahead:
             image.crop(0, 5990, 200, 10).avg()
         return image
 
     source = Source((200, 6000), load)
     late, in_time = (render(source, source.whole, 0.6) for _ in range(2))
-    assert len(loads) == 3
+    assert len(loads) == 5
     assert (late - in_time).abs().max() == 0

@@ -15,7 +15,7 @@ from .writers import (
     Drafts,
     Encoded,
     Writer,
-    rows_of,
+    pieces_of,
 )
 
 _SMALLEST_EDGE = 8
@@ -65,12 +65,12 @@ def _lossy(drafts: Drafts, budget: int) -> Encoded | None:
     qualities = range(GOOD_QUALITY, LOW_QUALITY, -5) if drafts.has_quality else ()
     writers = [*map(drafts.lossy.at, qualities), _lowest(drafts)]
 
-    def best(room: float) -> Writer | None:
-        return next((writer for writer in writers if drafts.size(writer) <= room), None)
+    def best() -> Writer | None:
+        return next((writer for writer in writers if drafts.size(writer) <= budget), None)
 
     if not any(map(drafts.is_written, writers)):
-        drafts.file(best(_HOPE * budget) or writers[-1])
-    while (writer := best(budget)) and not drafts.is_written(writer):
+        drafts.file(best() or writers[-1])
+    while (writer := best()) and not drafts.is_written(writer):
         drafts.file(writer)
     return _if_it_fits(drafts, writer or writers[-1], budget)  # the last chance to keep every pixel
 
@@ -116,9 +116,8 @@ def _is_graphic(pixels: Image) -> bool:
     width, height, bands = pixels.width, pixels.height, pixels.bands
     if width * height <= SMALL_PIXELS or width <= _RUN:
         return True
-    rows = rows_of(pixels, range(0, height, max(1, height // _SAMPLE_EDGE)))
+    lines = pieces_of(pixels, ((0, y) for y in range(0, height, max(1, height // _SAMPLE_EDGE))), width, 1)
     size, step = width * bands, max(1, width // _SAMPLE_EDGE) * bands
-    lines = [rows[at : at + size] for at in range(0, len(rows), size)]
     runs = [
         line[at : at + (_RUN + 1) * bands] for line in lines for at in range(0, size - _RUN * bands, step)
     ]

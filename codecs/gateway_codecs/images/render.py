@@ -24,11 +24,7 @@ def render(source: Source, region: Region, scale: float) -> Image:
     def load() -> Image:
         return _crop(source.load(scale), stored, source.stored_size)
 
-    # Weighting by alpha is slow, and the alpha of most screenshots is opaque: so try without it first.
-    image = _stretch_while_loading(load, *size)
-    if scale < 1 and image.hasalpha():
-        image = resize(load(), *size) if is_translucent(image) else image[:-1]
-    return to_srgb(_upright(image, source)).copy_memory()
+    return to_srgb(_upright(_resize_while_loading(load, *size), source)).copy_memory()
 
 
 def scaled(length: int, scale: float) -> int:
@@ -36,11 +32,37 @@ def scaled(length: int, scale: float) -> int:
 
 
 def resize(image: Image, width: int, height: int) -> Image:
-    if image.hasalpha() and (width, height) != (image.width, image.height):
-        # Otherwise the colour of invisible pixels would bleed into their neighbours.
-        weighted = _stretch(image.premultiply(), width, height).unpremultiply()
-        return (weighted if image.format == "float" else weighted.rint()).cast(image.format).copy_memory()
-    return _stretch(image, width, height).copy_memory()
+    if _needs_weights(image, width, height):
+        return _unweighted(_stretch(_weighted(image), width, height)).copy_memory()
+    return _stretch(image, width, height)
+
+
+def _resize_while_loading(load: Callable[[], Image], width: int, height: int) -> Image:
+    image = load()
+    if not image.get_typeof(_STREAMS):
+        return resize(image, width, height)
+    if not _needs_weights(image, width, height):
+        return _stretch_while_loading(load, width, height)
+    # Weighting is slow, and the alpha of most screenshots is opaque. One with a shadow shows it at once.
+    if not is_translucent(image.crop(0, 0, image.width, 1)):
+        plain = _stretch_while_loading(load, width, height)
+        if not is_translucent(plain):
+            return plain[:-1]
+    return _unweighted(_stretch_while_loading(lambda: _weighted(load()), width, height))
+
+
+def _needs_weights(image: Image, width: int, height: int) -> bool:
+    """Without them the colour of invisible pixels would bleed into their neighbours."""
+    return bool(image.hasalpha()) and (width, height) != (image.width, image.height)
+
+
+def _weighted(image: Image) -> Image:
+    return image.premultiply().cast(image.format)  # floats would take four times as long to scale
+
+
+def _unweighted(image: Image) -> Image:
+    colours = image.unpremultiply()
+    return (colours if image.format == "float" else colours.rint()).cast(image.format)
 
 
 def _stretch_while_loading(load: Callable[[], Image], width: int, height: int) -> Image:
@@ -50,19 +72,19 @@ def _stretch_while_loading(load: Callable[[], Image], width: int, height: int) -
     the loader refuses to go back.
     """
     image = load()
-    if height < image.height <= 2 * height and image.get_typeof(_STREAMS):
+    if height < image.height <= 2 * height:
         image = image.copy()
         image.remove(_STREAMS)
         with suppress(pyvips.Error):
-            return _stretch(image, width, height).copy_memory()
+            return _stretch(image, width, height)
         image = load()
-    return _stretch(image, width, height).copy_memory()
+    return _stretch(image, width, height)
 
 
 def _stretch(image: Image, width: int, height: int) -> Image:
-    if (width, height) == (image.width, image.height):
-        return image
-    return image.resize(width / image.width, vscale=height / image.height)
+    if (width, height) != (image.width, image.height):
+        image = image.resize(width / image.width, vscale=height / image.height)
+    return image.copy_memory()
 
 
 def _as_stored(source: Source, region: Region) -> Region:

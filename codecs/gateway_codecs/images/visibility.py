@@ -23,10 +23,11 @@ def _on_background(pixels: Image) -> tuple[Image, Remarks]:
     if not pixels.hasalpha():
         return pixels, ()
     alpha, brightness = pixels[-1], pixels[:-1].colourspace("b-w")
-    outline = ((alpha > 16) & ~(alpha > 240).erode([[255] * 3] * 3)).copy_memory()
-    length = outline.avg()
-    is_dark = (outline & (brightness < _DARK)).avg() > length / 50
-    is_light = (outline & (brightness > _LIGHT)).avg() > length / (2 if is_dark else 50)
+    outline = (alpha > 16) & (alpha <= 240).dilate([[255] * 3] * 3)
+    # How many of its pixels have each brightness. Shade 0 counts all the other pixels.
+    _, *counts = outline.ifthenelse(brightness | 1, 0).hist_find().tolist()[0]
+    is_dark = sum(counts[:_DARK]) > sum(counts) / 50
+    is_light = sum(counts[_LIGHT:]) > sum(counts) / (2 if is_dark else 50)
     if not is_dark and not is_light:
         return (alpha == 0).ifthenelse(0, pixels), ()  # a shape may be in the alpha alone
     name, level = ("white", 255) if not is_light else ("grey", 128) if is_dark else ("black", 0)

@@ -1,6 +1,6 @@
 """The kinds of file that pixels can be written as, and what each would cost."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
@@ -11,7 +11,8 @@ from .colour import on_white
 
 GOOD_QUALITY, LOW_QUALITY = 85, 60
 SMALL_PIXELS = 256 * 256
-_BAND, _BAND_PERIOD = 16, 144  # whole blocks of a JPEG
+_BLOCK = 16  # of a JPEG
+_PARTS = 9
 
 
 class Encoded(NamedTuple):
@@ -93,7 +94,7 @@ def longest_edge(formats: Sequence[str]) -> int:
 
 
 class Drafts:
-    """The files that some pixels can become, each written once and foretold by a ninth of the rows."""
+    """The files that some pixels can become, each written once and foretold by a ninth of the pixels."""
 
     def __init__(self, pixels: Image, formats: Sequence[str]) -> None:
         self.pixels, self.formats = pixels, formats
@@ -113,17 +114,17 @@ class Drafts:
         return writer in self._files
 
     def size(self, writer: Writer) -> float:
-        """Exact once the file is written. Until any is, lines of text can put it out by half."""
+        """Exact once the file is written, and a better estimate once any is."""
         if self.is_written(writer) or self._sample is self.pixels:
             return self.file(writer).size
-        share: float = self.pixels.height / self._sample.height
+        share: float = _area(self.pixels) / _area(self._sample)
         if self._files:
             known = max(reversed(self._files), key=lambda each: each.mime == writer.mime)
             share = self._files[known].size / self._trial(known).size
         return self._trial(writer).size * share
 
     def difference(self, writer: Writer) -> Image:
-        """Between the sample rows and what the writer makes of them."""
+        """Between the sample and what the writer makes of them."""
         shown = Image.new_from_buffer(self._trial(writer).data, "")
         return on_white(shown) - on_white(self._sample)
 
@@ -136,16 +137,23 @@ class Drafts:
 
     @cached_property
     def _sample(self) -> Image:
-        width, height = self.pixels.width, self.pixels.height
-        if height < 4 * _BAND_PERIOD or width * height < 9 * SMALL_PIXELS:
-            return self.pixels
-        tops = range(4 * _BAND, height - _BAND, _BAND_PERIOD)
-        rows = rows_of(self.pixels, tops, _BAND)
-        sample = Image.new_from_memory(rows, width, len(tops) * _BAND, self.pixels.bands, "uchar")
-        return sample.copy(interpretation=self.pixels.interpretation)
+        """A piece of every row of blocks, each from another place, so that lines of text cannot bias it."""
+        pixels = self.pixels
+        if min(pixels.width, pixels.height) < 2 * _PARTS * _BLOCK or _area(pixels) < _PARTS * SMALL_PIXELS:
+            return pixels
+        blocks, rows = pixels.width // _BLOCK, pixels.height // _BLOCK
+        width = blocks // _PARTS * _BLOCK
+        corners = ((4 * row % _PARTS * blocks // _PARTS * _BLOCK, row * _BLOCK) for row in range(rows))
+        pieces = b"".join(pieces_of(pixels, corners, width, _BLOCK))
+        sample = Image.new_from_memory(pieces, width, rows * _BLOCK, pixels.bands, "uchar")
+        return sample.copy(interpretation=pixels.interpretation)
 
 
-def rows_of(pixels: Image, tops: range, height: int = 1) -> bytes:
+def _area(pixels: Image) -> int:
+    return int(pixels.width * pixels.height)
+
+
+def pieces_of(pixels: Image, corners: Iterable[tuple[int, int]], width: int, height: int) -> list[bytes]:
     """Far quicker than an operation of libvips, which would start its threads."""
-    region, width = Region.new(pixels), pixels.width
-    return b"".join(region.fetch(0, top, width, height) for top in tops)
+    region = Region.new(pixels)
+    return [bytes(region.fetch(x, y, width, height)) for x, y in corners]
