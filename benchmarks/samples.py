@@ -8,7 +8,7 @@ from typing import Any
 
 import av
 import numpy as np
-from PIL import Image, ImageDraw, ImageFont
+from PIL import Image, ImageDraw, ImageFilter, ImageFont
 
 _SYLLABLES = ("ta", "re", "mi", "on", "sel", "ka", "ung", "do", "vi", "ster", "a", "po")
 _RATE = 44_100
@@ -67,6 +67,16 @@ def screenshot(seed: int, width: int, height: int) -> Image.Image:
             draw.multiline_text((left + 36, top + 90), text, "#20242a", font, spacing=7)
             if chance.random() < 0.15:
                 image.paste(photo(chance.getrandbits(32), 560, 260), (left + 36, top + 250))
+    return image
+
+
+def window(seed: int, width: int, height: int) -> Image.Image:
+    """As macOS saves one window: on a soft shadow, in a transparent margin."""
+    shadow = Image.new("L", (width, height))
+    shadow.paste(120, (100, 120, width - 100, height - 80))
+    image = Image.new("RGBA", (width, height))
+    image.putalpha(shadow.filter(ImageFilter.GaussianBlur(30)))
+    image.paste(screenshot(seed, width - 200, height - 200), (100, 80))
     return image
 
 

@@ -35,6 +35,7 @@ _PICTURES = {
     "1440p screenshot": (samples.screenshot, (2560, 1440), "RGB", "PNG"),
     "Retina screenshot": (samples.screenshot, (2880, 1800), "RGB", "PNG"),
     "Retina screenshot with alpha": (samples.screenshot, (3024, 1964), "RGBA", "PNG"),
+    "window with a shadow": (samples.window, (3000, 2000), "RGBA", "PNG"),
     "4K screenshot": (samples.screenshot, (3840, 2160), "RGB", "PNG"),
 }
 _BUDGETS = {"claude": 750_000, "claude-desktop": 745_000}
