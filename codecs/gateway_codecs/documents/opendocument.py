@@ -6,9 +6,9 @@ from collections.abc import Iterator
 
 from ..types import Document, Locked
 from . import NEEDS_PASSWORD, notation
-from .package import Package
+from .package import Package, Style, raising
 
-_CONTENT = "content.xml"
+_CONTENT, _STYLES = "content.xml", "styles.xml"
 _ANNOTATION = r"(?s)<(?:office|officeooo):annotation(?: [^>]*)?(?<!/)>.*?</(?:office|officeooo):annotation>"
 _NEW_SLIDE = "\ue000new slide\ue000"
 _SLIDE_BETWEEN = (
@@ -25,8 +25,8 @@ def read_text(data: bytes) -> Document:
 
     package, xml = _open(data)
     commented = re.sub(_ANNOTATION, lambda found: html.escape(f" {_comment(found[0])} "), xml)
-    package.change(_CONTENT, xml, _with_charts(package, _with_superscripts(commented)))
-    styles = package.text("styles.xml")
+    package.change(_CONTENT, xml, _with_charts(package, commented))
+    styles = _with_superscripts(package.text(_STYLES))
     headers, footers = (
         [
             _plain(found)
@@ -42,8 +42,10 @@ def read_slides(data: bytes) -> Document:
     from . import flow
 
     package, xml = _open(data)
-    hidden = _styles_with(xml, 'presentation:visibility="hidden"')
-    start, *pages = re.split(r"(?=<draw:page[\s/>])", _with_charts(package, _with_superscripts(xml)))
+    hidden = {
+        _value(each, "style:name") for each in _styles(xml) if 'presentation:visibility="hidden"' in each
+    }
+    start, *pages = re.split(r"(?=<draw:page[\s/>])", _with_charts(package, xml))
     extras = [
         (_value(page, "draw:style-name") in hidden, list(map(_comment, re.findall(_ANNOTATION, page))))
         for page in pages
@@ -70,7 +72,7 @@ def read_sheets(data: bytes) -> Document:
         for shapes in re.findall(r"(?s)<table:shapes>.*?</table:shapes>", table):
             more.asides.append(notation.aside("Text box", _plain(shapes)))
     told = re.sub(_FORMULA_CELL, _formula_told, xml) if "table:formula=" in xml else xml
-    package.change(_CONTENT, xml, _with_superscripts(told))
+    package.change(_CONTENT, xml, told)
     return sheets.read(package.mended(), extras)
 
 
@@ -78,7 +80,9 @@ def _open(data: bytes) -> tuple[Package, str]:
     package = Package(data)
     if ":encryption-data" in package.text("META-INF/manifest.xml"):
         raise Locked(NEEDS_PASSWORD)
-    return package, package.whole_text(_CONTENT)
+    xml, named_styles = package.whole_text(_CONTENT), package.text(_STYLES).partition("</office:styles>")[0]
+    package.change(_CONTENT, xml, raised := _with_superscripts(xml, named_styles))
+    return package, raised
 
 
 def _value(xml: str, name: str) -> str:
@@ -100,14 +104,24 @@ def _comment(xml: str, place: str = "") -> str:
     return notation.comment(html.unescape(author), _plain(xml), place)
 
 
-def _styles_with(xml: str, setting: str) -> set[str]:
-    styles = xml.partition("<office:body")[0].split("<style:style")[1:]
-    return {_value(style, "style:name") for style in styles if re.search(setting, style)}
+def _styles(xml: str) -> list[str]:
+    return xml.partition("<office:body")[0].split("<style:style")[1:]
 
 
-def _with_superscripts(xml: str) -> str:
-    styles = "|".join(map(re.escape, _styles_with(xml, r'style:text-position="(?:super|[1-9])')))
-    return notation.with_exponents(f'<text:span text:style-name="(?:{styles})">', xml) if styles else xml
+def _style(xml: str) -> Style:
+    position = re.search(r'style:text-position="(super|[1-9])?', xml.partition("</style:style>")[0])
+    raises = bool(position[1]) if position else None
+    return Style(_value(xml, "style:name"), _value(xml, "style:parent-style-name"), raises)
+
+
+def _with_superscripts(xml: str, named_styles: str = "") -> str:
+    raised = raising(map(_style, _styles(named_styles) + _styles(xml)))
+
+    def told(found: re.Match[str]) -> str:
+        is_raised = not raised.isdisjoint(re.findall(r'text:style-name="([^"]*)"', found[1]))
+        return found[1] + notation.raised(found[2]) if is_raised else found[0]
+
+    return re.sub(r"((?:<text:span [^>]*(?<!/)>)+)([^<]*)", told, xml) if raised else xml
 
 
 def _with_charts(package: Package, xml: str) -> str:

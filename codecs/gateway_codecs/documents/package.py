@@ -5,7 +5,8 @@ import posixpath
 import re
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from typing import AnyStr, NamedTuple
 from urllib.parse import unquote
 from xml.etree import ElementTree
@@ -26,6 +27,13 @@ class Relation(NamedTuple):
     kind: str
     target: str
     """A part's name, or the address of something outside, which is never opened."""
+
+
+class Style(NamedTuple):
+    name: str
+    parent: str
+    raises: bool | None
+    """None where its parent decides."""
 
 
 class Package:
@@ -138,6 +146,19 @@ def plain_text(element: Element) -> str:
                 yield {"p": "\n", "br": "\n", "tab": "\t"}.get(name, "")
 
     return re.sub(r"\n+", "\n", "".join(pieces(element))).strip()
+
+
+def raising(styles: Iterable[Style]) -> set[str]:
+    """The names of those that make a superscript."""
+    names, heirs = [], defaultdict[str, list[str]](list)
+    for style in styles:
+        if style.raises:
+            names.append(style.name)
+        elif style.raises is None:
+            heirs[style.parent].append(style.name)
+    for name in names:
+        names += heirs.pop(name, ())
+    return set(names)
 
 
 def _is_raised(run: Element) -> bool:

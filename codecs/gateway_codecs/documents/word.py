@@ -3,10 +3,11 @@
 import html
 import re
 from collections.abc import Callable
+from xml.etree.ElementTree import Element
 
 from ..types import Document
 from . import flow, notation
-from .package import Package, attribute, plain_text
+from .package import Package, Style, attribute, parsed, plain_text, raising
 
 # The fonts' own codes, for the signs whose loss would change a meaning.
 _SYMBOLS = {
@@ -31,21 +32,41 @@ def read(data: bytes) -> Document:
     def parts(*kinds: str) -> list[str]:
         return [relation.target for relation in relations if relation.kind in kinds]
 
+    styles = "".join(map(package.text, parts("styles")))
+    raised = raising(map(_style, styles.split("<w:style ")[1:])) if "superscript" in styles else set()
+
+    def tree(name: str) -> Element:
+        return parsed(_with_styles(package.text(name), raised) or "<absent/>")
+
     comments = {
         attribute(each, "id"): notation.comment(attribute(each, "author"), plain_text(each))
         for name in parts("comments")
-        for each in package.tree(name)
+        for each in tree(name)
     }
-    levels = _list_levels("".join(map(package.text, parts("styles")))) if parts("numbering") else {}
+    levels = _list_levels(styles) if parts("numbering") else {}
     for name in (main, *parts("footnotes", "endnotes")):
         xml = package.whole_text(name) if name == main else package.text(name)
-        package.change(name, xml, _mended(xml, comments, levels))
-    headers, footers = (
-        [plain_text(package.tree(name)) for name in parts(kind)] for kind in ("header", "footer")
-    )
+        package.change(name, xml, _mended(_with_styles(xml, raised), comments, levels))
+    headers, footers = ([plain_text(tree(name)) for name in parts(kind)] for kind in ("header", "footer"))
     body = flow.text(package.mended(), "docx")
     unread = "[An embedded document is not read]" * bool(parts("aFChunk"))
     return Document((notation.framed(headers, notation.paragraphs(body, unread), footers),))
+
+
+def _style(xml: str) -> Style:
+    found = dict(re.findall(r'w:(styleId|basedOn|vertAlign)(?: w:val)?="([^"]*)"', xml))
+    raises = found["vertAlign"] == "superscript" if "vertAlign" in found else None
+    return Style(found.get("styleId", ""), found.get("basedOn", ""), raises)
+
+
+def _with_styles(xml: str, raised: set[str]) -> str:
+    """A run that its style raises is made to say so itself."""
+
+    def told(found: re.Match[str]) -> str:
+        is_needed = found[1] in raised and "<w:vertAlign" not in found[0]
+        return found[0] + '<w:vertAlign w:val="superscript"/>' * is_needed
+
+    return re.sub(r'<w:rStyle w:val="([^"]*)"[^>]*/>(?:\s*<[^>]*/>)*', told, xml) if raised else xml
 
 
 def _list_levels(styles: str) -> dict[str, str]:

@@ -80,3 +80,23 @@ def test_a_raised_number_and_a_formula_with_quotes_in_a_sheet():
 def test_a_password(kind):
     with pytest.raises(Locked):
         extract(opendocument(kind, "", members={"META-INF/manifest.xml": "<manifest:encryption-data/>"}))
+
+
+@pytest.mark.parametrize(
+    ("spans", "expected"),
+    [("Up", "10⁶"), ("Heir", "10⁶"), ("Up Bold", "10⁶"), ("Level", "106"), ("Bold", "106")],
+)
+def test_a_named_style_raises_a_number(spans, expected):
+    opened = "".join(f'<text:span text:style-name="{name}">' for name in spans.split())
+    line = f"<text:p>10{opened}6{'</text:span>' * len(spans.split())}</text:p>"
+    heirs = (
+        '<style:style style:name="Heir" style:family="text" style:parent-style-name="Up"/>'
+        '<style:style style:name="Level" style:family="text" style:parent-style-name="Up">'
+        '<style:text-properties style:text-position="0% 100%"/></style:style>'
+    )
+    styles = opendocument_part(
+        f"<office:styles>{UP}{heirs}</office:styles><style:header>{line}</style:header>"
+    )
+    body = f"{line}<text:p><office:annotation>{line}</office:annotation></text:p>"
+    (text,) = extract(opendocument("text", body, "", {"styles.xml": styles})).parts
+    assert text == f"[Header: {expected}]\n\n{expected}\n\n[Comment: {expected}]"

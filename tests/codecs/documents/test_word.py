@@ -107,3 +107,28 @@ def test_clauses_keep_the_numbers_that_their_styles_give(format, pattern, expect
     body = "".join(f'<w:p><w:pPr><w:pStyle w:val="L{n}"/></w:pPr>{run("Terms")}</w:p>' for n in (0, 1))
     text = text_of(body, numbering=("numbering", numbering), styles=("styles", styles))
     assert text == f"4. Terms\n  {expected} Terms"
+
+
+@pytest.mark.parametrize(
+    ("style", "direct", "expected"),
+    [
+        ("Up", "", "10⁶"),
+        ("Heir", "<w:b/>", "10⁶"),
+        ("Up", '<w:b/><w:vertAlign w:val="baseline"/>', "106"),
+        ("Level", "", "106"),
+        ("Font", "", "106"),
+    ],
+)
+def test_a_style_raises_a_number(style, direct, expected):
+    styles = "".join(
+        f'<w:style w:type="character" w:styleId="{name}"><w:basedOn w:val="{parent}"/>{settings}</w:style>'
+        for name, parent, settings in [
+            ("Heir", "Up", ""),
+            ("Up", "Font", '<w:rPr><w:vertAlign w:val="superscript"/></w:rPr>'),
+            ("Level", "Up", '<w:rPr><w:vertAlign w:val="baseline"/></w:rPr>'),
+            ("Font", "None", ""),
+        ]
+    )
+    line = f'<w:p>{run("10")}<w:r><w:rPr><w:rStyle w:val="{style}"/>{direct}</w:rPr><w:t>6</w:t></w:r></w:p>'
+    text = text_of(line, styles=("styles", styles), header=("hdr", line))
+    assert text == f"[Header: {expected}]\n\n{expected}"
