@@ -34,3 +34,14 @@ def test_every_compiled_dependency_has_a_wheel(platform, python):
     packages = tomllib.loads(done.stdout)["packages"]
     assert len(packages) > 40
     assert {package["name"] for package in packages if not package.get("wheels")} - PURE_PYTHON == set()
+
+
+def test_the_images_pins_are_versions_that_the_project_allows():
+    command = [sys.executable, "-m", "uv", "pip", "compile", PROJECT, "--quiet", "--system-certs"]
+    command += ["--constraints", PROJECT.with_name("deploy") / "requirements.txt", "--python-version=3.11"]
+    command += [
+        f"--python={sys.executable}",
+        *(f"--extra={each}" for each in ("s3", "otel", "heic", "speech")),
+    ]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
