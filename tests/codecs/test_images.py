@@ -199,6 +199,16 @@ def test_whole_and_region_come_out_upright(format: str, orientation: int) -> Non
     assert difference(shown(part), expected.crop((8, 20, 88, 60)).resize((40, 20))) < 3
 
 
+def test_a_webp_of_any_shape_keeps_its_colour_when_scaled() -> None:
+    chance = random.Random(1)
+    for _ in range(60):
+        size = [chance.choice([1, 2, 3, 8, 17, chance.randint(1, 500)]) for _ in range(2)]
+        data, edge = save(Image.new("RGB", size, "red"), "WEBP"), chance.choice([1, 7, 50, 333])
+        picture = images.fit(data, PNG._replace(max_edge=edge))
+        assert max(picture[2:4]) == min(edge, max(size))
+        assert difference(shown(picture), Image.new("RGB", picture[2:4], "red")) < 3
+
+
 def test_region_is_clipped_or_refused() -> None:
     data = save(photo(), "PNG")
     picture = images.fit(data, ANY, Region(-10, 250, 60, 500))
@@ -680,11 +690,11 @@ def test_rows_that_have_left_the_loader_are_decoded_again(format):
 
     def load(_scale):
         loads.append(image := vips_load(format.lower(), file.getvalue()))
-        if len(loads) == 2:  # the first gave the header. As if the other threads had run far ahead:
+        if len(loads) == 1:  # as if the other threads had run far ahead
             image.crop(0, 5990, 200, 10).avg()
         return image
 
     source = Source((200, 6000), load)
     late, in_time = (render(source, source.whole, 0.6) for _ in range(2))
-    assert len(loads) == 5
+    assert len(loads) == 3
     assert (late - in_time).abs().max() == 0

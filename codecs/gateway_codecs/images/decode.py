@@ -183,7 +183,12 @@ def _png(data: bytes) -> Source:
 
 
 def _webp(data: bytes) -> Source:
-    return _plain("webp", data)._replace(is_lossy=data[12:16] == b"VP8 ")
+    source = _plain("webp", data)
+    if data[12:16] != b"VP8 ":
+        return source
+    least = min(1, 16 / min(source.stored_size))  # on a sliver its colours go wrong
+    # The decoder averages as it goes, which suits a photo and takes half the time.
+    return source._replace(load=lambda scale: vips_load("webp", data, scale=max(scale, least)), is_lossy=True)
 
 
 def _tiff(data: bytes) -> Source:

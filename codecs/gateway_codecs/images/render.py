@@ -42,13 +42,13 @@ def _resize_while_loading(load: Callable[[], Image], width: int, height: int) ->
     if not image.get_typeof(_STREAMS):
         return resize(image, width, height)
     if not _needs_weights(image, width, height):
-        return _stretch_while_loading(load, width, height)
+        return _stretch_while_loading(image, load, width, height)
     # Weighting is slow, and the alpha of most screenshots is opaque. One with a shadow shows it at once.
     if not is_translucent(image.crop(0, 0, image.width, 1)):
-        plain = _stretch_while_loading(load, width, height)
+        plain = _stretch_while_loading(load(), load, width, height)
         if not is_translucent(plain):
             return plain[:-1]
-    return _unweighted(_stretch_while_loading(lambda: _weighted(load()), width, height))
+    return _unweighted(_stretch_while_loading(_weighted(load()), lambda: _weighted(load()), width, height))
 
 
 def _needs_weights(image: Image, width: int, height: int) -> bool:
@@ -65,19 +65,18 @@ def _unweighted(image: Image) -> Image:
     return (colours if image.format == "float" else colours.rint()).cast(image.format)
 
 
-def _stretch_while_loading(load: Callable[[], Image], width: int, height: int) -> Image:
+def _stretch_while_loading(image: Image, reload: Callable[[], Image], width: int, height: int) -> Image:
     """libvips scales an image that streams on the thread that decodes it, to keep its rows in order.
 
     Up to a halving, the loader's cache allows other threads to do it. Should one fall too far behind,
     the loader refuses to go back.
     """
-    image = load()
     if height < image.height <= 2 * height:
         image = image.copy()
         image.remove(_STREAMS)
         with suppress(pyvips.Error):
             return _stretch(image, width, height)
-        image = load()
+        image = reload()
     return _stretch(image, width, height)
 
 
