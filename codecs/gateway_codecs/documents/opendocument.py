@@ -105,23 +105,33 @@ def _comment(xml: str, place: str = "") -> str:
 
 
 def _styles(xml: str) -> list[str]:
-    return xml.partition("<office:body")[0].split("<style:style")[1:]
+    pieces = xml.partition("<office:body")[0].split("<style:style")[1:]
+    return [piece.partition("/>" if re.match("[^>]*/>", piece) else "</style:style>")[0] for piece in pieces]
 
 
 def _style(xml: str) -> Style:
-    position = re.search(r'style:text-position="(super|[1-9])?', xml.partition("</style:style>")[0])
+    # Under a fifth of the line's height is only a nudge.
+    position = re.search(r'style:text-position="(super|[2-9]\d|100)?', xml)
     raises = bool(position[1]) if position else None
     return Style(_value(xml, "style:name"), _value(xml, "style:parent-style-name"), raises)
 
 
 def _with_superscripts(xml: str, named_styles: str = "") -> str:
-    raised = raising(map(_style, _styles(named_styles) + _styles(xml)))
+    styles = _styles(named_styles) + _styles(xml)
+    raises = raising(_style(each) for each in styles if _value(each, "style:family") == "text")
+    is_raised = [False]  # for each element that is open
 
     def told(found: re.Match[str]) -> str:
-        is_raised = not raised.isdisjoint(re.findall(r'text:style-name="([^"]*)"', found[1]))
-        return found[1] + notation.raised(found[2]) if is_raised else found[0]
+        tag, text = found.groups()
+        if tag.startswith("</"):
+            del is_raised[max(1, len(is_raised) - 1) :]
+        elif not tag.endswith("/>"):  # a note's paragraph is not raised with its mark
+            is_span = tag.startswith("<text:span")
+            is_raised.append(is_span and raises.get(_value(tag, "text:style-name"), is_raised[-1]))
+        return tag + notation.raised(text) if is_raised[-1] else found[0]
 
-    return re.sub(r"((?:<text:span [^>]*(?<!/)>)+)([^<]*)", told, xml) if raised else xml
+    pattern = r"(</?text:(?:span|p|h|bookmark)\b[^<>]*>)([^<]*)"
+    return re.sub(pattern, told, xml) if any(raises.values()) and "<text:span" in xml else xml
 
 
 def _with_charts(package: Package, xml: str) -> str:

@@ -148,17 +148,17 @@ def plain_text(element: Element) -> str:
     return re.sub(r"\n+", "\n", "".join(pieces(element))).strip()
 
 
-def raising(styles: Iterable[Style]) -> set[str]:
-    """The names of those that make a superscript."""
-    names, heirs = [], defaultdict[str, list[str]](list)
-    for style in styles:
-        if style.raises:
-            names.append(style.name)
-        elif style.raises is None:
-            heirs[style.parent].append(style.name)
-    for name in names:
-        names += heirs.pop(name, ())
-    return set(names)
+def raising(styles: Iterable[Style]) -> dict[str, bool]:
+    """Whether each makes a superscript, for those of which it or an ancestor says so."""
+    decided, heirs = [], defaultdict[str, list[str]](list)
+    for name, parent, raises in styles:
+        if raises is None:
+            heirs[parent].append(name)
+        else:
+            decided.append((name, raises))
+    for name, raises in decided:
+        decided += ((heir, raises) for heir in heirs.pop(name, ()))
+    return dict(decided)
 
 
 def _is_raised(run: Element) -> bool:

@@ -21,6 +21,7 @@ _SYMBOLS = {
     "Wingdings": dict(zip("oq\xa8x\xfd\xfe\xfb\xfc\xdf\xe0\xe8", "☐☐☐☒☒☑✗✓←→→", strict=True)),
     "Wingdings 2": dict(zip("\xa3OPQRST", "☐✗✓☒☑☒☒", strict=True)),
 }
+_RUN_SETTINGS = r"<w:r(?: [^<>]*)?>\s*<w:rPr>(?:\s*<(?!/?w:rPr>)[^<>]*>)*+"
 _SUPERSCRIPT = r'<w:vertAlign w:val="superscript"(?:(?!</w:r>|</w:pPr>).)*?<w:t(?: [^>]*)?>'
 
 
@@ -32,11 +33,11 @@ def read(data: bytes) -> Document:
     def parts(*kinds: str) -> list[str]:
         return [relation.target for relation in relations if relation.kind in kinds]
 
-    styles = "".join(map(package.text, parts("styles")))
-    raised = raising(map(_style, styles.split("<w:style ")[1:])) if "superscript" in styles else set()
+    styles = _without_former("".join(map(package.text, parts("styles"))))
+    raises = raising(map(_style, styles.split("<w:style ")[1:])) if "superscript" in styles else {}
 
     def tree(name: str) -> Element:
-        return parsed(_with_styles(package.text(name), raised) or "<absent/>")
+        return parsed(_with_styles(package.text(name), raises) or "<absent/>")
 
     comments = {
         attribute(each, "id"): notation.comment(attribute(each, "author"), plain_text(each))
@@ -46,7 +47,7 @@ def read(data: bytes) -> Document:
     levels = _list_levels(styles) if parts("numbering") else {}
     for name in (main, *parts("footnotes", "endnotes")):
         xml = package.whole_text(name) if name == main else package.text(name)
-        package.change(name, xml, _mended(_with_styles(xml, raised), comments, levels))
+        package.change(name, xml, _mended(_with_styles(xml, raises), comments, levels))
     headers, footers = ([plain_text(tree(name)) for name in parts(kind)] for kind in ("header", "footer"))
     body = flow.text(package.mended(), "docx")
     unread = "[An embedded document is not read]" * bool(parts("aFChunk"))
@@ -59,14 +60,21 @@ def _style(xml: str) -> Style:
     return Style(found.get("styleId", ""), found.get("basedOn", ""), raises)
 
 
-def _with_styles(xml: str, raised: set[str]) -> str:
+def _without_former(xml: str) -> str:
+    """A tracked change of formatting keeps the formatting that went before it."""
+    return re.sub(r"(?s)<w:rPrChange [^<>]*(?<!/)>(?:(?!<w:rPrChange ).)*?</w:rPrChange>", "", xml)
+
+
+def _with_styles(xml: str, raises: dict[str, bool]) -> str:
     """A run that its style raises is made to say so itself."""
 
     def told(found: re.Match[str]) -> str:
-        is_needed = found[1] in raised and "<w:vertAlign" not in found[0]
-        return found[0] + '<w:vertAlign w:val="superscript"/>' * is_needed
+        style = re.search(r'<w:rStyle w:val="([^"]*)"', found[0])
+        is_needed = style and raises.get(style[1]) and "<w:vertAlign" not in found[0]
+        return f'{found[0]}<w:vertAlign w:val="superscript"/>' if is_needed else found[0]
 
-    return re.sub(r'<w:rStyle w:val="([^"]*)"[^>]*/>(?:\s*<[^>]*/>)*', told, xml) if raised else xml
+    xml = _without_former(xml)
+    return re.sub(_RUN_SETTINGS, told, xml) if "<w:rStyle" in xml and any(raises.values()) else xml
 
 
 def _list_levels(styles: str) -> dict[str, str]:

@@ -84,7 +84,16 @@ def test_a_password(kind):
 
 @pytest.mark.parametrize(
     ("spans", "expected"),
-    [("Up", "10⁶"), ("Heir", "10⁶"), ("Up Bold", "10⁶"), ("Level", "106"), ("Bold", "106")],
+    [
+        ("Up", "10⁶"),
+        ("Heir", "10⁶"),
+        ("Up Bold", "10⁶"),
+        ("Level", "106"),
+        ("Up Level", "106"),
+        ("Level Up", "10⁶"),
+        ("Note", "106"),
+        ("Bold", "106"),
+    ],
 )
 def test_a_named_style_raises_a_number(spans, expected):
     opened = "".join(f'<text:span text:style-name="{name}">' for name in spans.split())
@@ -92,7 +101,11 @@ def test_a_named_style_raises_a_number(spans, expected):
     heirs = (
         '<style:style style:name="Heir" style:family="text" style:parent-style-name="Up"/>'
         '<style:style style:name="Level" style:family="text" style:parent-style-name="Up">'
-        '<style:text-properties style:text-position="0% 100%"/></style:style>'
+        '<style:text-properties style:text-position="3% 100%"/></style:style>'
+        '<style:style style:name="Note" style:family="paragraph">'
+        '<style:text-properties style:text-position="super"/></style:style>'
+        '<style:style style:name="Bold" style:family="text"/><text:list-style>'
+        '<style:text-properties style:text-position="super"/></text:list-style>'
     )
     styles = opendocument_part(
         f"<office:styles>{UP}{heirs}</office:styles><style:header>{line}</style:header>"
@@ -100,3 +113,10 @@ def test_a_named_style_raises_a_number(spans, expected):
     body = f"{line}<text:p><office:annotation>{line}</office:annotation></text:p>"
     (text,) = extract(opendocument("text", body, "", {"styles.xml": styles})).parts
     assert text == f"[Header: {expected}]\n\n{expected}\n\n[Comment: {expected}]"
+
+
+def test_all_of_a_raised_span_is_raised_but_not_a_note_within_it():
+    up, bold = (f'<text:span text:style-name="{name}">' for name in ("Up", "Bold"))
+    comment = f"<office:annotation><text:p>{bold}7</text:span></text:p></office:annotation>"
+    body = f"<text:p>10{up}{bold}1</text:span>2<text:bookmark/>3{comment}</text:span>4</text:p>"
+    assert extract(opendocument("text", body, UP)).parts == ("10¹²³ [Comment: 7] 4",)

@@ -116,6 +116,14 @@ def test_clauses_keep_the_numbers_that_their_styles_give(format, pattern, expect
         ("Heir", "<w:b/>", "10⁶"),
         ("Up", '<w:b/><w:vertAlign w:val="baseline"/>', "106"),
         ("Level", "", "106"),
+        ("Up", '<w:rFonts></w:rFonts><w:vertAlign w:val="baseline"/>', "106"),
+        ("Font", '<w:rPrChange w:id="1"><w:rPr><w:rStyle w:val="Up"/></w:rPr></w:rPrChange>', "106"),
+        (
+            "Font",
+            '<w:rPrChange w:id="1"><w:rPr><w:vertAlign w:val="superscript"/></w:rPr></w:rPrChange>',
+            "106",
+        ),
+        ("Up", '<w:rPrChange w:id="1"><w:rPr><w:vertAlign w:val="baseline"/></w:rPr></w:rPrChange>', "10⁶"),
         ("Font", "", "106"),
     ],
 )
