@@ -259,6 +259,22 @@ def test_hidden_colour_stays_hidden_wherever_the_transparency_starts(format: str
     assert (green - red).max() <= 0
 
 
+@pytest.mark.parametrize(("side", "alpha", "most_error"), [(400, 255, 0), (400, 2, 0), (2100, 255, 45)])
+def test_scaling_keeps_the_colour_beside_transparency(side: int, alpha: int, most_error: int) -> None:
+    image = Image.new("RGBA", (side, side), (0, 255, 0, 0))
+    image.paste((200, 100, 50, alpha), (side // 4, side // 4, side // 2, side // 2))
+    pixels = np.asarray(shown(images.fit(save(image, "PNG"), PNG._replace(max_edge=170))), np.int16)
+    assert np.abs(pixels[pixels[..., 3] > alpha / 2][:, :3] - (200, 100, 50)).max() <= most_error
+    assert tuple(pixels[64, 64]) == (200, 100, 50, alpha)
+
+
+def test_a_png_that_repeats_from_above_is_not_passed_over() -> None:
+    x = np.tile(np.arange(1600), (1200, 1))
+    data = save(Image.fromarray(np.dstack([x * 255 // 1600, x * 3 % 256, x % 7]).astype(np.uint8)), "PNG")
+    size = len(images.fit(data, PNG).data)
+    assert images.fit(data, ImageLimits(max_bytes=2 * size)).mime == "image/png"
+
+
 @pytest.mark.parametrize("pitch", [16, 18, 24, 29, 36, 48, 72])
 def test_the_spacing_of_lines_does_not_mislead_an_estimate(pitch: int) -> None:
     image = Image.new("RGB", (1200, 1000), "white")

@@ -186,9 +186,13 @@ def _webp(data: bytes) -> Source:
     source = _plain("webp", data)
     if data[12:16] != b"VP8 ":
         return source
-    least = min(1, 16 / min(source.stored_size))  # on a sliver its colours go wrong
-    # The decoder averages as it goes, which suits a photo and takes half the time.
-    return source._replace(load=lambda scale: vips_load("webp", data, scale=max(scale, least)), is_lossy=True)
+
+    def load(scale: float) -> Image:
+        # The decoder averages, which suits whole factors. On a sliver its colours go wrong.
+        factor = int(min(1 / scale, min(source.stored_size) / 16)) or 1
+        return vips_load("webp", data, scale=1 / factor)
+
+    return source._replace(load=load, is_lossy=True)
 
 
 def _tiff(data: bytes) -> Source:

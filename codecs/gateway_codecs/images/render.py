@@ -14,6 +14,7 @@ from .source import Source
 _MIRRORS_X = (2, 3, 6, 7)
 _MIRRORS_Y = (3, 4, 7, 8)
 _STREAMS = "vips-sequential"
+_EXACT_PIXELS = 4_000_000
 
 
 def render(source: Source, region: Region, scale: float) -> Image:
@@ -33,7 +34,7 @@ def scaled(length: int, scale: float) -> int:
 
 def resize(image: Image, width: int, height: int) -> Image:
     if _needs_weights(image, width, height):
-        return _unweighted(_stretch(_weighted(image), width, height)).copy_memory()
+        return _unweighted(_stretch(_weighted(image), width, height), image.format).copy_memory()
     return _stretch(image, width, height)
 
 
@@ -48,7 +49,8 @@ def _resize_while_loading(load: Callable[[], Image], width: int, height: int) ->
         plain = _stretch_while_loading(load(), load, width, height)
         if not is_translucent(plain):
             return plain[:-1]
-    return _unweighted(_stretch_while_loading(_weighted(load()), lambda: _weighted(load()), width, height))
+    weighted = _stretch_while_loading(_weighted(load()), lambda: _weighted(load()), width, height)
+    return _unweighted(weighted, image.format)
 
 
 def _needs_weights(image: Image, width: int, height: int) -> bool:
@@ -57,12 +59,14 @@ def _needs_weights(image: Image, width: int, height: int) -> bool:
 
 
 def _weighted(image: Image) -> Image:
-    return image.premultiply().cast(image.format)  # floats would take four times as long to scale
+    """Bytes scale in a third of the time of floats, but leave a slight rim and round faint colours."""
+    is_large = image.format == "uchar" and image.width * image.height > _EXACT_PIXELS
+    return image.premultiply().cast("uchar") if is_large else image.premultiply()
 
 
-def _unweighted(image: Image) -> Image:
+def _unweighted(image: Image, format: str) -> Image:
     colours = image.unpremultiply()
-    return (colours if image.format == "float" else colours.rint()).cast(image.format)
+    return (colours if format == "float" else colours.rint()).cast(format)
 
 
 def _stretch_while_loading(image: Image, reload: Callable[[], Image], width: int, height: int) -> Image:

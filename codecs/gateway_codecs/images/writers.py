@@ -12,7 +12,7 @@ from .colour import on_white
 GOOD_QUALITY, LOW_QUALITY = 85, 60
 SMALL_PIXELS = 256 * 256
 _BLOCK = 16  # of a JPEG
-_PARTS = 9
+_COLUMNS, _NARROWEST = 9, 8 * _BLOCK
 
 
 class Encoded(NamedTuple):
@@ -94,7 +94,7 @@ def longest_edge(formats: Sequence[str]) -> int:
 
 
 class Drafts:
-    """The files that some pixels can become, each written once and foretold by a ninth of the pixels."""
+    """The files that some pixels can become, each written once and foretold by a sample."""
 
     def __init__(self, pixels: Image, formats: Sequence[str]) -> None:
         self.pixels, self.formats = pixels, formats
@@ -137,13 +137,15 @@ class Drafts:
 
     @cached_property
     def _sample(self) -> Image:
-        """A piece of every row of blocks, each from another place, so that lines of text cannot bias it."""
+        """Each row of blocks gives the piece in one column, in turn, so that lines of text cannot bias it."""
         pixels = self.pixels
-        if min(pixels.width, pixels.height) < 2 * _PARTS * _BLOCK or _area(pixels) < _PARTS * SMALL_PIXELS:
+        columns, rows = min(_COLUMNS, pixels.width // _NARROWEST), pixels.height // _BLOCK
+        if columns < 2 or rows < 2 * _COLUMNS or _area(pixels) < _COLUMNS * SMALL_PIXELS:
             return pixels
-        blocks, rows = pixels.width // _BLOCK, pixels.height // _BLOCK
-        width = blocks // _PARTS * _BLOCK
-        corners = ((4 * row % _PARTS * blocks // _PARTS * _BLOCK, row * _BLOCK) for row in range(rows))
+        blocks = pixels.width // _BLOCK
+        width = blocks // columns * _BLOCK
+        # Column by column, because a PNG gains by what repeats from above.
+        corners = sorted((row % columns * blocks // columns * _BLOCK, row * _BLOCK) for row in range(rows))
         pieces = b"".join(pieces_of(pixels, corners, width, _BLOCK))
         sample = Image.new_from_memory(pieces, width, rows * _BLOCK, pixels.bands, "uchar")
         return sample.copy(interpretation=pixels.interpretation)
