@@ -138,9 +138,11 @@ class Process:
 class Run(Process):
     """`run`, driven by a client that sees raw lines. By default its server is a scripted one."""
 
-    def __init__(self, folder, *settings, revision="2025-11-25", target=None, env=None, **setup):
+    def __init__(
+        self, folder, *settings, revision="2025-11-25", target=None, env=None, program=GATEWAY, **setup
+    ):
         target = target or ["--", *scripted(folder, **setup)]
-        command = [*GATEWAY, "run", *options(folder, *settings), *target]
+        command = [*program, "run", *options(folder, *settings), *target]
         super().__init__(command, folder, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=env)
         self.folder, self.revision = folder, revision
         self._ids = itertools.count(1)

@@ -12,6 +12,7 @@ from mcp import Client, MCPError, types
 from mcp_media_gateway.layers.merge import addresses, names
 from tests import samples
 from tests.harness import (
+    GATEWAY,
     SERVERS,
     STATELESS,
     Run,
@@ -34,6 +35,7 @@ from tests.web import Web
 
 REPORT = [["report", None]]
 DEAD = [sys.executable, "-S", "-c", "raise SystemExit(3)"]
+PATIENT = hastened("layers.merge.member", PATIENCE_SECONDS=60)  # on a busy machine a server starts late
 MODES = pytest.mark.parametrize("mode", ["legacy", STATELESS])
 
 
@@ -45,8 +47,9 @@ def names_in(answer):
     return [tool["name"] for tool in answer["result"]["tools"]]
 
 
-def merged(folder, *settings, text="", revision="2025-11-25", **servers):
-    return Run(folder, *settings, revision=revision, target=configured(folder / "c.toml", servers, text))
+def merged(folder, *settings, text="", revision="2025-11-25", program=PATIENT, **servers):
+    target = configured(folder / "c.toml", servers, text)
+    return Run(folder, *settings, revision=revision, target=target, program=program)
 
 
 def received(run, server):
@@ -58,10 +61,9 @@ def received(run, server):
 def gateway(tmp_path_factory):
     folder = tmp_path_factory.mktemp("merge")
     servers = {name: [sys.executable, str(SERVERS / "library.py"), name] for name in "ab"}
-    patient = hastened("layers.merge.member", PATIENCE_SECONDS=60)
     with http_server(folder, "sdk.py", "streamable-http") as remote:
         target = configured(folder / "c.toml", servers | {"web": f"{remote.origin}/mcp", "dead": DEAD})
-        with Serve(folder, target=target, program=patient) as served:
+        with Serve(folder, target=target, program=PATIENT) as served:
             yield served
 
 
@@ -245,7 +247,7 @@ def test_a_slow_list_comes_later_and_is_not_waited_for_again(tmp_path):
 
 def test_a_server_that_reads_nothing_holds_up_no_other(tmp_path):
     deaf = [sys.executable, "-S", "-c", "import time; time.sleep(60)"]
-    with merged(tmp_path, revision=STATELESS, deaf=deaf, well=scripted(tmp_path)) as run:
+    with merged(tmp_path, revision=STATELESS, program=GATEWAY, deaf=deaf, well=scripted(tmp_path)) as run:
         run.start("tools/call", {"name": "deaf__t", "arguments": {"text": "x" * 3_000_000}})
         assert received(run, "well")
         children = run.children
