@@ -19,29 +19,28 @@ PLATFORMS = (
 PURE_PYTHON = {"pyvips"}
 
 
-@pytest.mark.parametrize("python", PYTHONS)
-@pytest.mark.parametrize("platform", PLATFORMS)
-def test_every_compiled_dependency_has_a_wheel(platform, python):
+def resolved(*options):
+    """The project's packages, with every extra that users install."""
     extras = tomllib.loads(PROJECT.read_text())["project"]["optional-dependencies"].keys() - {"dev"}
     # Sources are allowed, because pip builds a new version rather than take an older one's wheel.
-    command = [sys.executable, "-m", "uv", "pip", "compile", PROJECT, "--quiet", "--system-certs"]
-    command += ["--format=pylock.toml", f"--python-platform={platform}", f"--python-version={python}"]
-    command += [f"--python={sys.executable}", *(f"--extra={extra}" for extra in extras)]
+    command = [sys.executable, "-m", "uv", "pip", "compile", PROJECT, "--quiet", "--system-certs", *options]
+    command += ["--format=pylock.toml", f"--python={sys.executable}", *(f"--extra={each}" for each in extras)]
     done = subprocess.run(
         command, capture_output=True, text=True, env=os.environ | {"MACOSX_DEPLOYMENT_TARGET": "14.0"}
     )
     assert done.returncode == 0, done.stderr
-    packages = tomllib.loads(done.stdout)["packages"]
+    return tomllib.loads(done.stdout)["packages"]
+
+
+@pytest.mark.parametrize("python", PYTHONS)
+@pytest.mark.parametrize("platform", PLATFORMS)
+def test_every_compiled_dependency_has_a_wheel(platform, python):
+    packages = resolved(f"--python-platform={platform}", f"--python-version={python}")
     assert len(packages) > 40
     assert {package["name"] for package in packages if not package.get("wheels")} - PURE_PYTHON == set()
 
 
 def test_the_images_pins_are_versions_that_the_project_allows():
-    command = [sys.executable, "-m", "uv", "pip", "compile", PROJECT, "--quiet", "--system-certs"]
-    command += ["--constraints", PROJECT.with_name("deploy") / "requirements.txt", "--python-version=3.11"]
-    command += [
-        f"--python={sys.executable}",
-        *(f"--extra={each}" for each in ("s3", "otel", "heic", "speech")),
-    ]
-    done = subprocess.run(command, capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr
+    assert resolved(
+        "--constraints", PROJECT.with_name("deploy") / "requirements.txt", "--python-version=3.11"
+    )

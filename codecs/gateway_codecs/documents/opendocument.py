@@ -124,7 +124,8 @@ def _with_superscripts(xml: str, named_styles: str = "") -> str:
     def told(found: re.Match[str]) -> str:
         tag, text = found.groups()
         if tag.startswith("</"):
-            del is_raised[max(1, len(is_raised) - 1) :]
+            if len(is_raised) > 1:
+                is_raised.pop()
         elif not tag.endswith("/>"):  # a note's paragraph is not raised with its mark
             is_span = tag.startswith("<text:span")
             is_raised.append(is_span and raises.get(_value(tag, "text:style-name"), is_raised[-1]))

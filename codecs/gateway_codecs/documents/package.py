@@ -83,7 +83,7 @@ class Package:
         return text
 
     def tree(self, name: str) -> Element:
-        return parsed(self.text(name) or "<absent/>")
+        return parsed(self.text(name))
 
     def relations(self, name: str, kind: str = "") -> list[Relation]:
         """Those of an Office Open XML part, or with no name those of the package."""
@@ -121,8 +121,9 @@ def relations_part(name: str) -> str:
 
 
 def parsed(xml: str) -> Element:
+    """An empty element for a part that is absent."""
     try:
-        return ElementTree.fromstring(xml)
+        return ElementTree.fromstring(xml or "<absent/>")
     except ElementTree.ParseError:
         raise Damaged(CORRUPT) from None
 

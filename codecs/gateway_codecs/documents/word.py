@@ -37,7 +37,7 @@ def read(data: bytes) -> Document:
     raises = raising(map(_style, styles.split("<w:style ")[1:])) if "superscript" in styles else {}
 
     def tree(name: str) -> Element:
-        return parsed(_with_styles(package.text(name), raises) or "<absent/>")
+        return parsed(_with_styles(package.text(name), raises))
 
     comments = {
         attribute(each, "id"): notation.comment(attribute(each, "author"), plain_text(each))

@@ -48,7 +48,7 @@ def _save_jpeg(image: Image, quality: int) -> bytes:
     # Optimal Huffman tables more than double the time, which pays only when bytes are short.
     is_tight = quality <= LOW_QUALITY
     # Halving the resolution of colour shows in a small picture, and saves little there.
-    chroma = "on" if quality < GOOD_QUALITY or image.width * image.height > SMALL_PIXELS else "off"
+    chroma = "on" if quality < GOOD_QUALITY or _area(image) > SMALL_PIXELS else "off"
     flat = on_white(image)
     return bytes(
         flat.jpegsave_buffer(Q=quality, optimize_coding=is_tight, subsample_mode=chroma, keep="none")
@@ -117,14 +117,14 @@ class Drafts:
         """Exact once the file is written, and a better estimate once any is."""
         if self.is_written(writer) or self._sample is self.pixels:
             return self.file(writer).size
-        share: float = _area(self.pixels) / _area(self._sample)
+        share = _area(self.pixels) / _area(self._sample)
         if self._files:
             known = max(reversed(self._files), key=lambda each: each.mime == writer.mime)
             share = self._files[known].size / self._trial(known).size
         return self._trial(writer).size * share
 
     def difference(self, writer: Writer) -> Image:
-        """Between the sample and what the writer makes of them."""
+        """Between the sample and what the writer makes of it."""
         shown = Image.new_from_buffer(self._trial(writer).data, "")
         return on_white(shown) - on_white(self._sample)
 
