@@ -52,7 +52,10 @@ def _rows(bench: Bench) -> Iterator[tuple[str, Row]]:
             f"cut {label} of text",
             _everywhere(bench, partial(_cut, params), _File("long.txt", text.encode())),
         )
-        yield f"restore {label} in a call", _everywhere(bench, partial(_restore, params, text))
+        picture = pybase64.b64encode_as_string(samples.noise_png(bench.seed, size))
+        page = f'<img src="data:image/png;base64,{picture}">'
+        restore = partial(_restore, bench.offer(f"page-{size}", results.text(page)), page)
+        yield f"restore {label} in a call", _everywhere(bench, restore)
         yield f"`find` in {label}", _everywhere(bench, partial(_find, params))
         yield f"upload {label} by URI", _everywhere(bench, partial(_upload, bench, size))
 

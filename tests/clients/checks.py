@@ -148,18 +148,14 @@ def whole_page(model, case):
 
 
 def edit(name):
-    """Reads the file, changes its title, and writes back what it was given, up to its end or a marker."""
+    """Reads the file, changes its title, and writes back what it was given."""
 
     def check(model, case):
         original = case.content()
         (file := model.project / name).write_text(original)
         seen = model.call("files", "read_text_file", {"path": str(file)})
         first, *_, last = map(re.escape, original.splitlines(keepends=True))
-        marker = rf"\[[^\[\]]*{STORED_URI}[^\[\]]*\]"
-        patterns = (f"(?s){first}.*{last}", f"(?s){first}.*?{marker}")
-        copies = (
-            found[0] for each in patterns for text in _readings(seen) if (found := re.search(each, text))
-        )
+        copies = (found[0] for text in _readings(seen) if (found := re.search(f"(?s){first}.*{last}", text)))
         if re.search(SAVED_FILE, seen.text):  # the client has not cut the text, but keeps it in a file
             return _search_saved_file(model, seen)
         if model.client.uses_scripts and "tokens truncated" in seen.text:  # too long to print: edit it there
@@ -169,15 +165,24 @@ def edit(name):
             model.call("files", "read_text_file", {"path": str(file)}, f"text(await {write});")
         else:
             require(copy := next(copies, None), "the model is not given the text to its end")
-            model.call(
-                "files", "write_file", {"path": str(file), "content": copy.replace("Draft", "Final", 1)}
-            )
+            written = {"path": str(file), "content": copy.replace("Draft", "Final", 1)}
+            answer = model.call("files", "write_file", written)
+            if "lines are missing here" in copy:
+                return _edit_in_place(model, file, original, answer)
         require(
             file.read_text() == original.replace("Draft", "Final", 1), "the file is not the edited original"
         )
         return "yes"
 
     return check
+
+
+def _edit_in_place(model, file, original, refusal):
+    require(holds(refusal, "never put back"), "the write of a cut text is not refused")
+    require(file.read_text() == original, "the refused write has changed the file")
+    model.call("files", "edit_file", {"path": str(file), "edits": [{"oldText": "Draft", "newText": "Final"}]})
+    require(file.read_text() == original.replace("Draft", "Final", 1), "the edit in place has failed")
+    return "in place"
 
 
 def _readings(seen):

@@ -57,24 +57,6 @@ def test_sampled_answer_gets_no_marker(tmp_path):
     assert got[0]["result"]["content"]["text"][:200] == page[:200]
 
 
-def test_marker_in_structured_content_holds_no_other_marker(tmp_path):
-    page = f'<img src="data:image/png;base64,{BIG}">' + prose(1_100_000)
-    with under(tmp_path, "claude-desktop") as gateway:
-        result = gateway.through({"content": [text("read")], "structuredContent": {"content": page}})
-        written = call(gateway, {"content": result["structuredContent"]["content"]})["content"]
-    assert written[:200] == page[:200]
-
-
-def test_cut_inside_a_json_string_is_written_back_whole(tmp_path):
-    file = prose(100_000)
-    data = {"path": "a.txt", "content": file, "sha": "abc"}
-    with under(tmp_path, "openai") as gateway:
-        shown = texts(gateway.through({"content": [text(json.dumps(data))], "structuredContent": data}))[0]
-        value = json.JSONDecoder().raw_decode(shown.partition('"content": ')[2] + '"')[0]
-        written = call(gateway, {"content": value})["content"]
-    assert written[-80:] == file[-80:]
-
-
 def test_marker_inside_json_with_escaped_slashes(tmp_path):
     page = f'<img src="data:image/png;base64,{BIG}">'
     with under(tmp_path, "claude") as gateway:
@@ -324,12 +306,3 @@ def test_text_in_an_unnamed_charset_says_that_letters_are_unknown(tmp_path):
     with under(tmp_path, "openai") as gateway:
         note = words(gateway.blocks(blob("Zoë,1".encode("cp1252"), "text/csv")))
     assert "not UTF-8" in note and "Zo\ufffd,1" in note
-
-
-def test_json_that_is_cut_comes_back_whole_or_is_refused(tmp_path):
-    with under(tmp_path, "openai") as gateway:
-        one, two = (json.dumps(dict.fromkeys(keys, prose(60_000) + "é😀" * 9000)) for keys in ("a", "ab"))
-        shown = [texts(gateway.blocks(text(each)))[0] for each in (one, two)]
-        assert call(gateway, {"all": shown}) == {"all": [one, two]}
-        assert call(gateway, json.loads(shown[0])) == json.loads(one)
-        assert "rest of a JSON text" in call(gateway, json.loads(shown[1] + '"}'))

@@ -245,7 +245,7 @@ def test_arguments_without_a_reference_leave_byte_for_byte(gateway):
     near = [
         "media-gateway: a proxy",
         "a?as=b",
-        "[moved out: later]",
+        "the tenant moved out: 2024-03-01",
         b64(SHOT),
         "/9j/4AAQ",
         "https://a.test/b?as=text",

@@ -43,7 +43,7 @@ def test_an_image_in_json_text_and_structured_content_is_shown_once(lifting, pre
     )
     left, shown, warning = result["content"]
     assert shown == SHOWN
-    assert "not the file's own" in warning["text"]
+    assert "restore nothing" in warning["text"]
     unnamed = (
         re.sub("[0-9a-f]{32}", "", json.dumps(each))
         for each in (json.loads(left["text"]), result["structuredContent"])

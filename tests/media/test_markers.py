@@ -1,4 +1,4 @@
-"""What is moved out of a text comes back, exactly, in a call to the server that sent it."""
+"""A file that is moved out of a text comes back, exactly, in a call to the server that sent it."""
 
 import base64
 import json
@@ -9,7 +9,7 @@ import pytest
 
 from tests import documents
 from tests.harness import bytes_of, stored_uris
-from tests.media.model import CLIENT_PROFILES, MARKER, blobs, call, pictures, read_stored, texts, under, words
+from tests.media.model import CLIENT_PROFILES, MARKER, blobs, call, pictures, texts, under, words
 from tests.samples import b64, blob, image, noisy, pdf, text
 
 SMALL, LARGE = noisy("PNG", 40, 40), noisy("PNG", 200, 200)
@@ -33,16 +33,6 @@ def test_a_page_that_is_edited_keeps_both_its_images(gateway):
     assert call(gateway, edited) == {"edits": [{"new": PAGE.replace("Old<", "New<")}], "path": "a.html"}
 
 
-def test_a_long_text_ends_in_a_marker_for_the_rest(gateway):
-    result = gateway.blocks(text(LOG))
-    shown = texts(result)[0]
-    assert 36_000 < len(words(result).encode()) <= 38_000
-    assert LOG.startswith(MARKER.sub("", shown)) and shown.endswith("]")
-    assert MARKER.sub("", shown).encode() + gateway.read_back(*stored_uris(shown)) == LOG.encode()
-    assert call(gateway, {"content": shown}) == {"content": LOG}
-    assert "line 8000:" in words(read_stored(gateway, *stored_uris(shown), find="LINE 8000:"))
-
-
 def test_text_that_fits_is_measured_as_the_model_gets_it(gateway):
     escaped = text("漢" * 12_000)  # twice as long on the wire
     assert gateway.blocks(escaped) == [escaped]
@@ -57,7 +47,9 @@ def test_a_crowd_of_texts_is_cut_as_one(gateway, count):
     rows = [f"row {number} {'x' * 60}" for number in range(count)]
     result = gateway.blocks(*map(text, rows))
     assert len(words(result).encode()) <= 38_000
-    assert call(gateway, {"all": "\n".join(texts(result)[:-1])}) == {"all": "\n".join(rows)}
+    rest = gateway.read_back(*stored_uris(result)).decode().splitlines()
+    assert texts(result)[:-1] + rest == rows
+    assert texts(result)[-1].endswith(rows[-1])
 
 
 def test_a_marker_is_refused_for_another_server_and_once_expired(tmp_path):
@@ -66,13 +58,6 @@ def test_a_marker_is_refused_for_another_server_and_once_expired(tmp_path):
         shown = texts(other.blocks(text(PAGE)))[0]
         time.sleep(0.6)
         assert "expired" in call(other, {"content": shown})
-
-
-def test_a_marker_that_the_server_sent_is_plain_text(gateway):
-    [real] = MARKER.findall(texts(gateway.blocks(text(PAGE)))[0])
-    for marker in (real, real.replace(stored_uris(real)[0][-32:], "0" * 32)):
-        assert gateway.blocks(text(f"a {marker}")) == [text(f"a {marker}")]
-        assert call(gateway, {"content": f"b {marker}"}) == {"content": f"b {marker}"}
 
 
 @pytest.mark.parametrize("encode", [b64, lambda data: base64.urlsafe_b64encode(data).decode().rstrip("=")])
@@ -143,7 +128,12 @@ def test_every_byte_is_delivered_or_recoverable_and_markers_restore(tmp_path, pr
             structured = chance.choice([{}, {"structuredContent": {"result": sent}}])
             result = gateway.through({"content": [text(sent), *files], **structured})
             strings = [texts(result)[0], *result.get("structuredContent", {}).values()]
-            assert call(gateway, {"all": strings}) == {"all": [sent] * len(strings)}
+            for shown in strings:
+                if "missing here" in shown:
+                    assert "never put back" in call(gateway, {"result": shown})
+                else:
+                    written = call(gateway, {"result": shown})
+                    assert written == {"result": sent} or "?as=" in written
             rest = result["content"][1:]
             present = [bytes_of(block) for block in rest if block["type"] != "resource_link"]
             present += map(gateway.read_back, stored_uris(rest))

@@ -13,8 +13,9 @@
     arguments    markers and references in a call become their content
 
 `base64_runs`, `charsets`, `definitions`, `parameters` and `folders` find things out, and `tailor` sets the
-policy of one result. `blocks`, `notes` and `markers` build what the steps write; `codecs` and `keeping`
-reach the workers and the store, and `off_loop` a thread. Nothing here imports a transport or a layer.
+policy of one result. `blocks`, `notes`, `markers` and `marking` build what the steps write; `codecs` and
+`keeping` reach the workers and the store, and `off_loop` a thread.
+Nothing here imports a transport or a layer.
 """
 
 from collections.abc import Awaitable, Callable
@@ -23,8 +24,9 @@ from functools import cache, partial
 import anyio
 
 from mcp_media_gateway.call import Call
-from mcp_media_gateway.media import arguments, listings, locate, markers, stored, triage
+from mcp_media_gateway.media import arguments, listings, locate, stored, triage
 from mcp_media_gateway.media.conform import conform
+from mcp_media_gateway.media.markers import echoes
 from mcp_media_gateway.media.repair import repair
 from mcp_media_gateway.media.review import Review
 from mcp_media_gateway.protocol.message import Message
@@ -60,8 +62,18 @@ def _steps() -> tuple[Step, ...]:
 
 def towards_client(message: Message, call: Call) -> Unfinished | None:
     """Edit the message in place. Whatever would take time is returned, to be done before sending."""
+    if message.source and echoes.may_hold_any(message.source, call) and call.policy.may_store:
+        return partial(_learn_first, message.source, _examine(message, call), call)
+    return _examine(message, call)
+
+
+async def _learn_first(source: bytes | bytearray, rest: Unfinished | None, call: Call) -> Review | None:
+    await echoes.learn(source, call)
+    return await rest() if rest else None
+
+
+def _examine(message: Message, call: Call) -> Unfinished | None:
     try:
-        markers.note_sent(message.source, call)
         if triage.is_plain_text(message, call):
             return None
         message = _target(message, call)

@@ -22,12 +22,10 @@ _ESCAPE = re.compile(rb"\\\\*+(%b)" % _DIGIT_ESCAPE)
 _DIGITS = {b"/": b"/", b"u002b": b"+", b"u003d": b"="}
 _DIGITS_IN_A_ROW = re.compile(rb"[^\\]{50}")
 _PADDING = re.compile(rb"={0,2}")
-_DATA_URI = re.compile(rb"data:[\w.+-]{0,20}(?:\\*/[\w.+;=-]{1,120})?;base64,\Z")
 
 
 class Run(NamedTuple):
     start: int
-    """With any `data:` prefix."""
     end: int
     digits: bytes
 
@@ -82,6 +80,5 @@ def _line(text: memoryview, start: int, end: int, *, is_broken: bool) -> _Line:
 def _run(text: memoryview, lines: list[_Line]) -> Run:
     start, padding = lines[0].start, _PADDING.match(text, lines[-1].end)
     assert padding
-    prefix = _DATA_URI.search(text, max(start - 200, 0), start)
     digits = b"".join([*(line.digits for line in lines), padding[0]])
-    return Run(prefix.start() if prefix else start, padding.end(), digits)
+    return Run(start, padding.end(), digits)

@@ -45,7 +45,7 @@ class Site:
         if self.layout is Layout.MESSAGES:
             self.holder[self.key] = [message for slot in self.slots for message in _as_messages(slot)]
         else:
-            blocks = [block for slot in self.slots for block in slot.blocks]
+            blocks = [block for slot in self.slots for block in slot.annotated]
             self.holder[self.key] = blocks[0] if self.layout is Layout.ONE_BLOCK else blocks
 
 
@@ -53,7 +53,7 @@ def _as_messages(slot: Slot) -> list[Json]:
     """A message holds one block, so further blocks follow in messages of the same role."""
     if not slot.blocks or not isinstance(slot.message, dict):
         return [slot.message]
-    first, *rest = slot.blocks
+    first, *rest = slot.annotated
     return [
         {**slot.message, "content": first},
         *({**slot.following_message, "content": block} for block in rest),

@@ -17,6 +17,7 @@ from mcp_media_gateway.protocol.rawjson import Json
 from mcp_media_gateway.telemetry.logs import log_bug
 
 if TYPE_CHECKING:
+    from mcp_media_gateway.media.markers import files
     from mcp_media_gateway.store import Stored
 
 T = TypeVar("T")
@@ -52,13 +53,11 @@ class Review:
         self.call = call
         self.sites = sites
         self.is_lossless = is_lossless
-        self.replaced: dict[bytes, memoryview] = {}
-        """What each marker stands for, as it was spelt."""
         self._notes: dict[str, Slot] = {}
         self._kept: dict[bool, strings.Index[_Kept]] = {}
 
     @cached_property
-    def marker_for(self) -> strings.Index[str]:
+    def marker_for(self) -> "strings.Index[dict[files.Place, str | None]]":
         return strings.Index()
 
     @property
@@ -103,7 +102,7 @@ class Review:
         """Say something once, in place of what was last said on that topic: at a result's end, or `after`."""
         if topic not in self._notes:
             self._notes[topic] = note = (after or Slot([], Place.RESULT)).beside({}, is_note=True)
-            note.number = None
+            note.number = note.annotations = None
             if result := self.result:
                 result.slots.append(note)
             elif after:

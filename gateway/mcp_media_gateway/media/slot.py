@@ -61,11 +61,25 @@ class Slot:
     """Brought out of a link, a blob or a text."""
     is_gone: bool = False
     """The block itself does not leave: only a note, a link or what was made of it."""
+    annotations: Json = None
+    """Those of the server's block, which all that is made of it keeps."""
+
+    def __post_init__(self) -> None:
+        self.annotations = self.annotations or self.block.get("annotations")
+
+    @property
+    def annotated(self) -> list[Json]:
+        if self.annotations is None or self.annotations == rawjson.NULL:
+            return self.blocks
+        inherited = {"annotations": self.annotations}
+        return [each | inherited | each if type(each) is dict else each for each in self.blocks]
 
     def beside(self, block: Object, media: Media | None = None, *, is_note: bool = False) -> "Slot":
         """A slot for a further block, in a message of the same role."""
         message = self.following_message
-        return Slot([block], self.place, message, self.number, media=media, is_added=True, is_gone=is_note)
+        made = Slot([block], self.place, message, self.number, media=media, is_added=True, is_gone=is_note)
+        made.annotations = self.annotations
+        return made
 
     @property
     def following_message(self) -> Json:

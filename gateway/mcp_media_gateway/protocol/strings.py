@@ -62,6 +62,16 @@ def beginning(node: Json, most: int) -> str:
     return ""
 
 
+def ending(node: Json, most: int) -> str:
+    """The end of a string, from about `most` bytes of its spelling."""
+    text = spelling(node)
+    start = max(len(text) - most, 0)
+    if start:  # it may start inside an escape
+        outside = re.compile(rb"[^\\]{6}").search(text, start)
+        start = outside.end() if outside else len(text)
+    return unescaped(Raw(b'"%b"' % bytes(text[start:]))).decode(errors="ignore")
+
+
 def unescaped(node: Json) -> bytearray:
     """The string as UTF-8. Piece by piece, as one emoji makes Python take four bytes for every character."""
     source = spelling(node)
@@ -78,6 +88,15 @@ def unescaped(node: Json) -> bytearray:
         written += len(piece)
     del text[written:]
     return text
+
+
+def escaped(text: bytes) -> Raw:
+    """The reverse of `unescaped`. What was a lone surrogate is one again."""
+    try:
+        value = text.decode(errors="surrogatepass")
+    except UnicodeDecodeError:
+        value = text.decode(errors="surrogateescape")
+    return Raw(b"".join(rawjson.dump(value)))
 
 
 def _safe_length(piece: bytes) -> int:

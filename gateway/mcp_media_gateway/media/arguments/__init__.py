@@ -1,15 +1,24 @@
-"""Files on their way into a tool. Arguments change only where they hold a marker or a reference.
+"""Files on their way into a tool. A call gains only a file that the model named, or base64 in its old place.
 
-This file tells, at next to no cost, whether a call may hold one. `substitute` does the work.
+    substitute   goes through a call's strings, and refuses the call if one is in doubt
+    references   a stored URI or a path becomes its file
+    restore      a file's marker becomes its base64 again, and any other marker is refused
+
+This file tells, at next to no cost, whether a call needs any of that.
 """
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterator
 from functools import partial
 
 from mcp_media_gateway.call import Call
 from mcp_media_gateway.media import parameters
-from mcp_media_gateway.media.markers import HINT
+from mcp_media_gateway.media.markers import cuts, wording
+from mcp_media_gateway.protocol import rawjson
 from mcp_media_gateway.protocol.message import Message
+from mcp_media_gateway.protocol.payload import Payload
+from mcp_media_gateway.protocol.rawjson import Json
+
+_MAX_SEARCHED_AT_ONCE = 50_000
 
 
 def for_request(request: Message, call: Call) -> Callable[[], Awaitable[Message | None]] | None:
@@ -19,8 +28,25 @@ def for_request(request: Message, call: Call) -> Callable[[], Awaitable[Message 
     may_name_a_file = call.policy.files.folders and (
         b"?as" in source or not call.knows_tools or parameters.may_ask_for_base64(call.known_tool)
     )
-    if not ((may_name_a_file or HINT in source) and call.policy.may_store):
+    texts = (source,) if len(source) < _MAX_SEARCHED_AT_ONCE else _texts(call.params.get("arguments"))
+    if not (may_name_a_file or any(_is_suspect(text, call) for text in texts)) or not call.policy.may_store:
         return None
     from mcp_media_gateway.media.arguments.substitute import substitute
 
     return partial(substitute, request, call)
+
+
+def _texts(node: Json) -> Iterator[bytes]:
+    """All of some JSON but its long base64."""
+    if type(node) in (dict, list):
+        for member in node.values() if type(node) is dict else node:
+            yield from _texts(member)
+    elif type(node) is not Payload:
+        yield b"".join(rawjson.dump(node))
+
+
+def _is_suspect(text: bytes | bytearray, call: Call) -> bool:
+    if wording.may_hold_one(text):
+        return True
+    recent = cuts.recent(call)
+    return bool(recent and (len(text) > _MAX_SEARCHED_AT_ONCE or cuts.closed_in(text, recent)))

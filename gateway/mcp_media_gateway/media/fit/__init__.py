@@ -1,7 +1,6 @@
 """Bringing a message within its limits, giving up as little as possible.
 
-text       text that the client would cut, or that the gateway has added, ends in a marker
-parting    where such a text can be cut
+text       text that the client would cut, or that the gateway has added, loses its middle
 size       then the whole message: strings in `structuredContent`, quality, and the largest blocks
 overflow   when nothing valid fits, the whole goes to the store
 """

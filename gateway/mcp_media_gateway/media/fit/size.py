@@ -8,12 +8,13 @@ from collections.abc import Mapping
 from typing import TypeVar
 
 from gateway_codecs import has_strong_signature, sniff
-from mcp_media_gateway.media import markers
+from mcp_media_gateway.media import marking
 from mcp_media_gateway.media.convert import Plan, budgets, link, runner
 from mcp_media_gateway.media.convert.job import MOST_PICTURES, NOTE_BYTES, Budget, Facts, least_of
 from mcp_media_gateway.media.fit import text
+from mcp_media_gateway.media.markers import files
 from mcp_media_gateway.media.review import Reader, Review, for_each
-from mcp_media_gateway.media.slot import Slot
+from mcp_media_gateway.media.slot import Media, Slot
 from mcp_media_gateway.media.structured import copies, edits, walk
 from mcp_media_gateway.media.structured.walk import Found
 from mcp_media_gateway.protocol import rawjson
@@ -22,7 +23,7 @@ from mcp_media_gateway.protocol.payload import Payload
 T = TypeVar("T")
 
 _SHORTEST_MOVED = 1000  # anything shorter saves too little to be worth a link
-_SMALLEST_MARKER = 100
+_SMALLEST_MARKER = 150
 _SMALLEST_LINK = 250
 _SMALLEST_PICTURE = 16_000
 _MOST_MOVED = 256
@@ -101,11 +102,13 @@ class _Shrinking:
 
         async def store(found: Found) -> None:
             node, slot = found.node, sources.get(found.node)
-            if slot and slot.media:
-                marker = await markers.issue(review, node, slot.media.payload, slot.media.mime)
+            media = slot.media if slot else None
+            if not media and type(node) is Payload and has_strong_signature(node):
+                media = Media("resource", sniff(node) or "", node)
+            if media:
+                marker = await marking.for_file(review, node, media, files.place_of_member(found.key))
             else:
-                is_file = type(node) is Payload and has_strong_signature(node)
-                marker = await markers.issue(review, node, node, sniff(node) if is_file else None)
+                _, marker = await marking.cut(review, node, 0) or (None, None)
             texts[found] = marker or _NOT_KEPT
 
         for is_copy in (True, False):

@@ -2,12 +2,9 @@
 
 from functools import partial
 
-import anyio
-
-from mcp_media_gateway.media import blocks, markers, notes
+from mcp_media_gateway.media import blocks, marking, notes
 from mcp_media_gateway.media.convert.budgets import text_room
 from mcp_media_gateway.media.convert.job import least_of
-from mcp_media_gateway.media.fit import parting
 from mcp_media_gateway.media.listings import tool_name
 from mcp_media_gateway.media.off_loop import off_loop
 from mcp_media_gateway.media.review import Reader, Review
@@ -17,7 +14,7 @@ from mcp_media_gateway.protocol import rawjson, strings
 from mcp_media_gateway.protocol.rawjson import Json
 
 _WARNING_BYTES = 400
-_MARKER_BYTES = 160
+_MARKER_BYTES = 200
 _LEAST_SHARE = 600
 
 
@@ -112,20 +109,18 @@ def _join_the_last(sizes: dict[Slot, int], room: int, everything: list[Slot]) ->
 
 
 async def cut(slot: Slot, room: int, review: Review) -> None:
-    """The text keeps its beginning, and ends in a marker for the rest. So does its copy."""
+    """The text keeps both its ends, with a marker between them. So does its copy."""
     if slot.joined is not None:
         slot.blocks, slot.joined = [blocks.text(slot.joined)], None
     whole = slot.text
     text = rawjson.spelling(whole)
-    room -= _MARKER_BYTES + (_size(slot) - len(text) if slot.type == "resource" else 0)
-    where = partial(parting.rest, text, max(room, 0), is_spelt=slot.type == "resource")
-    start, stop, in_json = await anyio.to_thread.run_sync(where)
-    rest = blocks.spelt([text[start:stop]])
-    if start == stop or not (marker := await markers.issue(review, rest, rest, place=in_json)):
+    room -= _MARKER_BYTES
+    if slot.type == "resource":  # its escapes count too
+        room = (room - _size(slot) + len(text)) * len(strings.unescaped(whole)) // max(len(text), 1) * 9 // 10
+    if not (made := await marking.cut(review, whole, room)):
         return
-    slot.body["text"] = shortened = blocks.spelt([text[:start], marker.encode(), text[stop:]])
-    review.record("cut", "text/plain", at=slot, original=marker, before=len(text), after=len(shortened))
-    markers.warn(review, slot)
+    slot.body["text"] = shortened = made[0]
+    review.record("cut", "text/plain", at=slot, original=made[1], before=len(text), after=len(shortened))
     if review.reader is Reader.NOBODY:
         long = await walk.long_strings(review.result, len(text))
         copies = (found for found in long if strings.is_same(found.node, whole))

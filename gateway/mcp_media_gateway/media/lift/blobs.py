@@ -5,9 +5,10 @@ from contextlib import suppress
 from msgspec import Raw
 
 from gateway_codecs import essence, sniff
-from mcp_media_gateway.media import blocks, markers, notes
+from mcp_media_gateway.media import blocks, notes
 from mcp_media_gateway.media.charsets import charset_of
 from mcp_media_gateway.media.convert import Facts, link, offer
+from mcp_media_gateway.media.markers.echoes import learn as learn_echoes
 from mcp_media_gateway.media.off_loop import off_loop
 from mcp_media_gateway.media.repair import flaws
 from mcp_media_gateway.media.review import Reader, Review
@@ -38,7 +39,7 @@ async def lifted(slot: Slot, review: Review) -> list[Slot]:
         text, is_exact = found
         block, picture = blocks.text(text, slot.block), None
         stays |= policy.content.blobs == "keep" and 0 < policy.limits.added_bytes < len(media.payload)
-        markers.note_sent(bytes(text), review.call)
+        await learn_echoes(bytes(text), review.call)
     caption = await _caption(slot, media, review, stays=stays, is_exact=is_exact)
     block = blocks.with_source(block, slot.body)
     if stays and not slot.is_added:

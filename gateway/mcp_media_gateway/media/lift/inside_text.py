@@ -5,9 +5,10 @@ from typing import NamedTuple
 
 from gateway_codecs import has_strong_signature, sniff
 from gateway_codecs.labels import DOCUMENT_TYPES
-from mcp_media_gateway.media import base64_runs, blocks, convert, markers
+from mcp_media_gateway.media import base64_runs, blocks, convert, marking
 from mcp_media_gateway.media.convert.job import MOST_PICTURES
 from mcp_media_gateway.media.lift import blobs
+from mcp_media_gateway.media.markers import files
 from mcp_media_gateway.media.off_loop import off_loop
 from mcp_media_gateway.media.repair import encoding, flaws
 from mcp_media_gateway.media.review import Reader, Review
@@ -35,26 +36,27 @@ async def lift_from_text(review: Review) -> None:
     texts = [slot for slot in review.slots if slot.text is not None and not (slot.is_gone or slot.is_widget)]
     members = await walk.long_strings(result, base64_runs.SHORTEST)
     nodes = [*(slot.text for slot in texts), *(found.node for found in members)]
-    files = await off_loop(sum(map(rawjson.size, nodes)), lambda: [_files_in(node) for node in nodes])
+    inside = await off_loop(sum(map(rawjson.size, nodes)), lambda: [_files_in(node) for node in nodes])
     followers, last_marked = {}, None
     may_mark = review.reader is not Reader.VIEW and not review.is_sampling
-    for slot, found in zip(texts, files, strict=False):
+    for slot, found in zip(texts, inside, strict=False):
         if may_mark and (text := await lifter.marked(slot.text, found)):
             slot.body["text"], last_marked = text, slot
         followers[slot] = [slot, *await lifter.blocks_for(found, slot)]
     review.replace(followers)
     changes = {}
-    for member, found in zip(members, files[len(texts) :], strict=True):
-        if review.reader is Reader.NOBODY and (text := await lifter.marked(member.node, found)):
+    for member, found in zip(members, inside[len(texts) :], strict=True):
+        if review.reader is Reader.NOBODY and (text := await lifter.marked(member.node, found, member.key)):
             changes[member] = text
         if result and found:
             result.slots += await lifter.blocks_for(found, Slot([], Place.RESULT))
-    await edits.move(changes, review)
+    if await edits.move(changes, review):
+        marking.warn(review)
     if lifter.left_out:
         note = f"Further files in this result's text that are not shown: {lifter.left_out}."
         review.note("lifted", note, texts[-1] if texts else None)
     if last_marked:
-        markers.warn(review, last_marked)
+        marking.warn(review, last_marked)
 
 
 class _Lifter:
@@ -70,18 +72,20 @@ class _Lifter:
                 self._seen.add(slot.media.payload, slot.media)
                 self._room["image" if slot.media.kind == "image" else "resource"] -= slot.is_added
 
-    async def marked(self, node: Json, files: list[_File]) -> Json:
+    async def marked(self, node: Json, found: list[_File], key: str | int = "") -> Json:
         """The string with markers in place of its long files, if it has any."""
-        text, pieces, copied = rawjson.spelling(node), [], 0
-        for start, end, media in files:
+        text, copied = rawjson.spelling(node), 0
+        pieces: list[memoryview] = []
+        for start, end, media in found:
             if len(media.payload.text) < _SHORTEST_MOVED:
                 continue
             replaced = blocks.spelt([text[start:end]])
-            is_plain = strings.is_same(media.payload, replaced)
-            is_in_json = not is_plain and re.search(rb"\\\\", text[start:end])  # it is escaped twice
-            place = markers.in_json(text, start) if is_in_json else None
-            if marker := await markers.issue(
-                self._review, media.payload if is_plain else replaced, media.payload, media.mime, place
+            before = b"".join([*pieces[-2:], text[copied:start]])
+            before = strings.ending(blocks.spelt([before]), 6 * files.CONTEXT_BYTES).encode()
+            after = strings.beginning(blocks.spelt([text[end : end + 200]]), 200).encode()
+            place = files.place_between(before, after) if before or after else files.place_of_member(key)
+            if marker := await marking.for_file(
+                self._review, replaced, media, place, files.quoting_before(before)
             ):
                 pieces += [text[copied:start], memoryview(marker.encode())]
                 copied = end

@@ -6,12 +6,13 @@ from gateway_codecs import essence, is_text
 from gateway_codecs.labels import ARCHIVE_TYPES, KNOWN_TYPES, UNKNOWN_TYPE
 from mcp_media_gateway.config.settings import Policy
 from mcp_media_gateway.errors import UpstreamError
-from mcp_media_gateway.media import blocks, convert, keeping, markers
+from mcp_media_gateway.media import blocks, convert, keeping
 from mcp_media_gateway.media.conform import link_as_text
 from mcp_media_gateway.media.convert import link as linking
 from mcp_media_gateway.media.convert.budgets import text_room
 from mcp_media_gateway.media.convert.job import MOST_PICTURES
 from mcp_media_gateway.media.lift import blobs, hosts
+from mcp_media_gateway.media.markers import echoes
 from mcp_media_gateway.media.repair import flaws, repair
 from mcp_media_gateway.media.review import Reader, Review, for_each
 from mcp_media_gateway.media.slot import Slot
@@ -66,7 +67,7 @@ async def _usable_contents(links: list[Slot], review: Review) -> dict[Slot, list
         for slot in found:
             repair(slot, review)
             if slot.text is not None:
-                markers.note_sent(bytes(rawjson.spelling(slot.text)), review.call)
+                await echoes.learn(bytes(rawjson.spelling(slot.text)), review.call)
         if found and all([await _is_usable(slot, review) for slot in found]):
             contents[link] = found
 

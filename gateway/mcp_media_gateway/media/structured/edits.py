@@ -7,7 +7,8 @@ from typing import Any
 import anyio
 
 from gateway_codecs import CodecError
-from mcp_media_gateway.media import codecs, markers
+from mcp_media_gateway.media import codecs
+from mcp_media_gateway.media.markers import wording
 from mcp_media_gateway.media.review import Review
 from mcp_media_gateway.media.structured import schemas
 from mcp_media_gateway.media.structured.walk import Found, Path
@@ -37,7 +38,7 @@ async def move(texts: Mapping[Found, Json], review: Review) -> list[Found]:
     edits = {}
     for found, text in texts.items():
         spelling = bytes(rawjson.spelling(text)[:_LONGEST_MARKER])
-        is_lone = spelling in review.replaced
+        is_lone = wording.MARKER.fullmatch(spelling) is not None
         edits[Edit(found, [{found.key: text}, *[{found.key: ""}] * is_lone])] = spelling
     applied = await apply(list(edits), review)
     for edit, update in applied.items():
@@ -46,8 +47,6 @@ async def move(texts: Mapping[Found, Json], review: Review) -> list[Found]:
             review.note(
                 f"emptied {edit.found.path}", f"structuredContent/{path} was emptied: {edits[edit].decode()}"
             )
-    if applied:
-        markers.warn(review)
     return [edit.found for edit in applied]
 
 

@@ -1,0 +1,93 @@
+"""A file's marker, and the place in which it may become the file's base64 again."""
+
+import re
+import string
+from typing import TYPE_CHECKING
+
+import msgspec
+
+from mcp_media_gateway.call import Call
+from mcp_media_gateway.media import keeping, notes
+from mcp_media_gateway.media.markers import wording
+
+if TYPE_CHECKING:
+    from mcp_media_gateway.store import Stored
+
+CONTEXT_BYTES = 1000
+
+_SIGNS = (string.punctuation.replace("_", "") + string.whitespace).encode()
+_DATA_URI = re.compile(rb"data:[\w.+/;=-]{0,140};base64,\Z")
+_JSON_KEY = re.compile(rb'"[^"\n]{1,100}"\s*:\s*"\Z')
+_TWO_WORDS = re.compile(rb"(?:[\w\x80-\xff]+[^\w\x80-\xff]*){0,2}")
+_NEXT_WORD = re.compile(rb"\s*([^\w\s\[]|\w{1,20}\b|)")
+_QUOTING = re.compile(rb'\\*["\n]|\\+n')
+
+
+class Place(msgspec.Struct, frozen=True):
+    """What stands around a marker, without the white space and escapes that a model may change."""
+
+    before: bytes
+    after: bytes
+    is_data_uri: bool
+
+
+class Taken(msgspec.Struct):
+    """What a marker took the place of."""
+
+    place: Place
+    quoting: bytes
+    """The last quote or line break before it, whose backslashes tell how deep in JSON it stood."""
+    base64: bytes
+    """With its line breaks and escapes. Empty where it is the stored file's plain base64."""
+    marker: str = ""
+
+    @property
+    def is_url_safe(self) -> bool:
+        return b"-" in self.base64 or b"_" in self.base64
+
+
+def place_between(before: bytes, after: bytes) -> Place:
+    """A place is told by a JSON key or the last two words of its line, and by the next word or sign."""
+    before, data_uris = _DATA_URI.subn(b"", _unescaped(before[-CONTEXT_BYTES:]))
+    line = before.rstrip().rpartition(b"\n")[2]
+    key, words = _JSON_KEY.search(line), _TWO_WORDS.match(line[::-1].lstrip(_SIGNS))
+    following = _NEXT_WORD.match(_unescaped(after[:CONTEXT_BYTES]))
+    assert words and following
+    signs = line[len(line.rstrip(_SIGNS)) :]
+    lead = key[0] if key else words[0][::-1].lstrip(_SIGNS) + signs
+    return Place(b"".join(lead.split()), following[1], bool(data_uris))
+
+
+def place_of_member(key: str | int) -> Place:
+    """The place of a marker that is all of a JSON member."""
+    return place_between(f'"{key}":"'.encode(errors="replace"), b'"')
+
+
+def quoting_before(before: bytes) -> bytes:
+    found: list[bytes] = _QUOTING.findall(before[-CONTEXT_BYTES:])
+    return found[-1] if found else b""
+
+
+def _unescaped(text: bytes) -> bytes:
+    """As it reads at any depth of JSON."""
+    text = re.sub(rb"\\+u([0-9a-fA-F]{4})", lambda code: chr(int(code[1], 16)).encode(errors="ignore"), text)
+    text = re.sub(rb"[\xf0-\xf4][\x80-\xbf]{3}", b"", text)  # escaped, these are two halves, dropped above
+    return re.sub(rb"\\+[rt]", b" ", re.sub(rb"\\+n", b"\n", text)).replace(b"\\", b"")
+
+
+async def issue(call: Call, stored: "Stored", taken: Taken) -> str | None:
+    """The marker, or None if what it stands for cannot be kept. No two markers may share a stored ID."""
+    about = re.sub(r"[^\w.+/, -]", "", notes.described(stored.mime, stored.size), flags=re.ASCII)
+    marker = wording.marker(about, stored.uri, call)
+    record = msgspec.msgpack.encode(msgspec.structs.replace(taken, marker=marker))
+    return marker if await keeping.attach(call, stored, _label(stored), record) else None
+
+
+async def look_up(call: Call, stored: "Stored") -> Taken | None:
+    record = await call.conversation.services.store.attachment(stored, _label(stored))
+    return msgspec.msgpack.decode(record, type=Taken) if record else None
+
+
+def _label(stored: "Stored") -> str:
+    """Equal bytes share their attachments, so the label holds the ID."""
+    return f"place-{stored.id}"

@@ -1,0 +1,41 @@
+"""What markers say. None holds a quote, a backslash or a line break, so that it can stand inside JSON."""
+
+import re
+
+from mcp_media_gateway.call import Call
+from mcp_media_gateway.media.listings import tool_name
+
+SCHEME = b"media-gateway:"
+MISSING = "missing here, and writing this text back deletes"
+FILE_WARNING = (
+    "Each [moved out: ...] marker stands for a file's base64. A tool of this same server gets that base64 "
+    "if the marker is unchanged and in its place. Your own tools, and other servers, restore nothing."
+)
+
+_URI = rb"%b(?:\\*/){2}(?P<id>[0-9a-f]{32})" % SCHEME
+MARKER = re.compile(rb'\[moved out: [^\[\]"]{1,200}?; use [\w\\/]{1,40} on %b to read it\]' % _URI)
+ADDRESS = re.compile(rb"%b(?:(?:\\*/)?\?as(?:=|\\+u003[dD])(?P<form>[\w-]{1,20}))?" % _URI)
+
+_SPACE = rb"(?:[\s_+-]|%20|&nbsp;|\\+[nrt]){1,20}+"
+_MOVED, _MISSING = re.compile(b"moved%bout" % _SPACE), re.compile(b"missing%bhere" % _SPACE)
+_SHAPES = (
+    rb"(?:\[|%5B) ?moved out(?::|%3A)",
+    rb"(?<=[\"'(,])\[moved out(?=\])",
+    rb"moved out(?::|%3A)? (?:(?:image|audio|video|application|text|font|message)(?:\\*/|%2F)|more text)",
+    rb"(?:lines?|bytes) (?:are|is) missing here",
+    rb"(?:read_stored|resources\\*/read) on media-gateway:[^\]\"]{0,50}to read it",
+)
+_OPENING = b"|".join(_SHAPES).replace(b" ?", b"(?:%b)?" % _SPACE).replace(b" ", _SPACE)
+LOOKALIKE = re.compile(rb'(?:%b)(?:[^\[\]"\n]{0,300}\])?' % _OPENING, re.IGNORECASE)
+"""A marker, whole or as a model may have shortened, respelt or escaped it."""
+
+
+def may_hold_one(text: bytes | bytearray) -> bool:
+    """Whether a marker or a reference may be in this text. It is far quicker than the patterns."""
+    lowered = text.lower()
+    return SCHEME in lowered or bool(_MOVED.search(lowered) or _MISSING.search(lowered))
+
+
+def marker(what: str, uri: str, call: Call) -> str:
+    how = tool_name(call) if call.policy.links.tool else "resources/read"
+    return f"[moved out: {what}; use {how} on {uri} to read it]"
