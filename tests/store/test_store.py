@@ -4,10 +4,13 @@ import hashlib
 import json
 import os
 import random
+import sys
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import anyio
+import psutil
 import pytest
 
 from mcp_media_gateway.config import settings
@@ -38,6 +41,15 @@ async def content(store, stored, owner="ann"):
 
 def room(folder):
     return sum({each.stat().st_ino: each.stat().st_size for each in (folder / "v1").iterdir()}.values())
+
+
+def edit(path, data):
+    """As a stubborn editor does, which also sets the times back."""
+    before = os.stat(path)
+    os.chmod(path, 0o600)
+    Path(path).write_bytes(data)
+    os.chmod(path, before.st_mode)
+    os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
 
 
 def write_as_first_released(folder, data, owner, seconds, extension=".pdf", mime="application/pdf"):
@@ -99,7 +111,7 @@ async def test_shared_bytes_last_as_long_as_their_longest_delivery(tmp_path):
 
 async def test_a_file_that_was_edited_is_not_delivered_again(tmp_path):
     store = store_in(tmp_path)
-    Path((await put(store, b"right")).path).write_bytes(b"wrong")
+    edit((await put(store, b"right")).path, b"wrong")
     assert await content(store, await put(store, b"right")) == b"right"
 
 
@@ -205,3 +217,64 @@ def test_a_sweep_fits_the_cap_and_spares_whoever_is_within_a_fair_share(seed):
         lost = [file in sweep.files for file in held]
         assert lost == sorted(lost, reverse=True)
         assert not any(lost) or sum(file.size for file in held) > eviction.target(cap) / 4
+
+
+@pytest.mark.parametrize("seed", range(20))
+async def test_a_read_gives_the_original_or_is_refused(tmp_path, seed):
+    chance, store = random.Random(seed), store_in(tmp_path)
+    data = noise(chance.choice((1, 65_536, 65_537, 131_072, 300_000)), seed)
+    stored = await put(store, data)
+    ranges = [(chance.randrange(len(data)), chance.randint(1, 99_000)) for _ in range(20)]
+    for offset, length in ranges:
+        assert await store.read(stored, offset, length) == data[offset : offset + length]
+    at = chance.randrange(len(data))
+    edit(stored.path, data[:at] + bytes([data[at] ^ 1]) + data[at + 1 :])
+    for offset, length in ranges:
+        with suppress(StoreError):
+            assert await store.read(stored, offset, length) == data[offset : offset + length]
+    for reader in (store, store_in(tmp_path)):
+        with pytest.raises(StoreError, match="changed on disk"):
+            await reader.read(stored, at, 1)
+
+
+async def test_a_file_that_0_2_0_stored_opens_until_it_is_edited(tmp_path):
+    id, key = "1" * 32, hashlib.sha256(b"\nright").hexdigest()[:40] + ".txt"
+    record = {"extension": ".txt", "mime": "text/plain", "size": 5, "is_text": True, "owner": None}
+    (tmp_path / "v1").mkdir()
+    (tmp_path / f"v1/{id}.record").write_text(json.dumps(record | {"expires": 1e11, "key": key}))
+    (tmp_path / "v1" / key).write_bytes(b"right")
+    stored = await store_in(tmp_path).find(id, None)
+    assert await store_in(tmp_path).read(stored, 0, 5) == b"right"
+    Path(stored.path).write_bytes(b"wrong")
+    with pytest.raises(StoreError, match="changed on disk"):
+        await store_in(tmp_path).read(stored, 0, 5)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="counts the bytes that the process reads")
+async def test_many_pages_of_a_large_file_cost_one_pass_over_it(tmp_path):
+    store, size = store_in(tmp_path), 20_000_000
+    stored = await put(store, bytes(size))
+    before = psutil.Process().io_counters().read_chars
+    async with anyio.create_task_group() as tasks:
+        for page in range(40):
+            tasks.start_soon(store.read, stored, page * 400_000, 30_000)
+    assert size < psutil.Process().io_counters().read_chars - before < size * 1.5
+
+
+async def test_files_are_replaced_and_swept_where_read_only_ones_cannot_be(tmp_path, monkeypatch):
+    def as_on_windows(action):
+        def act(*paths):
+            if os.path.exists(paths[-1]) and not os.stat(paths[-1]).st_mode & 0o200:
+                raise PermissionError
+            action(*paths)
+
+        return act
+
+    with monkeypatch.context() as patch:
+        patch.setattr(os, "unlink", as_on_windows(os.unlink))
+        patch.setattr(os, "replace", as_on_windows(os.replace))
+        store = store_in(tmp_path, ttl_seconds=1e-9)
+        edit((await put(store, b"right")).path, b"wrong")
+        assert Path((await put(store, b"right")).path).read_bytes() == b"right"
+        await store.sweep()
+    assert os.listdir(tmp_path / "v1") == []

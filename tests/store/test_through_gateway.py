@@ -13,6 +13,7 @@ import pytest
 
 from tests.harness import STATELESS, Run, eventually, reply, sending, stored_uris
 from tests.samples import SVG, blob, flat, image, pdf
+from tests.store.test_store import edit
 
 LIMIT = 100_000
 PDF = "application/pdf"
@@ -118,3 +119,26 @@ def test_a_bucket_that_never_answers_is_waited_for_once(tmp_path):
                 with silent.accept()[0] as connection:
                     requests.append(connection.recv(100))
     assert 1 <= sum(bool(re.search(rb"/v1/[0-9a-f]{40}", each)) for each in requests) <= 2
+
+
+@pytest.mark.parametrize("change", [bytes.swapcase, lambda data: b"new" + data], ids=["equal", "longer"])
+def test_a_stored_file_is_read_only_and_an_edit_reaches_nobody(tmp_path, change):
+    data, settings = pdf(30_000), ("limits.result_bytes=5000", "files.references=true")
+
+    def upload(gateway, uri):
+        params = {"name": "upload", "arguments": {"file": f"{uri}?as=base64"}}
+        return gateway.ask("tools/call", params, [sending(tmp_path, reply({"content": []}))])["result"]
+
+    with Run(tmp_path, *settings) as running:
+        uri = link(running, data)
+        [path] = (tmp_path / "store/v1").glob("*.pdf")
+        assert not path.stat().st_mode & 0o222
+        assert running.read_back(uri) == data
+        edit(path, change(data))
+        with Run(tmp_path, *settings) as restarted:
+            for gateway in (running, restarted):
+                assert "changed on disk" in gateway.ask("resources/read", {"uri": uri})["error"]["message"]
+                assert upload(gateway, uri)["isError"]
+                assert not any(b"upload" in line for line in gateway.report()["received"])
+        link(running, data)
+        assert not upload(running, uri).get("isError")

@@ -2,11 +2,12 @@
 
     objects    what callers use: put, find, read, attach, list and clear
     layout     the keys, and what a record holds
+    integrity  refusing a file that was edited on disk
     sweeper    when the store is swept
     eviction   what a sweep removes
     backend    what a place to keep bytes must offer; `folder` and `bucket` are the two
 
-Knows nothing of messages. Imports only settings, URIs, logs and `gateway_codecs`.
+Knows nothing of messages. Imports only settings, URIs, logs, `system` and `gateway_codecs`.
 """
 
 from pathlib import Path

@@ -13,6 +13,7 @@ import anyio
 
 from gateway_codecs import Sliceable
 from mcp_media_gateway.store.backend import Entry, StoreError, pieces
+from mcp_media_gateway.system import read_only
 
 T = TypeVar("T")
 
@@ -25,27 +26,33 @@ class Folder:
         return os.path.join(self._root, key)
 
     async def write(self, key: str, data: Sliceable, *, replace: bool = True) -> None:
-        def write() -> None:
-            if self._renew(key, data):
-                return
-            self._root.parent.mkdir(0o700, parents=True, exist_ok=True)
-            self._root.mkdir(0o700, exist_ok=True)
-            descriptor, partial = tempfile.mkstemp(".partial", key + ".", self._root)
-            try:
-                with open(descriptor, "wb") as file:
-                    file.writelines(pieces(data))
-                with suppress(FileExistsError):
-                    (os.replace if replace else os.link)(partial, self.path(key))
-            except PermissionError:  # Windows, where an equal write came first and is being read
-                if not self._renew(key, data):
-                    raise
-            finally:
-                Path(partial).unlink(missing_ok=True)
-
-        await _in_thread(write)
+        await in_thread(lambda: self._write(key, data, replace=replace))
 
     async def share(self, key: str, data: Sliceable, fresh_seconds: float) -> None:
-        await self.write(key, data)
+        """The file is read-only, since an edit would reach everyone who shares it."""
+
+        def share() -> None:
+            self._write(key, data, replace=True)
+            read_only.protect(self.path(key))
+
+        await in_thread(share)
+
+    def _write(self, key: str, data: Sliceable, *, replace: bool) -> None:
+        if self._renew(key, data):
+            return
+        self._root.parent.mkdir(0o700, parents=True, exist_ok=True)
+        self._root.mkdir(0o700, exist_ok=True)
+        descriptor, partial = tempfile.mkstemp(".partial", key + ".", self._root)
+        try:
+            with open(descriptor, "wb") as file:
+                file.writelines(pieces(data))
+            with suppress(FileExistsError):
+                (read_only.replace if replace else os.link)(partial, self.path(key))
+        except PermissionError:  # Windows, where an equal write came first and is being read
+            if not self._renew(key, data):
+                raise
+        finally:
+            Path(partial).unlink(missing_ok=True)
 
     def _renew(self, key: str, data: Sliceable) -> bool:
         """Date the file anew if it holds these bytes. It may not: people are given its path, and edit it."""
@@ -56,10 +63,10 @@ class Folder:
         return False
 
     async def read(self, key: str, offset: int = 0, length: int | None = None) -> bytes | None:
-        return await _in_thread(lambda: self._read(key, offset, length))
+        return await in_thread(lambda: self._read(key, offset, length))
 
     async def read_each(self, keys: Sequence[str]) -> list[bytes | None]:
-        return await _in_thread(lambda: [self._read(key) for key in keys])
+        return await in_thread(lambda: [self._read(key) for key in keys])
 
     def _read(self, key: str, offset: int = 0, length: int | None = None) -> bytes | None:
         with suppress(FileNotFoundError, NotADirectoryError), open(self.path(key), "rb") as file:
@@ -77,18 +84,18 @@ class Folder:
                         found.append(Entry(file.name, status.st_size, status.st_mtime))
             return found
 
-        return await _in_thread(entries)
+        return await in_thread(entries)
 
     async def delete(self, keys: Sequence[str]) -> None:
-        await _in_thread(lambda: [self._delete(key) for key in keys])
+        await in_thread(lambda: [self._delete(key) for key in keys])
 
     async def delete_unchanged(self, entries: Sequence[Entry]) -> None:
-        await _in_thread(lambda: [self._delete(entry.key, entry.modified) for entry in entries])
+        await in_thread(lambda: [self._delete(entry.key, entry.modified) for entry in entries])
 
     def _delete(self, key: str, modified: float | None = None) -> bool:
         with suppress(FileNotFoundError, PermissionError):  # Windows keeps a file that is open
             if modified is None or os.stat(self.path(key)).st_mtime <= modified:
-                os.unlink(self.path(key))
+                read_only.remove(self.path(key))
                 return True
         return False
 
@@ -100,12 +107,12 @@ class Folder:
                 with suppress(OSError):  # a file system without hard links keeps the copies
                     if not os.path.samefile(first, other) and filecmp.cmp(first, other, shallow=False):
                         os.link(first, partial)
-                        os.replace(partial, other)
+                        read_only.replace(partial, other)
 
-        await _in_thread(unite)
+        await in_thread(unite)
 
 
-async def _in_thread(job: Callable[[], T]) -> T:
+async def in_thread(job: Callable[[], T]) -> T:
     try:
         return await anyio.to_thread.run_sync(job, abandon_on_cancel=True)
     except OSError as error:

@@ -2,11 +2,9 @@
 
 import hashlib
 import re
+from collections.abc import Iterable
 
 import msgspec
-
-from gateway_codecs import Sliceable
-from mcp_media_gateway.store.backend import pieces
 
 FOLDER = "v1"
 SECRET = "secret"
@@ -63,10 +61,10 @@ def extract_key(content_key: str, label: str) -> str:
     return f"{stem(content_key)}.{label}{EXTRACT}"
 
 
-def content_digest(holder: str, data: Sliceable) -> str:
+def content_digest(holder: str, pieces: Iterable[bytes]) -> str:
     """Holders share nothing, so that none can find out what another has."""
     digest = hashlib.sha256(f"{holder}\n".encode())
-    for piece in pieces(data):
+    for piece in pieces:
         digest.update(piece)
     return digest.hexdigest()[:_DIGEST_LENGTH]
 

@@ -13,7 +13,8 @@ from gateway_codecs import Sliceable, extension
 from mcp_media_gateway.config import settings
 from mcp_media_gateway.protocol.uris import SCHEME
 from mcp_media_gateway.store import eviction, layout
-from mcp_media_gateway.store.backend import Backend, Entry, StoreError
+from mcp_media_gateway.store.backend import Backend, Entry, StoreError, pieces
+from mcp_media_gateway.store.integrity import Verifier
 from mcp_media_gateway.store.layout import Record, name_digest
 from mcp_media_gateway.store.sweeper import Sweeper, read_records
 from mcp_media_gateway.telemetry.logs import log
@@ -56,6 +57,7 @@ class Store:
         self._backend = backend
         self._config = config
         self._sweeper = Sweeper(backend, config)
+        self._verifier = Verifier()
         # Bytes this young are far from expiring, so no sweep takes them before their next record is there.
         self._fresh_seconds = min(_FRESH_SECONDS, (config.ttl_seconds or _FOR_EVER_SECONDS) / 4)
 
@@ -90,7 +92,7 @@ class Store:
             if 0 < cap < size or (beside and 0 < eviction.target(cap) < beside + size):
                 raise StoreError("the result is larger than store.max_bytes")
             self._sweeper.spare(record.holder, beside + size)
-            digest = await anyio.to_thread.run_sync(layout.content_digest, record.holder, data)
+            digest = await anyio.to_thread.run_sync(layout.content_digest, record.holder, pieces(data))
             record.key = digest + record.extension if self._backend.path(digest) else digest
             await self._backend.share(record.key, data, self._fresh_seconds)
             record.expires = time.time() + (self._config.ttl_seconds or _FOR_EVER_SECONDS)
@@ -110,8 +112,16 @@ class Store:
         return self._stored(id, record) if is_callers or record.owner == name_digest(owner) else None
 
     async def read(self, stored: Stored, offset: int, length: int) -> bytes:
+        """Raises StoreError if these bytes are gone, or were changed on disk."""
         length = min(length, stored.size - offset)
-        data = await self._backend.read(stored.key, offset, length) if length > 0 else b""
+        if length <= 0:
+            return b""
+        if stored.path:
+            data = await self._verifier.read(
+                stored.path, stored.key, stored.holder, stored.size, offset, length
+            )
+        else:
+            data = await self._backend.read(stored.key, offset, length)
         if data is None or len(data) < length:
             raise StoreError("the object has just been evicted, or is incomplete")
         return data
