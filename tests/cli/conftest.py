@@ -19,6 +19,7 @@ def home(empty_home, monkeypatch):
         ),
     ):
         monkeypatch.delenv(name, raising=False)
+    monkeypatch.setenv("WIN_PD_OVERRIDE_LOCAL_APPDATA", str(empty_home / "AppData/Local"))
     # The store too, which Windows places by its own rules. No test may download a model.
     monkeypatch.setenv("MCP_MEDIA_GATEWAY_STORE__URL", str(empty_home / "store"))
     monkeypatch.setattr(speech_model, "is_installed", lambda: False)

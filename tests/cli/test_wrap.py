@@ -11,13 +11,19 @@ from pathlib import Path
 import pytest
 from PIL import Image
 
-from mcp_media_gateway.client_files import launcher, text_file
+from mcp_media_gateway.client_files import backups, launcher, text_file
 from mcp_media_gateway.client_files.known_clients import CLIENTS
 from mcp_media_gateway.errors import UsageError
 from tests.cli.client_files import FILES, URL, cursor, entries, install, starting, words
+from tests.harness import GATEWAY
 
 pytestmark = pytest.mark.usefixtures("home")
 posix = pytest.mark.skipif(os.name == "nt", reason="needs POSIX modes and links")
+
+
+def saved(path):
+    place = backups.place_for(path)
+    return sorted(place.parent.glob(f"{place.name}.backup-*"))
 
 
 @pytest.mark.parametrize("client", CLIENTS)
@@ -41,11 +47,35 @@ def test_a_clients_file_comes_back_byte_for_byte(cli, client):
     assert "Nothing to change" in cli(f"wrap {client}")
     assert cli(f"unwrap {client}").count("  unwrapped  ") == 2
     assert "Nothing to change" in cli(f"unwrap {client}")
-    assert {file.name: file.read_bytes() for file in path.parent.iterdir()} == {
-        path.name: FILES[client].encode(),
-        f"{path.name}.backup-1": FILES[client].encode(),
-        f"{path.name}.backup-2": wrapped,
-    }
+    assert path.read_bytes() == FILES[client].encode()
+    assert [file.read_bytes() for file in saved(path)] == [FILES[client].encode(), wrapped]
+
+
+def test_a_projects_folder_gains_no_file_and_status_names_old_backups(home):
+    def command(*words):
+        return subprocess.run(
+            [*GATEWAY, *words], cwd=project, capture_output=True, text=True, check=True
+        ).stdout
+
+    (project := home / "project").mkdir(parents=True)
+    path = project / ".mcp.json"
+    path.write_text(text := '{"mcpServers": {"a": {"command": "a", "env": {"KEY": "s3cret"}}}}')
+    report = command("wrap", "claude-code", "--file", ".mcp.json")
+    [backup] = saved(path)
+    assert (os.listdir(project), backup.read_text(), backup.name in report) == ([".mcp.json"], text, True)
+    old = [project / ".mcp.json.backup-1", home / ".claude.json.backup-12"]
+    for file in (*old, home / ".claude.json.backup"):
+        file.write_text(text)
+    assert json.loads(command("status", "--json"))["old_backups"] == sorted(map(str, old))
+    assert ".mcp.json.backup-1" in command("status")
+
+
+def test_a_file_that_cannot_be_backed_up_is_left_alone(cli):
+    path = install("cursor")
+    (folder := backups.place_for(path).parent).parent.mkdir(parents=True)
+    folder.write_text("in the way")
+    assert "cannot back it up" in cli("wrap cursor", status=2)
+    assert [file.read_bytes() for file in path.parent.iterdir()] == [FILES["cursor"].encode()]
 
 
 @pytest.mark.parametrize(
@@ -227,9 +257,8 @@ def test_a_link_and_the_mode_survive(cli, tmp_path):
     path.symlink_to(target)
     cli("wrap codex")
     assert path.is_symlink() and "--profile" in target.read_text()
-    modes = {file.name: file.stat().st_mode & 0o777 for file in path.parent.iterdir()}
-    # The link's folder may be open to others where the file's own is not.
-    assert modes == {"config.toml": 0o640, "config.toml.backup-1": 0o600}
+    [backup] = saved(path)
+    assert [file.stat().st_mode & 0o777 for file in (path, backup, backup.parent)] == [0o640, 0o600, 0o700]
 
 
 def test_a_write_that_cannot_finish_leaves_everything_as_it_was(monkeypatch):

@@ -11,7 +11,7 @@ from typing import Any
 from mcp_media_gateway import PROGRAM, __version__, config, speech_model
 from mcp_media_gateway.cli import features, store
 from mcp_media_gateway.cli.output import row, say
-from mcp_media_gateway.client_files import health
+from mcp_media_gateway.client_files import backups, health
 from mcp_media_gateway.client_files.known_clients import CLIENTS, files_found
 from mcp_media_gateway.errors import UsageError
 from mcp_media_gateway.store import Store, Summary, open_store
@@ -24,6 +24,7 @@ def main(args: Namespace) -> int:
     report = {
         "version": __version__,
         "clients": [_client(name, path) for name, path in files_found()],
+        "old_backups": _old_backups(),
         "store": _store(settings),
         "features": {name: _feature(name, settings) for name in features.FEATURES},
     }
@@ -50,6 +51,12 @@ def _client(name: str, path: Path) -> Report:
         command = mend and (subprocess.list2cmdline if os.name == "nt" else shlex.join)(mend)
         servers.append({"name": entry.label, "state": state, "detail": detail, "mend": command})
     return report
+
+
+def _old_backups() -> list[str]:
+    files = [file for client in CLIENTS.values() for file in client.files()]
+    files += [Path(client.project_file) for client in CLIENTS.values() if client.project_file]
+    return sorted({str(backup) for file in files for backup in backups.left_beside(file)})
 
 
 def _store(settings: config.Config) -> Report:
@@ -83,6 +90,11 @@ def _show(report: Report) -> None:
             row("run", command)
     if not report["clients"]:
         say("No client's file was found.")
+    if report["old_backups"]:
+        say("")
+        say("An earlier version left these backups, which may hold keys. Delete them, and commit none.")
+        for path in report["old_backups"]:
+            row("backup", path)
 
     held = report["store"]
     say("")

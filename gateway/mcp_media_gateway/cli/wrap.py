@@ -144,7 +144,7 @@ def _carry_out(plan: Plan, args: Namespace) -> bool:
     if not plan.steps and not args.only:
         say(f"  no servers under {plan.client.tables[0][0]}")
     if backup:
-        row("backup", backup.name)
+        row("backup", str(backup))
     return changes
 
 

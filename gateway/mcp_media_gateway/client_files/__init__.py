@@ -2,6 +2,7 @@
 
     known_clients  each client's files, keys and profile
     text_file      reading a file, and replacing it safely
+    backups        where the file's earlier texts are kept
     document       parsed text that knows where each value stands; jsonc and toml are its two kinds
     entries        the servers in such a document
     prefix         the words that put the gateway in front of a server
@@ -12,5 +13,5 @@
     wrapping       what to do with each server of a file
     health         what `status` says of each server
 
-Of the gateway it imports only `errors` and `protocol.oauth`.
+Of the gateway it imports only `errors`, `protocol.oauth` and `system`.
 """

@@ -8,6 +8,7 @@ from contextlib import suppress
 from itertools import count
 from pathlib import Path
 
+from mcp_media_gateway.client_files import backups
 from mcp_media_gateway.errors import UsageError
 
 
@@ -33,10 +34,18 @@ class TextFile:
             raise UsageError(f"{self.path}: the file is read-only")
         created = []
         try:
+            place = backups.place_for(self.path)
+            place.parent.parent.mkdir(0o700, parents=True, exist_ok=True)
+            place.parent.mkdir(0o700, exist_ok=True)
+        except OSError as error:
+            raise UsageError(
+                f"{self.path}: cannot back it up in {error.filename}: {error.strerror}"
+            ) from None
+        try:
             like = target.stat()
             created.append(new := _create(target, "new", data, like))
             new.chmod(stat.S_IMODE(like.st_mode))
-            created.append(backup := _create(self.path, "backup", self._data, like))
+            created.append(backup := _create(place, backups.SUFFIX, self._data, like))
             if target.read_bytes() != self._data:
                 raise UsageError(
                     f"{self.path}: another program just changed it; quit the client and try again"
