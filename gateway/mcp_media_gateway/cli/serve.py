@@ -2,6 +2,7 @@
 
 import argparse
 import gc
+import secrets
 import socket
 import sys
 from functools import partial
@@ -23,6 +24,32 @@ from mcp_media_gateway.transports.client.http.app import App
 from mcp_media_gateway.transports.client.http.guard import is_loopback
 from mcp_media_gateway.transports.client.http.server import HttpServer, listen
 from mcp_media_gateway.transports.server.launch import locate_program
+
+_STORE_SECONDS = 5
+
+
+class _SessionSecret:
+    """The key that ties an HTTP server's sessions to their callers. Replicas share it through the store."""
+
+    def __init__(self, services: Services) -> None:
+        self._services = services
+        self._shared: bytes | None = None
+        self._own = secrets.token_bytes(32)
+
+    async def load(self) -> None:
+        self._shared = self._shared or await self._services.store.shared_secret()
+
+    async def get(self, settings: config.Config) -> bytes | None:
+        """None where none is needed. Never fails, since a reload may be what revokes a token."""
+        if not _needs_secret(settings):
+            return None
+        try:
+            with anyio.fail_after(_STORE_SECONDS):
+                await self.load()
+        except (StoreError, TimeoutError) as error:
+            effect = "an HTTP server's sessions work only at this replica"
+            logs.log("error", "store failed", cause=str(error) or "no answer in time", effect=effect)
+        return self._shared or self._own
 
 
 def main(args: argparse.Namespace) -> int:
@@ -52,8 +79,12 @@ async def _serve(args: argparse.Namespace, settings: config.Config, listener: so
     local_url = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
     async with open_services(settings, shows_paths=False) as services:
         app = App(services, open_relay, Merger(), None if address in ("0.0.0.0", "::") else local_url)
-        app.configure(settings, await _open_store(services, settings))
-        on_reload_signal(partial(services.tasks.start_soon, _reload, args, services, app, anyio.Lock()))
+        secret = _SessionSecret(services)
+        await _check_store(services, settings, secret)
+        app.configure(settings, await secret.get(settings))
+        on_reload_signal(
+            partial(services.tasks.start_soon, _reload, args, services, app, secret, anyio.Lock())
+        )
         for path, endpoint in app.registry.by_path.items():
             if path == "/mcp" or (path.endswith("/mcp") and len(settings.servers) > 1):
                 logs.log("info", "listening", server=endpoint.server.name, url=local_url + quote(path))
@@ -62,16 +93,18 @@ async def _serve(args: argparse.Namespace, settings: config.Config, listener: so
     await app.registry.aclose()
 
 
-async def _reload(args: argparse.Namespace, services: Services, app: App, turn: anyio.Lock) -> None:
+async def _reload(
+    args: argparse.Namespace, services: Services, app: App, secret: _SessionSecret, turn: anyio.Lock
+) -> None:
     async with turn:
         try:
             read = await anyio.to_thread.run_sync(config.load, args)
             settings, waiting = serving.after_reload(services.config, read)
             _check(settings)
-            secret = await _open_store(services, settings)
+            key = await secret.get(settings)
             if app.registry.is_draining:
                 return
-            app.configure(settings, secret)
+            app.configure(settings, key)
         except UsageError as error:
             logs.log("error", "reload refused", cause=error)
         except Exception as error:  # those who are being served are worth more than the new settings
@@ -83,14 +116,16 @@ async def _reload(args: argparse.Namespace, services: Services, app: App, turn: 
             logs.log("info", "reloaded", servers=len(settings.servers))
 
 
-async def _open_store(services: Services, settings: config.Config) -> bytes | None:
-    """Returns the secret that ties an HTTP upstream's sessions to their callers, where one is needed."""
+async def _check_store(services: Services, settings: config.Config, secret: _SessionSecret) -> None:
     try:
         if settings.needs_store:
             await services.store.check()
-        if settings.auth.is_on and any(server.connection.url for server in settings.servers.values()):
-            return await services.store.shared_secret()
+        if _needs_secret(settings):
+            await secret.load()
     except StoreError as error:
         place = settings.store.url or "the user's cache folder"
         raise UsageError(f"the store cannot be written ({place}): {error}; set store.url") from None
-    return None
+
+
+def _needs_secret(settings: config.Config) -> bool:
+    return settings.auth.is_on and any(server.connection.url for server in settings.servers.values())
