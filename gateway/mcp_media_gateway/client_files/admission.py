@@ -21,6 +21,7 @@ from mcp_media_gateway.client_files.prefix import URL_FROM
 from mcp_media_gateway.client_files.remote import URL_VARIABLE, Remote
 from mcp_media_gateway.errors import first_of
 from mcp_media_gateway.protocol.oauth import metadata_paths
+from mcp_media_gateway.system.proxies import proxy_for
 
 _SIGN_IN = ["--set", "oauth.grant=browser"]
 _PLACEHOLDER = re.compile(r"\$\{|\$[A-Za-z_]|\{(env|file):")
@@ -83,7 +84,10 @@ async def _connect(
 def _offers_sign_in(url: str) -> bool:
     """Whether it publishes the metadata of a protected resource (RFC 9728)."""
     for path in metadata_paths(urlsplit(url).path):
-        with suppress(httpx2.HTTPError, ValueError, TypeError):
-            if "authorization_servers" in httpx2.get(urljoin(url, path)).json():
+        with (
+            suppress(httpx2.HTTPError, ValueError, TypeError),
+            httpx2.Client(transport=httpx2.HTTPTransport(proxy=proxy_for(url))) as http,
+        ):
+            if "authorization_servers" in http.get(urljoin(url, path)).json():
                 return True
     return False
