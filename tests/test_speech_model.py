@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 from mcp_media_gateway import speech_model
-from tests.harness import eventually
+from tests.harness import GATEWAY, eventually
 
 pytestmark = pytest.mark.skipif(not speech_model.is_installed(), reason="needs the speech extra")
 
@@ -24,6 +24,9 @@ class Hub(BaseHTTPRequestHandler):
     def do_GET(self):
         self.server.requests.append((self.command, path := self.path.partition("?")[0]))
         name, status = path.rpartition("/")[2], 200 if MODEL in path else 404
+        self.server.tokens.add(token := self.headers["Authorization"])
+        if token != self.server.wanted_token:
+            status = 401
         if name == "model.bin":
             self.server.may_finish.wait()
         if "/tree/" in path:
@@ -47,7 +50,8 @@ class Hub(BaseHTTPRequestHandler):
 @pytest.fixture
 def new_cache(tmp_path, monkeypatch):
     monkeypatch.setenv("HF_HOME", str(tmp_path))
-    monkeypatch.delenv("HF_HUB_CACHE", raising=False)
+    for name in ("HF_HUB_CACHE", "HF_TOKEN"):
+        monkeypatch.delenv(name, raising=False)
     monkeypatch.setattr(speech_model, "_attempts", {})
 
 
@@ -55,6 +59,7 @@ def new_cache(tmp_path, monkeypatch):
 def hub(new_cache, monkeypatch):
     with ThreadingHTTPServer(("127.0.0.1", 0), Hub) as server:
         server.requests, server.may_finish = [], threading.Event()
+        server.tokens, server.wanted_token = set(), None
         monkeypatch.setenv("HF_ENDPOINT", f"http://127.0.0.1:{server.server_port}")
         threading.Thread(target=server.serve_forever, daemon=True).start()
         yield server
@@ -95,6 +100,18 @@ def test_a_failure_names_its_cause_and_is_not_tried_again_at_once(hub):
     speech_model._attempts.clear()  # as in another process
     speech_model.download_in_background("maker/unknown")
     assert not speech_model._attempts
+
+
+@pytest.mark.parametrize("wanted", [None, "Bearer hf_mine"], ids=["public", "private"])
+def test_the_users_token_is_sent_only_for_a_model_that_needs_it(hub, tmp_path, wanted):
+    hub.wanted_token = wanted
+    hub.may_finish.set()
+    (tmp_path / "token").write_text("hf_mine")
+    (file := tmp_path / "mcp.json").write_text('{"mcpServers": {"a": {"command": "a"}}}')
+    words = ["wrap", "cursor", "--file", str(file), "--set", f"speech.model={MODEL}"]
+    done = subprocess.run([*GATEWAY, *words], capture_output=True, text=True, check=True)
+    assert speech_model.folder(MODEL), done.stdout
+    assert hub.tokens == {None, wanted}
 
 
 @pytest.mark.outside

@@ -21,6 +21,7 @@ _HUB_NAME = re.compile(r"\w[\w.-]{0,95}/\w[\w.-]{0,95}", re.ASCII)
 _WEIGHTS = "model.bin"
 _NEEDED = (_WEIGHTS, "config.json", "tokenizer.json", "vocabulary.*")
 _OPTIONAL = ("preprocessor_config.json",)
+_MAYBE_PRIVATE = (401, 403, 404)
 _RETRY_SECONDS = 600
 _LONGEST_SECONDS = 3600
 
@@ -115,19 +116,23 @@ def _download(model: str, *, may_wait: bool) -> str:
     raise UsageError(f"the speech model {model} cannot be downloaded: {cause}")
 
 
-def _fetch(model: str) -> str | None:
+def _fetch(model: str, *, with_token: bool = False) -> str | None:
     """Returns the cause if it fails. The library's own messages quote URLs, which may hold a password."""
     os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
-    from huggingface_hub import errors, snapshot_download
+    from huggingface_hub import errors, get_token, snapshot_download
 
     try:
         # The weights come last, so that with them the optional files are there too.
-        snapshot_download(model, allow_patterns=[*_NEEDED, *_OPTIONAL], ignore_patterns=_WEIGHTS)
-        missing = _missing(Path(snapshot_download(model, allow_patterns=_WEIGHTS)))
+        names = [*_NEEDED, *_OPTIONAL]
+        snapshot_download(model, allow_patterns=names, ignore_patterns=_WEIGHTS, token=with_token)
+        missing = _missing(Path(snapshot_download(model, allow_patterns=_WEIGHTS, token=with_token)))
     except Exception as error:
         first = error.__cause__ if isinstance(error, errors.LocalEntryNotFoundError) else error
         if isinstance(first, errors.HfHubHTTPError):
-            return f"the hub does not give it out (HTTP {first.response.status_code})"
+            status = first.response.status_code
+            if status in _MAYBE_PRIVATE and not with_token and get_token():
+                return _fetch(model, with_token=True)
+            return f"the hub does not give it out (HTTP {status})"
         if isinstance(first, OSError) and first.strerror:
             return first.strerror
         return f"the hub cannot be reached ({type(first or error).__name__})"
