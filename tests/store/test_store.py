@@ -16,7 +16,7 @@ import pytest
 from mcp_media_gateway.config import settings
 from mcp_media_gateway.protocol.payload import Payload
 from mcp_media_gateway.store import Store, StoreError, eviction, open_store
-from mcp_media_gateway.store.backend import Entry
+from mcp_media_gateway.store.backend import DiskFull, Entry
 from mcp_media_gateway.store.folder import Folder
 
 pytestmark = pytest.mark.anyio
@@ -278,3 +278,20 @@ async def test_files_are_replaced_and_swept_where_read_only_ones_cannot_be(tmp_p
         assert Path((await put(store, b"right")).path).read_bytes() == b"right"
         await store.sweep()
     assert os.listdir(tmp_path / "v1") == []
+
+
+async def test_writers_that_meet_a_full_disk_together_make_room_once(tmp_path):
+    class Small(Folder):
+        async def share(self, key, data, fresh_seconds):
+            if len(list(tmp_path.glob("v1/*.pdf"))) >= 100:
+                await anyio.sleep(0)
+                raise DiskFull("full", 0)
+            await super().share(key, data, fresh_seconds)
+
+    store = Store(Small(tmp_path / "v1"), settings.Store())
+    for seed in range(100):
+        await put(store, noise(5000, seed))
+    async with anyio.create_task_group() as tasks:
+        for seed in range(100, 105):
+            tasks.start_soon(put, store, noise(5000, seed))
+    assert 5 <= store.evictions <= 8

@@ -14,6 +14,12 @@ class StoreError(Exception):
     """The store cannot be read or written. The message names the cause."""
 
 
+class DiskFull(StoreError):
+    def __init__(self, cause: str, free: int) -> None:
+        super().__init__(cause)
+        self.free = free
+
+
 class Entry(msgspec.Struct, gc=False):  # tracking a long listing would make each collection a stall
     key: str
     size: int

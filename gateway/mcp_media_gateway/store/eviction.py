@@ -74,9 +74,17 @@ def target(cap: int) -> int:
 
 
 def plan(
-    entries: list[Entry], claims: Mapping[str, Claim], now: float, cap: int, building: Mapping[str, int]
+    entries: list[Entry],
+    claims: Mapping[str, Claim],
+    now: float,
+    cap: int,
+    building: Mapping[str, int],
+    shortfall: int = 0,
 ) -> Sweep:
-    """`claims` are by key. `building`: how many of a holder's newest bytes belong to a result under way."""
+    """`claims` are by key. `building`: how many of a holder's newest bytes belong to a result under way.
+
+    `shortfall`: the bytes that a full disk lacks. They are freed too, if that can be done at all.
+    """
     sweep = Sweep()
     contents: dict[str, _Content] = defaultdict(_Content)
     unclaimed: list[Entry] = []
@@ -99,9 +107,11 @@ def plan(
             (unclaimed if content.renewed > content.delivered else sweep.files).extend(content.files)
 
     sweep.size = sum(content.size for content in live)
-    is_full = 0 < cap < sweep.size + sum(entry.size for entry in unclaimed)
+    is_full = shortfall > 0 or 0 < cap < sweep.size + sum(entry.size for entry in unclaimed)
     abandoned = now - (_ABANDONED_SECONDS_WHEN_FULL if is_full else _ABANDONED_SECONDS)
     sweep.files += (entry for entry in unclaimed if entry.modified < abandoned)
+    if shortfall and 0 < (lacking := shortfall - room(sweep.files)) <= sweep.size - sum(building.values()):
+        cap = min(cap or sweep.size, max(sweep.size - lacking, 1))
 
     for content in _victims(live, cap, building) if cap else ():
         sweep.size -= content.size

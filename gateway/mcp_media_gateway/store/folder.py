@@ -1,8 +1,10 @@
 """A store on disk, which several processes may share. All disk work is done in threads."""
 
+import errno
 import filecmp
 import os
 import secrets
+import shutil
 import tempfile
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -12,7 +14,7 @@ from typing import TypeVar
 import anyio
 
 from gateway_codecs import Sliceable
-from mcp_media_gateway.store.backend import Entry, StoreError, pieces
+from mcp_media_gateway.store.backend import DiskFull, Entry, StoreError, pieces
 from mcp_media_gateway.system import read_only
 
 T = TypeVar("T")
@@ -40,6 +42,16 @@ class Folder:
     def _write(self, key: str, data: Sliceable, *, replace: bool) -> None:
         if self._renew(key, data):
             return
+        try:
+            self._create(key, data, replace=replace)
+        except OSError as error:
+            if error.errno in (errno.ENOSPC, errno.EDQUOT) and self._root.is_dir():
+                raise DiskFull(
+                    error.strerror or "the disk is full", shutil.disk_usage(self._root).free
+                ) from None
+            raise
+
+    def _create(self, key: str, data: Sliceable, *, replace: bool) -> None:
         self._root.parent.mkdir(0o700, parents=True, exist_ok=True)
         self._root.mkdir(0o700, exist_ok=True)
         descriptor, partial = tempfile.mkstemp(".partial", key + ".", self._root)

@@ -4,6 +4,7 @@ import secrets
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import NamedTuple
 
 import anyio
@@ -91,12 +92,13 @@ class Store:
         with self._reporting_failure():
             if 0 < cap < size or (beside and 0 < eviction.target(cap) < beside + size):
                 raise StoreError("the result is larger than store.max_bytes")
-            self._sweeper.spare(record.holder, beside + size)
+            self._sweeper.spare(record.holder, beside)
             digest = await anyio.to_thread.run_sync(layout.content_digest, record.holder, pieces(data))
             record.key = digest + record.extension if self._backend.path(digest) else digest
-            await self._backend.share(record.key, data, self._fresh_seconds)
+            await self._share(record.key, data)
             record.expires = time.time() + (self._config.ttl_seconds or _FOR_EVER_SECONDS)
-            await self._backend.write(id + layout.RECORD, text := msgspec.json.encode(record))
+            await self._write(id + layout.RECORD, text := msgspec.json.encode(record))
+            self._sweeper.spare(record.holder, beside + size)
         self.writes += 1
         await self._sweeper.count(record.holder, size + len(text))
         return self._stored(id, record)
@@ -131,7 +133,7 @@ class Store:
         with self._reporting_failure():
             if 0 < eviction.target(self._config.max_bytes) < stored.size + len(data):
                 raise StoreError("the file and its extract are larger than store.max_bytes")
-            await self._backend.share(layout.extract_key(stored.key, label), data, self._fresh_seconds)
+            await self._share(layout.extract_key(stored.key, label), data)
         await self._sweeper.count(stored.holder, len(data))
 
     async def attachment(self, stored: Stored, label: str) -> bytes | None:
@@ -162,16 +164,22 @@ class Store:
     async def check(self) -> None:
         """Raises StoreError unless the store can be written."""
         key = f"{secrets.token_hex(16)}.probe"
-        await self._backend.write(key, b"probe")
+        await self._write(key, b"probe")
         await self._backend.delete([key])
 
     async def shared_secret(self) -> bytes:
         """Random bytes on which all processes that share this store agree."""
         if await self._backend.read(layout.SECRET) is None:  # not every bucket honours a conditional write
-            await self._backend.write(layout.SECRET, secrets.token_bytes(32), replace=False)
+            await self._write(layout.SECRET, secrets.token_bytes(32), replace=False)
         if secret := await self._backend.read(layout.SECRET):
             return secret
         raise StoreError("the shared secret cannot be read back")
+
+    async def _share(self, key: str, data: Sliceable) -> None:
+        await self._sweeper.with_room(len(data), partial(self._backend.share, key, data, self._fresh_seconds))
+
+    async def _write(self, key: str, data: bytes, *, replace: bool = True) -> None:
+        await self._sweeper.with_room(len(data), partial(self._backend.write, key, data, replace=replace))
 
     async def _entries(self) -> list[Entry]:
         return [entry for entry in await self._backend.entries() if layout.stem(entry.key)]

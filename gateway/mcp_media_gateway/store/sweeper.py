@@ -3,14 +3,14 @@
 import sys
 import time
 from collections import Counter
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import suppress
 
 import anyio
 
 from mcp_media_gateway.config import settings
 from mcp_media_gateway.store import eviction, layout
-from mcp_media_gateway.store.backend import Backend, StoreError
+from mcp_media_gateway.store.backend import Backend, DiskFull, StoreError
 from mcp_media_gateway.store.eviction import Claim
 from mcp_media_gateway.telemetry.logs import log
 
@@ -20,6 +20,7 @@ _BUILDING_SECONDS = 60
 _RECORDS_AT_ONCE = 1000
 # Other processes' writes are seen only by a sweep, so one follows each such share of the cap.
 _SWEEPS_PER_CAP = 16
+_MAX_RETRIES = 8
 
 
 class Sweeper:
@@ -28,6 +29,7 @@ class Sweeper:
         self._backend = backend
         self._config = config
         self._swept_size = 0
+        self._removals = 0
         self._unswept: Counter[str] = Counter()
         self._building: dict[str, tuple[int, float]] = {}
         self._claims: dict[str, Claim] = {}  # a record never changes, so each is read once
@@ -41,6 +43,21 @@ class Sweeper:
     def spare(self, holder: str, size: int) -> None:
         """For a while, evict none of this holder's newest `size` bytes."""
         self._building[holder] = size, time.time() + _BUILDING_SECONDS
+
+    async def with_room(self, size: int, write: Callable[[], Awaitable[None]]) -> None:
+        """Write `size` bytes. While the disk is full, evict as a full store does and try again."""
+        for _ in range(_MAX_RETRIES):
+            removals = self._removals
+            try:
+                return await write()
+            except DiskFull as full:
+                async with self._lock:
+                    if self._removals == removals:  # or else another write has made room meanwhile
+                        # A quota, or a lack of inodes, does not show in the free bytes.
+                        await self._sweep(shortfall=size - full.free if full.free < size else size)
+                if self._removals == removals:
+                    raise
+        return await write()
 
     async def count(self, holder: str, size: int) -> None:
         """Take note of a write. It waits only where its holder writes faster than sweeps make room."""
@@ -74,7 +91,7 @@ class Sweeper:
         async with self._lock:
             await self._sweep()
 
-    async def _sweep(self) -> None:
+    async def _sweep(self, shortfall: int = 0) -> None:
         counted, now = self._unswept.copy(), time.time()
         entries = await self._backend.entries()
         known = self._claims
@@ -99,6 +116,7 @@ class Sweeper:
             now,
             self._config.max_bytes,
             building,
+            shortfall,
             abandon_on_cancel=True,
         )
         await self._backend.delete(sweep.records)
@@ -107,9 +125,11 @@ class Sweeper:
             await self._backend.unite(keys)
         self._swept_size = sweep.size
         self._unswept -= counted
+        self._removals += len(sweep.records) + len(sweep.files)
+        cause = "the disk is full" if shortfall else "store.max_bytes"
         self.evictions += sweep.evicted.total()
         for holder, count in sweep.evicted.items():
-            log("warning", "evicted", holder=holder[:12] or None, objects=count, cause="store.max_bytes")
+            log("warning", "evicted", holder=holder[:12] or None, objects=count, cause=cause)
 
 
 async def read_records(backend: Backend, keys: list[str]) -> AsyncIterator[tuple[str, layout.Record]]:
