@@ -48,9 +48,9 @@ class Hub(BaseHTTPRequestHandler):
 
 
 @pytest.fixture
-def new_cache(tmp_path, monkeypatch):
+def new_cache(tmp_path, monkeypatch, empty_home):
     monkeypatch.setenv("HF_HOME", str(tmp_path))
-    for name in ("HF_HUB_CACHE", "HF_TOKEN"):
+    for name in ("HF_HUB_CACHE", "HF_TOKEN", "XDG_CACHE_HOME"):
         monkeypatch.delenv(name, raising=False)
     monkeypatch.setattr(speech_model, "_attempts", {})
 
@@ -70,6 +70,15 @@ def hub(new_cache, monkeypatch):
 def in_new_process(call):
     code = f"from mcp_media_gateway.speech_model import *; {call}"
     return subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
+
+
+def wrap(folder):
+    """Returns where the model then is."""
+    (file := folder / "mcp.json").write_text('{"mcpServers": {"a": {"command": "a"}}}')
+    words = ["wrap", "cursor", "--file", str(file), "--set", f"speech.model={MODEL}"]
+    done = subprocess.run([*GATEWAY, *words], capture_output=True, text=True, check=True)
+    assert speech_model.folder(MODEL), done.stdout
+    return speech_model.folder(MODEL)
 
 
 def test_looking_for_a_model_loads_nothing_heavy(tmp_path, new_cache):
@@ -107,11 +116,17 @@ def test_the_users_token_is_sent_only_for_a_model_that_needs_it(hub, tmp_path, w
     hub.wanted_token = wanted
     hub.may_finish.set()
     (tmp_path / "token").write_text("hf_mine")
-    (file := tmp_path / "mcp.json").write_text('{"mcpServers": {"a": {"command": "a"}}}')
-    words = ["wrap", "cursor", "--file", str(file), "--set", f"speech.model={MODEL}"]
-    done = subprocess.run([*GATEWAY, *words], capture_output=True, text=True, check=True)
-    assert speech_model.folder(MODEL), done.stdout
+    wrap(tmp_path)
     assert hub.tokens == {None, wanted}
+
+
+def test_a_gateway_that_is_started_without_the_users_variables_finds_the_model(hub, tmp_path, monkeypatch):
+    hub.may_finish.set()
+    found = wrap(tmp_path)
+    monkeypatch.delenv("HF_HOME")
+    assert in_new_process(f"print(folder({MODEL!r}), end='')").stdout == found
+    Path(found, "model.bin").unlink()
+    assert speech_model.folder(MODEL) is None
 
 
 @pytest.mark.outside

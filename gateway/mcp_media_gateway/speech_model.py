@@ -43,10 +43,37 @@ def folder(model: str) -> str | None:
     if os.path.isdir(model):
         return os.path.abspath(model)
     if _HUB_NAME.fullmatch(model):
-        with suppress(OSError, ValueError):
-            cached = _hub_cache() / _cached_name(model)
-            snapshot = cached / "snapshots" / (cached / "refs/main").read_text().strip()
-            return None if _missing(snapshot) else str(snapshot)
+        return _snapshot(_hub_cache(), model) or _remembered(model)
+    return None
+
+
+def remember(model: str) -> None:
+    """Leave word in the default cache that the model is in another.
+
+    Many clients start the gateway without the variables that name that cache.
+    """
+    if _HUB_NAME.fullmatch(model) and _hub_cache() != _default_cache() and _snapshot(_hub_cache(), model):
+        with suppress(OSError):
+            _signpost(model).parent.mkdir(parents=True, exist_ok=True)
+            _signpost(model).write_bytes(os.fsencode(_hub_cache().absolute()))
+
+
+def _remembered(model: str) -> str | None:
+    with suppress(OSError):
+        if _hub_cache() == _default_cache():
+            return _snapshot(Path(os.fsdecode(_signpost(model).read_bytes())), model)
+    return None
+
+
+def _signpost(model: str) -> Path:
+    return _default_cache() / ".locks" / _cached_name(model) / "mcp-media-gateway.elsewhere"
+
+
+def _snapshot(cache: Path, model: str) -> str | None:
+    with suppress(OSError, ValueError):
+        cached = cache / _cached_name(model)
+        snapshot = cached / "snapshots" / (cached / "refs/main").read_text().strip()
+        return None if _missing(snapshot) else str(snapshot)
     return None
 
 
@@ -148,6 +175,10 @@ def _hub_cache() -> Path:
     home = os.getenv("HF_HOME", os.path.join(os.getenv("XDG_CACHE_HOME", "~/.cache"), "huggingface"))
     cache = os.getenv("HF_HUB_CACHE", os.getenv("HUGGINGFACE_HUB_CACHE", os.path.join(home, "hub")))
     return Path(os.path.expandvars(os.path.expanduser(cache)))
+
+
+def _default_cache() -> Path:
+    return Path(os.path.expanduser("~/.cache/huggingface/hub"))
 
 
 def _cached_name(model: str) -> str:

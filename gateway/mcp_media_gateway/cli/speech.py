@@ -16,3 +16,4 @@ def download_models(policies: Iterable[Policy], say: Callable[[str], None]) -> N
                 speech_model.download(model)
             except UsageError as error:
                 say(f"Warning: {error}. The gateway tries again when it needs the model.")
+        speech_model.remember(model)
