@@ -15,7 +15,10 @@ def home(empty_home, monkeypatch):
             "GEMINI_CLI_HOME",
             "COPILOT_HOME",
             "CLINE_MCP_SETTINGS_PATH",
+            "CLINE_DIR",
+            "CLINE_DATA_DIR",
             "OPENCODE_CONFIG",
+            "OPENCODE_CONFIG_DIR",
         ),
     ):
         monkeypatch.delenv(name, raising=False)

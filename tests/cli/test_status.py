@@ -29,7 +29,8 @@ def loaded(entry: dict) -> config.Server:
     return config.load(arguments.parse(line[line.index("run") :])).only_server()
 
 
-def test_every_clients_file_comes_back_byte_for_byte(cli):
+def test_every_clients_file_comes_back_byte_for_byte(cli, monkeypatch):
+    monkeypatch.setattr("mcp_media_gateway.client_files.health.find_program", lambda program, *_: program)
     paths = {client: install(client) for client in CLIENTS}
     assert {server["state"] for server in states(cli).values()} == {"unwrapped", "skipped"}
     assert cli("wrap --all").count("  wrapped  ") == 2 * len(CLIENTS)
@@ -74,13 +75,50 @@ def test_with_no_client(cli):
     ],
 )
 def test_a_broken_entry_comes_with_the_command_that_mends_it(cli, gateway, detail):
-    program, *args = [*gateway, "run", "--profile", "repair", "--set", "mode=observe", "--", "a"]
+    program, *args = [*gateway, "run", "--profile", "repair", "--set", "mode=observe", "--", sys.executable]
     cursor(a={"command": program, "args": args}, left={"command": "b"})
     broken = states(cli)["cursor", "a"]
     assert broken["state"] == "broken" and detail in broken["detail"]
     assert broken["mend"] in cli("status")
     cli(broken["mend"].removeprefix("mcp-media-gateway"))
     assert [server["state"] for server in states(cli).values()] == ["wrapped", "unwrapped"]
+
+
+def test_a_server_whose_program_is_missing_is_broken(cli, tmp_path):
+    python = Path(sys.executable)
+    cursor(
+        gone={"command": str(tmp_path / "gone"), "env": {"PATH": "${PATH}"}},
+        unknown={"command": "no-such-program"},
+        off_its_path={"command": python.name, "env": {"PATH": str(tmp_path)}},
+        on_its_path={"command": python.name, "env": {"PATH": str(python.parent)}},
+        placeholder={"command": "${workspaceFolder}"},
+        relative={"command": "./server"},
+    )
+    cli("wrap cursor")
+    found = states(cli)
+    assert [server["state"] for server in found.values()] == ["broken"] * 3 + ["wrapped"] * 3
+    assert "no-such-program is not found" in found["cursor", "unknown"]["detail"]
+
+
+def test_status_shows_the_projects_file_once_and_how_to_wrap_it(cli):
+    Path(".mcp.json").write_text(json.dumps({"mcpServers": {"a": {"command": sys.executable}}}))
+    [(key, server)] = states(cli).items()
+    assert (key, server["state"]) == (("claude-code", "a"), "unwrapped")
+    cli(server["mend"].removeprefix("mcp-media-gateway").replace("\\", "/"))
+    assert states(cli)[key]["state"] == "wrapped"
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="its program is a shell script")
+def test_status_runs_nothing_that_a_project_names(cli, tmp_path):
+    (program := tmp_path / "mcp-media-gateway").write_text(f"#!/bin/sh\ntouch '{tmp_path}/ran'\n")
+    program.chmod(0o700)
+    entry = {"command": str(program), "args": ["run", "--", sys.executable]}
+    Path(".mcp.json").write_text(json.dumps({"mcpServers": {"a": entry}}))
+    cli("status")
+    assert not Path("ran").exists()
+    cursor(a=entry)
+    cli("status")
+    assert Path("ran").exists()
 
 
 def test_a_name_stays_text(cli):

@@ -112,6 +112,22 @@ def test_the_windows_store_build_and_codex_home(home, monkeypatch):
     assert CLIENTS["codex"].files() == [home / "x/config.toml"]
 
 
+@pytest.mark.parametrize(
+    ("client", "variable", "place"),
+    [
+        ("cline", "CLINE_DIR", "data/settings/cline_mcp_settings.json"),
+        ("cline", "CLINE_DATA_DIR", "settings/cline_mcp_settings.json"),
+        ("opencode", "OPENCODE_CONFIG_DIR", "opencode.jsonc"),
+        ("windsurf", "APPDATA" if os.name == "nt" else "XDG_CONFIG_HOME", "devin/mcp_config.json"),
+    ],
+)
+def test_a_file_in_a_folder_that_a_variable_names(cli, home, monkeypatch, client, variable, place):
+    monkeypatch.setenv(variable, str(home / ".config"))
+    (path := home / ".config" / place).parent.mkdir(parents=True)
+    path.write_text(FILES[client], encoding="utf-8")
+    assert cli("wrap --all").count("  wrapped  ") == 2
+
+
 def test_only_profile_and_dry_run(cli):
     path = install("gemini")
     assert "Dry run" in cli("wrap gemini --dry-run")

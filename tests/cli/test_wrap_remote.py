@@ -2,14 +2,15 @@
 
 import json
 import os
+import re
 import socket
 import sys
 
 import pytest
 
 from tests.cli.client_files import cursor, entries, install, words
-from tests.harness import Run, http_server
-from tests.servers.threaded import Issuer
+from tests.harness import STATELESS, Run, free_port, http_server
+from tests.servers.threaded import Issuer, Upstream
 from tests.transports.server.test_oauth import BROWSER, WHOAMI, protected
 
 
@@ -51,8 +52,34 @@ def test_codex_hands_over_its_tokens_variable(cli, tmp_path, issuer, server):
     path = install("codex", f'[mcp_servers.a]\nurl = "{server.url}"\nbearer_token_env_var = "TOKEN"\n')
     cli("wrap codex --remote")
     entry = entries("codex", path)["a"]
-    assert entry["env_vars"] == ["TOKEN"]
+    assert "TOKEN" in entry["env_vars"]
     assert caller(tmp_path, entry, TOKEN=issuer.token("eve", scope="media")) == "eve"
+
+
+def test_under_codex_a_remote_server_is_still_reached_through_the_proxy(cli, tmp_path, monkeypatch):
+    def state():
+        return json.loads(cli("status --json"))["clients"][0]["servers"][0]["state"]
+
+    monkeypatch.setattr("mcp_media_gateway.client_files.admission.admit", lambda *_: [])
+    path = install("codex", text := f'[mcp_servers.a]\nurl = "http://127.0.0.1:{free_port()}/mcp"\n')
+    cli("wrap codex --remote")
+    wrapped = path.read_text()
+    path.write_text(re.sub(r"env_vars = .*\n", "", wrapped))  # as 0.2.0 wrote it
+    assert state() == "outdated"
+    assert "  updated  " in cli("wrap codex")
+    assert (path.read_text(), state()) == (wrapped, "wrapped")
+
+    entry = entries("codex", path)["a"]
+    with Upstream() as proxy:
+        users = {name: text for name, text in os.environ.items() if not name.lower().endswith("_proxy")}
+        users["HTTP_PROXY"] = proxy.origin
+        passed = ["HOME", "USERPROFILE", "SYSTEMROOT", *entry["env_vars"]]
+        env = {name: users[name] for name in passed if name in users} | entry["env"]
+        target = words(entry)[words(entry).index("run") + 1 :]
+        with Run(tmp_path, revision=STATELESS, target=target, env=env) as gateway:
+            assert "result" in gateway.ask("ping")
+    cli("unwrap codex")
+    assert path.read_text() == text
 
 
 def test_a_server_without_keys(cli, tmp_path):

@@ -230,7 +230,7 @@ def test_a_remote_entry_in_any_layout_keeps_its_secrets_and_comes_back_byte_for_
 def test_headers_in_a_toml_table_of_their_own(headers):
     text = f'[mcp_servers.a]\nurl = "https://x.test"\n{headers}'
     wrapped = rewrite("codex", text, wrapping.Wrap(LAUNCHERS[0], admit=lambda *_: []))
-    assert tomllib.loads(wrapped)["mcp_servers"]["a"].keys() == {"command", "args", "env"}
+    assert tomllib.loads(wrapped)["mcp_servers"]["a"].keys() == {"command", "args", "env", "env_vars"}
     assert rewrite("codex", wrapped, wrapping.unwrap) == text
 
 

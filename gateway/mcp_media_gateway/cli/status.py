@@ -12,7 +12,7 @@ from mcp_media_gateway import PROGRAM, __version__, config, speech_model
 from mcp_media_gateway.cli import features, store
 from mcp_media_gateway.cli.output import row, say
 from mcp_media_gateway.client_files import backups, health
-from mcp_media_gateway.client_files.known_clients import CLIENTS, files_found
+from mcp_media_gateway.client_files.known_clients import CLIENTS, files_found, project_files_found
 from mcp_media_gateway.errors import UsageError
 from mcp_media_gateway.store import Store, Summary, open_store
 
@@ -23,7 +23,10 @@ def main(args: Namespace) -> int:
     settings = config.load(args)
     report = {
         "version": __version__,
-        "clients": [_client(name, path) for name, path in files_found()],
+        "clients": [
+            *(_client(name, path) for name, path in files_found()),
+            *(_client(name, path, is_projects=True) for name, path in project_files_found()),
+        ],
         "old_backups": _old_backups(),
         "store": _store(settings),
         "features": {name: _feature(name, settings) for name in features.FEATURES},
@@ -35,7 +38,8 @@ def main(args: Namespace) -> int:
     return 0
 
 
-def _client(name: str, path: Path) -> Report:
+def _client(name: str, path: Path, *, is_projects: bool = False) -> Report:
+    naming_it = ["--file", str(path)] if is_projects else []
     client = CLIENTS[name]
     servers: list[Report] = []
     report: Report = {"client": name, "file": str(path), "error": None, "servers": servers}
@@ -44,8 +48,11 @@ def _client(name: str, path: Path) -> Report:
     except UsageError as error:
         return report | {"error": str(error).removeprefix(f"{path}: ")}
     for entry in entries:
-        state, detail, options = health.examine(client, entry)
-        mend = None if options is None else [PROGRAM, "wrap", name, *options]
+        found = health.examine(client, entry, is_trusted=not is_projects)
+        if found.state == "wrapped":
+            found = health.examine_server(client, entry) or found
+        state, detail, options = found
+        mend = None if options is None else [PROGRAM, "wrap", name, *naming_it, *options]
         if mend and state != "unwrapped":  # Others may have been left unwrapped on purpose.
             mend += [f"--only={entry.name}"] if entry.name.startswith("-") else ["--only", entry.name]
         command = mend and (subprocess.list2cmdline if os.name == "nt" else shlex.join)(mend)

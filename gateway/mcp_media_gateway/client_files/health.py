@@ -1,6 +1,7 @@
-"""What `status` says of each server: whether it is wrapped, and whether its gateway starts."""
+"""What `status` says of each server: whether it is wrapped, and whether its gateway and server can start."""
 
 import os
+import re
 import shutil
 import subprocess
 from functools import cache
@@ -10,8 +11,10 @@ from mcp_media_gateway import PROGRAM, __version__
 from mcp_media_gateway.client_files import entries, prefix, wrapping
 from mcp_media_gateway.client_files.entries import Entry
 from mcp_media_gateway.client_files.known_clients import Client
+from mcp_media_gateway.system.spawning import find_program
 
 _START_SECONDS = 20
+_PLACEHOLDER = re.compile(r"[$%{]")
 
 
 class Health(NamedTuple):
@@ -21,7 +24,8 @@ class Health(NamedTuple):
     """The options with which `wrap` puts it right, if it can."""
 
 
-def examine(client: Client, entry: Entry) -> Health:
+def examine(client: Client, entry: Entry, *, is_trusted: bool = True) -> Health:
+    """Only a trusted entry's gateway is run. A project's file may be a stranger's, and name any program."""
     words = entries.command_line(entry.value, client.one_array) or []
     if not (wrapped := prefix.parse(words)):
         if (step := wrapping.Wrap([PROGRAM])(client, entry)).edits:
@@ -33,13 +37,38 @@ def examine(client: Client, entry: Entry) -> Health:
     written, *arguments = wrapped.launcher
     if not (program := shutil.which(os.path.expandvars(written.replace("${env:", "${")))):
         return Health("broken", f"the gateway is no longer at {written}", ())
-    if (version := _version(os.path.abspath(program), *arguments)) is None:
-        return Health("broken", f"{' '.join(wrapped.launcher)} does not start", ())
-    if version != __version__:
-        return Health("outdated", f"{written} is version {version}", ())
+    if is_trusted:
+        if (version := _version(os.path.abspath(program), *arguments)) is None:
+            return Health("broken", f"{' '.join(wrapped.launcher)} does not start", ())
+        if version != __version__:
+            return Health("outdated", f"{written} is version {version}", ())
     if wrapping.is_outdated(client, wrapped):
         return Health("outdated", "profile claude is made for Claude Code", ())
+    if wrapping.lacking_variables(client, entry):
+        return Health("outdated", f"{client.title} does not pass your proxy settings on to it", ())
     return Health("wrapped", wrapping.summary(wrapped))
+
+
+def examine_server(client: Client, entry: Entry) -> Health | None:
+    """What is wrong with the server behind a wrapped entry, as far as that shows without starting it."""
+    wrapped = prefix.parse(entries.command_line(entry.value, client.one_array) or [])
+    if wrapped and wrapped.command and _is_missing(wrapped.command[0], entry):
+        return Health("broken", f"its server's program {wrapped.command[0]} is not found")
+    return None
+
+
+def _is_missing(program: str, entry: Entry) -> bool:
+    """False where only the client can tell: it fills in placeholders, and chooses the working folder."""
+    variables = dict(os.environ)
+    if isinstance(own := entry.value.get("env", entry.value.get("environment")), dict):
+        variables |= {name.upper(): str(value) for name, value in own.items() if name.upper() == "PATH"}
+    if os.path.isabs(program):
+        deciding = program
+    elif os.path.dirname(program):
+        return False
+    else:
+        deciding = program + variables.get("PATH", "")
+    return not _PLACEHOLDER.search(deciding) and not find_program(program, variables, None)
 
 
 @cache

@@ -26,6 +26,8 @@ class Client(NamedTuple):
     """Whether the running client writes its own copy over the file."""
     one_array: bool = False
     """Whether an entry has its program and arguments in `command`, and its variables in `environment`."""
+    filters_variables: bool = False
+    """Whether a server inherits only a few basic variables, and those that its entry lists."""
 
     def servers_in(self, path: Path) -> list[entries.Entry]:
         return entries.find(self.parse(str(path), TextFile(path).text).value, self.tables)
@@ -59,7 +61,18 @@ def _copilot() -> list[Path]:
 def _cline() -> list[Path]:
     if named := os.environ.get("CLINE_MCP_SETTINGS_PATH"):
         return [Path(named)]
-    return [Path.home() / ".cline/data/settings/cline_mcp_settings.json"]
+    data = os.environ.get("CLINE_DATA_DIR") or _folder("CLINE_DIR", ".cline") / "data"
+    return [Path(data, "settings/cline_mcp_settings.json")]
+
+
+def _windsurf() -> list[Path]:
+    """The editor is now called Devin Desktop, and shares a folder with Devin's command line."""
+    devin = (Path.home() / ".config" if sys.platform == "darwin" else _applications()) / "devin"
+    return [
+        Path.home() / ".codeium/windsurf/mcp_config.json",
+        devin / "mcp_config.json",
+        devin / "config.json",
+    ]
 
 
 def _zed() -> list[Path]:
@@ -70,6 +83,8 @@ def _zed() -> list[Path]:
 def _opencode() -> list[Path]:
     folder = _folder("XDG_CONFIG_HOME", ".config") / "opencode"
     files = [folder / name for name in ("opencode.json", "opencode.jsonc", "config.json")]
+    if more := os.environ.get("OPENCODE_CONFIG_DIR"):
+        files += [Path(more, name) for name in ("opencode.json", "opencode.jsonc")]
     return [*files, Path(named)] if (named := os.environ.get("OPENCODE_CONFIG")) else files
 
 
@@ -96,6 +111,7 @@ CLIENTS = {
         ".codex/config.toml",
         (("mcp_servers",),),
         TomlDocument,
+        filters_variables=True,
     ),
     "gemini": Client(
         "Gemini CLI",
@@ -115,7 +131,7 @@ CLIENTS = {
         ".vscode/mcp.json",
         (("servers",), ("mcpServers",)),
     ),
-    "windsurf": Client("Windsurf", _ANY_MODEL, _at_home(".codeium/windsurf/mcp_config.json")),
+    "windsurf": Client("Windsurf", _ANY_MODEL, _windsurf, ".devin/mcp_config.json"),
     "cline": Client("Cline", _ANY_MODEL, _cline),
     "kiro": Client("Kiro", _ANY_MODEL, _at_home(".kiro/settings/mcp.json"), ".kiro/settings/mcp.json"),
     "lm-studio": Client("LM Studio", "local", _at_home(".lmstudio/mcp.json", ".cache/lm-studio/mcp.json")),
@@ -133,3 +149,14 @@ def files_found() -> list[tuple[str, Path]]:
         for path in filter(os.path.lexists, client.files()):
             found.setdefault(os.path.realpath(path), (name, path))
     return list(found.values())
+
+
+def project_files_found() -> list[tuple[str, Path]]:
+    """The same for the project in the current folder, without files that are also the user's own."""
+    seen = {os.path.realpath(path) for _, path in files_found()}
+    found = []
+    for name, client in CLIENTS.items():
+        if (file := client.project_file) and os.path.isfile(file) and os.path.realpath(file) not in seen:
+            seen.add(os.path.realpath(file))
+            found.append((name, Path(file).absolute()))
+    return found

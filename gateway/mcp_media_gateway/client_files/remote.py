@@ -6,6 +6,7 @@ and `headers` into `env` where they stand, and one more variable holds the names
 """
 
 import re
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from mcp_media_gateway.client_files import entries, prefix, splice
@@ -16,7 +17,30 @@ URL_VARIABLE = "MCP_SERVER_URL"
 _UNDO_VARIABLE = "MCP_UNWRAP_TO"
 _HEADER_KEYS = ("headers", "http_headers")
 # Codex names a token's variable, and hands a stdio server only the variables that its entry lists.
-_TOKEN_KEY, _PASSED_KEY = "bearer_token_env_var", "env_vars"
+_TOKEN_KEY, PASSED_KEY = "bearer_token_env_var", "env_vars"
+# A client that reaches a server itself uses its own proxy and certificates. The rest is where `wrap` left the
+# sign-in and the speech model.
+_INHERITED = (
+    *(
+        "HTTP_PROXY",
+        "HTTPS_PROXY",
+        "ALL_PROXY",
+        "NO_PROXY",
+        "http_proxy",
+        "https_proxy",
+        "all_proxy",
+        "no_proxy",
+    ),
+    *(
+        "SSL_CERT_FILE",
+        "SSL_CERT_DIR",
+        "XDG_STATE_HOME",
+        "XDG_CACHE_HOME",
+        "HF_HOME",
+        "HF_HUB_CACHE",
+        "HF_ENDPOINT",
+    ),
+)
 # These mean the same for a stdio server. Any other key may concern the connection.
 _KEPT = re.compile(
     r"(?i)type|enabled|disabled|required|trust|description|gallery|version|source|metadata"
@@ -111,7 +135,7 @@ def to_stdio(
         edits.append((members["type"].value, splice.quoted("local" if one_array else "stdio")))
     if remote.token_variable:
         token = members[_TOKEN_KEY].value
-        edits += splice.rename(document, (*entry, _TOKEN_KEY), _PASSED_KEY)
+        edits += splice.rename(document, (*entry, _TOKEN_KEY), PASSED_KEY)
         edits.append((token, f"[{document.text[slice(*token)]}]"))
     return edits
 
@@ -122,12 +146,24 @@ def headers_to_env(remote: Remote, one_array: bool, document: Document, entry: K
     return splice.rename(document, (*entry, key), _env_key(one_array)) if key else []
 
 
+def not_passed(entry: dict[str, Any]) -> list[str]:
+    """The variables that the gateway needs, and that this entry of Codex's does not list."""
+    listed = entry.get(PASSED_KEY, [])
+    return [name for name in _INHERITED if name not in listed] if isinstance(listed, list) else []
+
+
+def pass_variables(names: Sequence[str], document: Document, entry: Key) -> list[splice.Edit]:
+    if listed := document.members(entry).get(PASSED_KEY):
+        return [splice.lead(document, listed.value, splice.quoted(*names))]
+    return [splice.add(document, entry, {PASSED_KEY: f"[{splice.quoted(*names)}]"}, after="args")]
+
+
 def to_url(remote: Remote, one_array: bool, document: Document, entry: Key) -> list[splice.Edit]:
     shape, members, env = remote.shape, document.members(entry), (*entry, _env_key(one_array))
     variables = document.members(env)
     edits = splice.rename(document, (*entry, "command"), shape.url_key)
     edits.append((members["command"].value, document.text[slice(*variables[URL_VARIABLE].value)]))
-    dropped = {"args", "cwd", _PASSED_KEY}
+    dropped = {"args", "cwd", PASSED_KEY}
     if shape.headers_key or remote.headers or env[-1] not in members:
         edits += splice.rename(document, env, shape.headers_key or _HEADER_KEYS[entry[0] == "mcp_servers"])
         edits += splice.drop(document, env, variables.keys() - map(_variable, remote.headers))
@@ -137,12 +173,12 @@ def to_url(remote: Remote, one_array: bool, document: Document, entry: Key) -> l
         dropped.add(env[-1])
     if "type" in members:
         edits.append((members["type"].value, splice.quoted(shape.type or "http")))
-    if remote.token_variable and _PASSED_KEY in members:
-        dropped.remove(_PASSED_KEY)
-        passed = members[_PASSED_KEY].value
+    if remote.token_variable and PASSED_KEY in members:
+        dropped.remove(PASSED_KEY)
+        passed = members[PASSED_KEY].value
         spelt = (document.text[slice(*item)] for item in document.items(passed))
         token = next((text for text in spelt if text.strip("\"'") == remote.token_variable), None)
-        edits += splice.rename(document, (*entry, _PASSED_KEY), _TOKEN_KEY)
+        edits += splice.rename(document, (*entry, PASSED_KEY), _TOKEN_KEY)
         edits.append((passed, token or splice.quoted(remote.token_variable)))
     edits += splice.drop(document, entry, dropped)
     # In TOML's dotted keys, a member that goes spells its table's name too.

@@ -34,10 +34,10 @@ def prepend(words: Sequence[str], document: Document, entry: Key) -> list[Edit]:
     text, members = document.text, document.members(entry)
     command = members["command"].value
     if text[command.start] == "[":
-        return [_lead(document, command, quoted(*words))]
+        return [lead(document, command, quoted(*words))]
     added = ", ".join([*map(quoted, words[1:]), text[slice(*command)]])
     if "args" in members:
-        return [(command, quoted(words[0])), _lead(document, members["args"].value, added)]
+        return [(command, quoted(words[0])), lead(document, members["args"].value, added)]
     return [(command, quoted(words[0])), add(document, entry, {"args": f"[ {added} ]"}, after="command")]
 
 
@@ -113,7 +113,8 @@ def _at(position: int, insertion: str) -> Edit:
     return Span(position, position), insertion
 
 
-def _lead(document: Document, array: Span, added: str) -> Edit:
+def lead(document: Document, array: Span, added: str) -> Edit:
+    """New items at the front of an array."""
     if items := document.items(array):
         return _at(items[0].start, f"{added},{_line_break(document.text, items[0].start) or ' '}")
     return _at(array.start + 1, added)

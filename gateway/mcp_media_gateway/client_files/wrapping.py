@@ -79,9 +79,12 @@ class Wrap:
             replacement = new.prefix + ["--"] * bool(old.command)
         detail = summary(new) if old.target else "with options of its own"
         step = Step("unchanged", f"already wrapped, {detail}", wrapped=new if old.target else None)
-        if new == old:
+        lacking = lacking_variables(client, entry)
+        if new == old and not lacking:
             return step
-        return _spliced(step._replace(verb="updated", detail=detail), client, entry, count, replacement)
+        return _spliced(
+            step._replace(verb="updated", detail=detail), client, entry, count, replacement, lacking
+        )
 
     def _without_command(self, client: Client, entry: Entry) -> Step:
         if entry.value.keys().isdisjoint(remote.URL_KEYS):
@@ -97,13 +100,16 @@ class Wrap:
         new = self._options(
             prefix.Wrapped(self.launcher, options, [prefix.URL_FROM, remote.URL_VARIABLE]), entry
         )
+        edits = [
+            partial(remote.to_stdio, server, new.prefix + new.target, client.one_array),
+            partial(remote.headers_to_env, server, client.one_array),
+        ]
+        if client.filters_variables:
+            edits.append(partial(remote.pass_variables, remote.not_passed(entry.value)))
         return Step(
             "wrapped",
             f"remote server, {summary(new)}",
-            [
-                partial(remote.to_stdio, server, new.prefix + new.target, client.one_array),
-                partial(remote.headers_to_env, server, client.one_array),
-            ],
+            edits,
             lambda edited: remote.read_wrapped(edited, client.one_array) == server,
             new,
         )
@@ -113,6 +119,16 @@ def is_outdated(client: Client, wrapped: prefix.Wrapped) -> bool:
     """0.1.0, which wrote no names, gave these two the profile that relies on what Claude Code does."""
     is_editor = client in (CLIENTS["cursor"], CLIENTS["vscode"])
     return is_editor and wrapped.option("--profile") == "claude" and not wrapped.option("--name")
+
+
+def lacking_variables(client: Client, entry: Entry) -> list[str]:
+    """Those that the client keeps from a wrapped remote entry.
+
+    A stdio entry gets none, since its server would inherit them and might behave differently.
+    """
+    if client.filters_variables and remote.read_wrapped(entry.value, client.one_array):
+        return remote.not_passed(entry.value)
+    return []
 
 
 def unwrap(client: Client, entry: Entry) -> Step:
@@ -133,17 +149,25 @@ def summary(wrapped: prefix.Wrapped) -> str:
     return f"profile {profile}" if (profile := wrapped.option("--profile")) else "no profile named"
 
 
-def _spliced(step: Step, client: Client, entry: Entry, remove: int, prepend: list[str]) -> Step:
-    """The step, with words taken off the front of the command line and others put there."""
+def _spliced(
+    step: Step, client: Client, entry: Entry, remove: int, prepend: list[str], passed: Sequence[str] = ()
+) -> Step:
+    """The step, with words taken off the front of the command line and others put there.
+
+    `passed` are variables for the client to pass on.
+    """
+    edited_keys = ("command", "args", remote.PASSED_KEY) if passed else ("command", "args")
 
     def meaning(value: dict[str, Any]) -> tuple[list[str], str]:
-        rest = {key: item for key, item in value.items() if key not in ("command", "args")}
+        rest = {key: item for key, item in value.items() if key not in edited_keys}
         return entries.command_line(value, client.one_array) or [], repr(rest)
 
     words, rest = meaning(entry.value)
     edits = [partial(splice.remove, remove)] if remove else []
     if prepend:
         edits.append(partial(splice.prepend, prepend))
+    if passed:
+        edits.append(partial(remote.pass_variables, passed))
     return step._replace(
         edits=edits, is_right=lambda edited: meaning(edited) == (prepend + words[remove:], rest)
     )
