@@ -94,3 +94,11 @@ def test_a_missing_certificate_file_is_one_clear_line(tmp_path, command):
     ended = subprocess.run(words, env=env, input="", capture_output=True, text=True)
     [line] = ended.stderr.splitlines()
     assert (ended.returncode, "SSL_CERT_FILE" in line, "No such file" in line) == (2, True, True)
+
+
+@pytest.mark.parametrize("exempt", ["other.test localhost", "*host", "[::1] LOCALHOST."])
+def test_a_key_for_an_exempt_host_does_not_go_to_the_proxy(tmp_path, exempt):
+    with Upstream() as server, Upstream() as proxy:
+        url = f"http://me:key@localhost:{server.server_port}/mcp"
+        assert "result" in ping(tmp_path, url, HTTP_PROXY=proxy.origin, NO_PROXY=exempt)
+    assert (len(server.received), proxy.received) == (1, [])

@@ -3,17 +3,15 @@
 aiohttp carries the bytes: a request costs it a third of what it costs httpx2.
 """
 
-import ipaddress
 import ssl
-import urllib.request
 from collections.abc import AsyncGenerator, Mapping
-from contextlib import suppress
 
 import aiohttp
 from aiohttp.http_exceptions import ContentEncodingError
 from yarl import URL
 
 from mcp_media_gateway.errors import UpstreamError
+from mcp_media_gateway.system.proxies import proxy_for
 from mcp_media_gateway.transports.server.tls import for_aiohttp
 
 CONNECT_SECONDS = 10
@@ -40,7 +38,7 @@ class Connections:
             raise UpstreamError(_cause(error)) from None
 
     def _open(self, url: URL) -> aiohttp.ClientSession:
-        tls, proxy = for_aiohttp() if url.scheme == "https" else True, _proxy_for(url)
+        tls, proxy = for_aiohttp() if url.scheme == "https" else True, proxy_for(str(url))
         if proxy and proxy.startswith("socks"):
             import aiohttp_socks as socks
 
@@ -77,18 +75,6 @@ async def chunks_of(response: aiohttp.ClientResponse) -> AsyncGenerator[bytes, N
         if rest := response.content._read_nowait(-1):
             yield rest
         raise UpstreamError(_cause(error)) from None
-
-
-def _proxy_for(url: URL) -> str | None:
-    proxies = urllib.request.getproxies()
-    proxy = proxies.get(url.scheme) or proxies.get("all")
-    if not proxy or urllib.request.proxy_bypass(f"{url.raw_host}:{url.port}"):
-        return None
-    for network in proxies.get("no", "").split(","):  # the standard library knows no ranges of addresses
-        with suppress(ValueError):
-            if ipaddress.ip_address(url.raw_host or "") in ipaddress.ip_network(network.strip(), False):
-                return None
-    return proxy if "://" in proxy else f"http://{proxy}"
 
 
 def _cause(error: Exception) -> str:
