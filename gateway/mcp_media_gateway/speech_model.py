@@ -21,6 +21,7 @@ _HUB_NAME = re.compile(r"\w[\w.-]{0,95}/\w[\w.-]{0,95}", re.ASCII)
 _WEIGHTS = "model.bin"
 _NEEDED = (_WEIGHTS, "config.json", "tokenizer.json", "vocabulary.*")
 _OPTIONAL = ("preprocessor_config.json",)
+_MAYBE_PRIVATE = (401, 403, 404)
 _RETRY_SECONDS = 600
 _LONGEST_SECONDS = 3600
 
@@ -42,10 +43,37 @@ def folder(model: str) -> str | None:
     if os.path.isdir(model):
         return os.path.abspath(model)
     if _HUB_NAME.fullmatch(model):
-        with suppress(OSError, ValueError):
-            cached = _hub_cache() / _cached_name(model)
-            snapshot = cached / "snapshots" / (cached / "refs/main").read_text().strip()
-            return None if _missing(snapshot) else str(snapshot)
+        return _snapshot(_hub_cache(), model) or _remembered(model)
+    return None
+
+
+def remember(model: str) -> None:
+    """Leave word in the default cache that the model is in another.
+
+    Many clients start the gateway without the variables that name that cache.
+    """
+    if _HUB_NAME.fullmatch(model) and _hub_cache() != _default_cache() and _snapshot(_hub_cache(), model):
+        with suppress(OSError):
+            _signpost(model).parent.mkdir(parents=True, exist_ok=True)
+            _signpost(model).write_bytes(os.fsencode(_hub_cache().absolute()))
+
+
+def _remembered(model: str) -> str | None:
+    with suppress(OSError):
+        if _hub_cache() == _default_cache():
+            return _snapshot(Path(os.fsdecode(_signpost(model).read_bytes())), model)
+    return None
+
+
+def _signpost(model: str) -> Path:
+    return _default_cache() / ".locks" / _cached_name(model) / "mcp-media-gateway.elsewhere"
+
+
+def _snapshot(cache: Path, model: str) -> str | None:
+    with suppress(OSError, ValueError):
+        cached = cache / _cached_name(model)
+        snapshot = cached / "snapshots" / (cached / "refs/main").read_text().strip()
+        return None if _missing(snapshot) else str(snapshot)
     return None
 
 
@@ -115,19 +143,23 @@ def _download(model: str, *, may_wait: bool) -> str:
     raise UsageError(f"the speech model {model} cannot be downloaded: {cause}")
 
 
-def _fetch(model: str) -> str | None:
+def _fetch(model: str, *, with_token: bool = False) -> str | None:
     """Returns the cause if it fails. The library's own messages quote URLs, which may hold a password."""
     os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
-    from huggingface_hub import errors, snapshot_download
+    from huggingface_hub import errors, get_token, snapshot_download
 
     try:
         # The weights come last, so that with them the optional files are there too.
-        snapshot_download(model, allow_patterns=[*_NEEDED, *_OPTIONAL], ignore_patterns=_WEIGHTS)
-        missing = _missing(Path(snapshot_download(model, allow_patterns=_WEIGHTS)))
+        names = [*_NEEDED, *_OPTIONAL]
+        snapshot_download(model, allow_patterns=names, ignore_patterns=_WEIGHTS, token=with_token)
+        missing = _missing(Path(snapshot_download(model, allow_patterns=_WEIGHTS, token=with_token)))
     except Exception as error:
         first = error.__cause__ if isinstance(error, errors.LocalEntryNotFoundError) else error
         if isinstance(first, errors.HfHubHTTPError):
-            return f"the hub does not give it out (HTTP {first.response.status_code})"
+            status = first.response.status_code
+            if status in _MAYBE_PRIVATE and not with_token and get_token():
+                return _fetch(model, with_token=True)
+            return f"the hub does not give it out (HTTP {status})"
         if isinstance(first, OSError) and first.strerror:
             return first.strerror
         return f"the hub cannot be reached ({type(first or error).__name__})"
@@ -143,6 +175,10 @@ def _hub_cache() -> Path:
     home = os.getenv("HF_HOME", os.path.join(os.getenv("XDG_CACHE_HOME", "~/.cache"), "huggingface"))
     cache = os.getenv("HF_HUB_CACHE", os.getenv("HUGGINGFACE_HUB_CACHE", os.path.join(home, "hub")))
     return Path(os.path.expandvars(os.path.expanduser(cache)))
+
+
+def _default_cache() -> Path:
+    return Path(os.path.expanduser("~/.cache/huggingface/hub"))
 
 
 def _cached_name(model: str) -> str:

@@ -15,10 +15,14 @@ def home(empty_home, monkeypatch):
             "GEMINI_CLI_HOME",
             "COPILOT_HOME",
             "CLINE_MCP_SETTINGS_PATH",
+            "CLINE_DIR",
+            "CLINE_DATA_DIR",
             "OPENCODE_CONFIG",
+            "OPENCODE_CONFIG_DIR",
         ),
     ):
         monkeypatch.delenv(name, raising=False)
+    monkeypatch.setenv("WIN_PD_OVERRIDE_LOCAL_APPDATA", str(empty_home / "AppData/Local"))
     # The store too, which Windows places by its own rules. No test may download a model.
     monkeypatch.setenv("MCP_MEDIA_GATEWAY_STORE__URL", str(empty_home / "store"))
     monkeypatch.setattr(speech_model, "is_installed", lambda: False)

@@ -4,6 +4,7 @@ import secrets
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import NamedTuple
 
 import anyio
@@ -13,7 +14,8 @@ from gateway_codecs import Sliceable, extension
 from mcp_media_gateway.config import settings
 from mcp_media_gateway.protocol.uris import SCHEME
 from mcp_media_gateway.store import eviction, layout
-from mcp_media_gateway.store.backend import Backend, Entry, StoreError
+from mcp_media_gateway.store.backend import Backend, Entry, StoreError, pieces
+from mcp_media_gateway.store.integrity import Verifier
 from mcp_media_gateway.store.layout import Record, name_digest
 from mcp_media_gateway.store.sweeper import Sweeper, read_records
 from mcp_media_gateway.telemetry.logs import log
@@ -56,6 +58,7 @@ class Store:
         self._backend = backend
         self._config = config
         self._sweeper = Sweeper(backend, config)
+        self._verifier = Verifier()
         # Bytes this young are far from expiring, so no sweep takes them before their next record is there.
         self._fresh_seconds = min(_FRESH_SECONDS, (config.ttl_seconds or _FOR_EVER_SECONDS) / 4)
 
@@ -89,12 +92,13 @@ class Store:
         with self._reporting_failure():
             if 0 < cap < size or (beside and 0 < eviction.target(cap) < beside + size):
                 raise StoreError("the result is larger than store.max_bytes")
-            self._sweeper.spare(record.holder, beside + size)
-            digest = await anyio.to_thread.run_sync(layout.content_digest, record.holder, data)
+            self._sweeper.spare(record.holder, beside)
+            digest = await anyio.to_thread.run_sync(layout.content_digest, record.holder, pieces(data))
             record.key = digest + record.extension if self._backend.path(digest) else digest
-            await self._backend.share(record.key, data, self._fresh_seconds)
+            await self._share(record.key, data)
             record.expires = time.time() + (self._config.ttl_seconds or _FOR_EVER_SECONDS)
-            await self._backend.write(id + layout.RECORD, text := msgspec.json.encode(record))
+            await self._write(id + layout.RECORD, text := msgspec.json.encode(record))
+            self._sweeper.spare(record.holder, beside + size)
         self.writes += 1
         await self._sweeper.count(record.holder, size + len(text))
         return self._stored(id, record)
@@ -110,8 +114,16 @@ class Store:
         return self._stored(id, record) if is_callers or record.owner == name_digest(owner) else None
 
     async def read(self, stored: Stored, offset: int, length: int) -> bytes:
+        """Raises StoreError if these bytes are gone, or were changed on disk."""
         length = min(length, stored.size - offset)
-        data = await self._backend.read(stored.key, offset, length) if length > 0 else b""
+        if length <= 0:
+            return b""
+        if stored.path:
+            data = await self._verifier.read(
+                stored.path, stored.key, stored.holder, stored.size, offset, length
+            )
+        else:
+            data = await self._backend.read(stored.key, offset, length)
         if data is None or len(data) < length:
             raise StoreError("the object has just been evicted, or is incomplete")
         return data
@@ -121,7 +133,7 @@ class Store:
         with self._reporting_failure():
             if 0 < eviction.target(self._config.max_bytes) < stored.size + len(data):
                 raise StoreError("the file and its extract are larger than store.max_bytes")
-            await self._backend.share(layout.extract_key(stored.key, label), data, self._fresh_seconds)
+            await self._share(layout.extract_key(stored.key, label), data)
         await self._sweeper.count(stored.holder, len(data))
 
     async def attachment(self, stored: Stored, label: str) -> bytes | None:
@@ -152,16 +164,22 @@ class Store:
     async def check(self) -> None:
         """Raises StoreError unless the store can be written."""
         key = f"{secrets.token_hex(16)}.probe"
-        await self._backend.write(key, b"probe")
+        await self._write(key, b"probe")
         await self._backend.delete([key])
 
     async def shared_secret(self) -> bytes:
         """Random bytes on which all processes that share this store agree."""
         if await self._backend.read(layout.SECRET) is None:  # not every bucket honours a conditional write
-            await self._backend.write(layout.SECRET, secrets.token_bytes(32), replace=False)
+            await self._write(layout.SECRET, secrets.token_bytes(32), replace=False)
         if secret := await self._backend.read(layout.SECRET):
             return secret
         raise StoreError("the shared secret cannot be read back")
+
+    async def _share(self, key: str, data: Sliceable) -> None:
+        await self._sweeper.with_room(len(data), partial(self._backend.share, key, data, self._fresh_seconds))
+
+    async def _write(self, key: str, data: bytes, *, replace: bool = True) -> None:
+        await self._sweeper.with_room(len(data), partial(self._backend.write, key, data, replace=replace))
 
     async def _entries(self) -> list[Entry]:
         return [entry for entry in await self._backend.entries() if layout.stem(entry.key)]
