@@ -8,7 +8,7 @@ import anyio
 import psutil
 import pytest
 
-from gateway_codecs import CodecError
+from gateway_codecs import CodecError, Utterance
 from mcp_media_gateway.config.settings import Capacity
 from mcp_media_gateway.protocol.payload import Payload
 from mcp_media_gateway.system.cpus import usable_cpus
@@ -18,14 +18,13 @@ from tests.samples import PNG
 from tests.speech import model_folder, needs_speech, spoken
 
 pytestmark = pytest.mark.anyio
-SNIFF = "sniffing.sniff"
-RECORD = b'{"extension":"","mime":"a/b","size":0,"is_text":false,"owner":null,"expires":0}'
+SNIFF = "gateway_codecs.sniffing.sniff", str | None
 
 
 @asynccontextmanager
-async def pool(**capacity):
+async def pool(private=(), is_confined=True, **capacity):
     async with anyio.create_task_group() as tasks:
-        yield Workers(Capacity(**capacity), tasks), tasks
+        yield Workers(Capacity(**capacity), tasks, private=private, is_confined=is_confined), tasks
         tasks.cancel_scope.cancel()
 
 
@@ -37,12 +36,12 @@ async def until(condition):
 async def occupy(workers, tasks, caller, answers):
     """Starts a job in the idle worker, which is stopped so that it takes for ever. Returns that worker."""
     before, jobs = set(psutil.Process().children()), workers.jobs
-    await workers.run(SNIFF, Payload.of(b"first"), 0, caller=caller)
+    await workers.run(*SNIFF, Payload.of(b"first"), 0, caller=caller)
     [worker] = set(psutil.Process().children()) - before
     worker.suspend()
 
     async def run():
-        answers.append(await workers.run(SNIFF, Payload.of(PNG), 0, caller=caller))
+        answers.append(await workers.run(*SNIFF, Payload.of(PNG), 0, caller=caller))
 
     tasks.start_soon(run)
     await until(lambda: workers.jobs > jobs)
@@ -56,7 +55,7 @@ async def test_a_small_job_passes_long_ones_which_still_finish(monkeypatch):
     async with pool(workers=1) as (workers, tasks):
         first = await occupy(workers, tasks, "a", answers := [])
         await occupy(workers, tasks, "b", answers)
-        assert await workers.run(SNIFF, Payload.of(PNG), 0, caller="c") == "image/png"
+        assert await workers.run(*SNIFF, Payload.of(PNG), 0, caller="c") == "image/png"
         assert (answers, workers.alive) == ([], 2)
         first.resume()
         await until(lambda: len(answers) == 2)
@@ -67,10 +66,10 @@ async def test_a_small_job_passes_long_ones_which_still_finish(monkeypatch):
 async def test_waiting_ends_at_the_deadline_or_at_a_limit_that_was_set(queue, cause):
     async with pool(workers=1, queue=queue) as (workers, tasks):
         await occupy(workers, tasks, "a", [])
-        tasks.start_soon(lambda: workers.run(SNIFF, Payload.of(b"waits"), 0, caller="a"))
+        tasks.start_soon(lambda: workers.run(*SNIFF, Payload.of(b"waits"), 0, caller="a"))
         await until(lambda: workers.jobs == 2)
         with pytest.raises(CodecError, match=cause):
-            await workers.run(SNIFF, Payload.of(b"late"), 0.01, caller="a")
+            await workers.run(*SNIFF, Payload.of(b"late"), 0.01, caller="a")
         assert workers.jobs == 2
 
 
@@ -79,8 +78,9 @@ async def test_a_warm_worker_takes_the_first_job_even_of_the_gateway_itself():
         workers.warm()
         workers.warm()
         assert workers.alive == 1
-        stored = await workers.run("mcp_media_gateway.store.layout.parse_record", Payload.of(RECORD), 0)
-        assert stored.mime == "a/b"
+        refusals = "mcp_media_gateway.media.structured.schemas.refusals", set[tuple[str, ...]]
+        question = Payload.of(b'[{"properties": {"a": {"const": "x"}}}, {"a": "y"}]')
+        assert await workers.run(*refusals, question, 0, changed=[("a",)]) == {("a",)}
         assert workers.alive == 1
 
 
@@ -89,7 +89,9 @@ async def test_a_warm_worker_takes_the_first_job_even_of_the_gateway_itself():
 async def test_speech_runs_within_a_workers_memory():
     data, model = Payload.of(spoken("The meeting is on Friday morning.")), str(model_folder())
     async with pool() as (workers, _):
-        [utterance] = await workers.run("speech.transcribe", data, 0, model=model, start=0, stop=60)
+        [utterance] = await workers.run(
+            "gateway_codecs.speech.transcribe", list[Utterance], data, 0, model=model, start=0, stop=60
+        )
     assert "Friday" in utterance.text
 
 
@@ -118,7 +120,7 @@ async def test_a_containers_quota_limits_the_cpus(tmp_path, monkeypatch, members
 async def test_a_worker_yields_the_processor_to_the_gateway():
     async with pool(workers=1) as (workers, _):
         before = set(psutil.Process().children())
-        await workers.run(SNIFF, Payload.of(PNG), 0)
+        await workers.run(*SNIFF, Payload.of(PNG), 0)
         [worker] = set(psutil.Process().children()) - before
         assert worker.nice() == min(os.nice(0) + 10, 19)
         assert os.getsid(worker.pid) == os.getsid(0)  # or Linux would give it an equal share all the same

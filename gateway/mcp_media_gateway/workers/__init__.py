@@ -1,14 +1,33 @@
-"""Decoders run in worker processes, so that a crash or a hang costs one block.
+"""Decoders run in confined worker processes, so that a crash, a hang or an exploit costs one block.
 
-    pool      starts, reuses and kills workers
+    pool      gives jobs to workers, and retires idle ones
     turns     whose job runs next
     cache     the answers to recent jobs
+    process   one worker, as the gateway sees it
     worker    the program that each one runs
+    readable  what that program may read
+    answers   how an outcome comes back
 
 Knows nothing of messages. `worker` alone loads the converting half of `gateway_codecs`.
 """
 
 import struct
+from typing import NamedTuple
 
-# Each way, a message is these two lengths, a pickle, then base64 (towards the worker only).
-LENGTHS = struct.Struct("<QQ")
+# A job is these two lengths, a pickle, then base64.
+JOB_HEADER = struct.Struct("<QQ")
+# A reply is its length, then that many bytes. A worker's first says why it is not confined, or is empty.
+REPLY_HEADER = struct.Struct("<Q")
+
+
+class Setup(NamedTuple):
+    """What a worker is started with."""
+
+    max_bytes: int
+    is_confined: bool
+    private: tuple[str, ...]
+    """Paths that it must not read, even if they lie among those that it needs."""
+    models: tuple[str, ...] = ()
+    """Further folders that it may read."""
+    modules: tuple[str, ...] = ()
+    """To load ahead of need."""

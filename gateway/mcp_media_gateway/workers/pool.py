@@ -1,12 +1,10 @@
 """The pool of workers, bounded in number, time and memory."""
 
-import os
 import pickle
-import subprocess
 import sys
+from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import anyio
 from anyio.abc import TaskGroup
@@ -14,48 +12,58 @@ from anyio.abc import TaskGroup
 from gateway_codecs import CodecError
 from mcp_media_gateway.config.settings import Capacity
 from mcp_media_gateway.protocol.payload import Payload
-from mcp_media_gateway.system.child import Child
 from mcp_media_gateway.system.cpus import usable_cpus
-from mcp_media_gateway.system.spawning import spawn
-from mcp_media_gateway.workers import LENGTHS
+from mcp_media_gateway.telemetry.logs import log
+from mcp_media_gateway.workers import Setup, answers
 from mcp_media_gateway.workers.cache import Cache
+from mcp_media_gateway.workers.process import Worker
 from mcp_media_gateway.workers.turns import PATIENCE_SECONDS, Kind, Turn, Turns
 
 _IDLE_SECONDS = 60
 _SPARE_IDLE_SECONDS = 5
-_MOST_BY_DEFAULT = 4
+_MAX_BY_DEFAULT = 4
 _PICTURES = "gateway_codecs.images"
-# Workers open untrusted bytes, so they inherit only what Python and the decoders need.
-_INHERITED = (
-    *("PATH", "HOME", "SYSTEMROOT", "TEMP", "TMP", "LANG", "LC_", "PYTHON", "LD_", "DYLD_"),
-    *("VIPS_", "FONTCONFIG_", "XDG_", "USERPROFILE", "APPDATA", "LOCALAPPDATA", "WINDIR"),
-)
 
 
-@dataclass(eq=False)
-class _Worker:
-    child: Child
-    modules: set[str]
-    """What it has loaded, which for speech includes a model."""
-    idle_since: float
+class _Job(NamedTuple):
+    function: str
+    answer_type: object
+    arguments: dict[str, object]
+    data: Payload
+    seconds: float
+    caller: str | None
+
+    @property
+    def module(self) -> str:
+        return self.function.rpartition(".")[0]
+
+    @property
+    def model(self) -> str | None:
+        return str(folder) if (folder := self.arguments.get("model")) else None
 
 
 class Workers:
-    def __init__(self, capacity: Capacity, tasks: TaskGroup) -> None:
+    def __init__(
+        self, capacity: Capacity, tasks: TaskGroup, *, private: Sequence[str] = (), is_confined: bool = True
+    ) -> None:
+        """`private` paths stay closed to a confined worker even if they lie amid code, fonts or a model."""
         self.alive = self.jobs = self.losses = 0
         self._capacity = capacity
         self._tasks = tasks
         self._cpus = usable_cpus()
-        self._count = capacity.workers or min(self._cpus, _MOST_BY_DEFAULT)
+        self._count = capacity.workers or min(self._cpus, _MAX_BY_DEFAULT)
         self._turns = Turns(self._count)
         self._is_keeping_time = False
-        self._idle: list[_Worker] = []
+        self._idle: list[Worker] = []
+        self._setup = Setup(capacity.worker_bytes, is_confined, tuple(private))
+        self._has_logged_obstacle = False
         self._cache = Cache(capacity.cache_bytes)
         tasks.start_soon(self._retire_idle)
 
     async def run(
         self,
         function: str,
+        answer_type: object,
         data: Payload,
         seconds: float,
         /,
@@ -63,16 +71,17 @@ class Workers:
         caller: str | None = None,
         **arguments: object,
     ) -> Any:
-        """Call `function(data, **arguments)`, whose dotted name is within `gateway_codecs` unless it starts
-        with `mcp_media_gateway`. It may wait for `seconds`, and then run as long. Failures are CodecErrors.
+        """Call `function(data, **arguments)`, and decode what it returns as `answer_type`.
+
+        An argument named `model` is a folder that the worker may read. The job may wait for `seconds`, and
+        then run as long. Failures are CodecErrors.
         """
-        if not function.startswith("mcp_media_gateway."):
-            function = f"gateway_codecs.{function}"
         key = await self._cache.key((caller, function, arguments), data.text)
         if (answer := self._cache.get(key)) is None:
-            job = pickle.dumps((function, arguments, seconds))
-            answer = await self._in_turn(Kind.of(caller, function, len(data)), job, data, seconds)
-        result = pickle.loads(answer)
+            job = _Job(function, answer_type, arguments, data, seconds, caller)
+            answer, result = await self._in_turn(job)
+        else:
+            result = answers.decode(answer, answer_type)
         if isinstance(result, CodecError):
             raise type(result)(*result.args)  # raising `result` would tie it, and the data, into a cycle
         self._cache.remember(key, answer)
@@ -84,7 +93,8 @@ class Workers:
             with suppress(CodecError):  # the first job will say so
                 self._idle.append(self._start(_PICTURES))
 
-    async def _in_turn(self, kind: Kind, job: bytes, data: Payload, seconds: float) -> bytes:
+    async def _in_turn(self, job: _Job) -> tuple[bytes, object]:
+        kind = Kind.of(job.caller, job.function, len(job.data))
         if 0 < self._capacity.queue <= self._turns.waiting(kind.caller):
             raise CodecError("too many conversions are waiting (capacity.queue)")
         is_long = False
@@ -93,9 +103,9 @@ class Workers:
             self._turns.join(turn := Turn(kind, anyio.current_time(), is_long))
             try:
                 if not turn.granted.is_set():
-                    await self._wait(turn, seconds)
+                    await self._wait(turn, job.seconds)
                 with turn.scope:
-                    return await self._work(kind.function.rpartition(".")[0], job, data, seconds)
+                    return await self._work(job)
             finally:
                 self.jobs -= 1
                 self._turns.leave(turn, anyio.current_time())
@@ -116,54 +126,52 @@ class Workers:
             self._turns.advance(anyio.current_time())
         self._is_keeping_time = False
 
-    async def _work(self, module: str, job: bytes, data: Payload, seconds: float) -> bytes:
-        worker = await self._take(module)
+    async def _work(self, job: _Job) -> tuple[bytes, object]:
+        """The answer as it came, and decoded."""
+        request = pickle.dumps((job.function, job.arguments, job.seconds))
+        worker = await self._take(job)
         try:
-            with anyio.fail_after(seconds or None):
-                await worker.child.stdin.write((LENGTHS.pack(len(job), len(data.text)), job, data.text))
-                answer = await _read_answer(worker.child)
+            with anyio.fail_after(job.seconds or None):
+                answer = await worker.ask(request, job.data)
+            outcome = answers.decode(answer, job.answer_type)
         except BaseException as error:  # also a cancellation, which so stops the work
             await self._kill(worker)
-            if not isinstance(error, OSError):
+            if not isinstance(error, OSError | answers.Malformed):
                 raise
             self.losses += 1
-            timed_out = isinstance(error, TimeoutError)
-            raise CodecError(
-                f"it took longer than limits.transcode_seconds ({seconds:g})"
-                if timed_out
-                else "the decoder crashed"
-            ) from None
-        worker.modules.add(module)
+            raise _failure(error, job.seconds) from None
+        if worker.obstacle and not self._has_logged_obstacle:
+            self._has_logged_obstacle = True
+            is_unexpected = self._setup.is_confined and sys.platform == "linux"
+            log("warning" if is_unexpected else "info", "workers are not confined", cause=worker.obstacle)
+        worker.modules.add(job.module)
         worker.idle_since = anyio.current_time()
         self._idle.append(worker)
-        return answer
+        return answer, outcome
 
-    async def _take(self, module: str) -> _Worker:
-        while self._idle:
-            worker = max(self._idle, key=lambda each: (module in each.modules, each.idle_since))
+    async def _take(self, job: _Job) -> Worker:
+        """A worker can never read more than at its start, so the first use of a model needs a new one."""
+        if job.model and job.model not in self._setup.models:
+            self._setup = self._setup._replace(models=(*self._setup.models, job.model))
+        while able := [each for each in self._idle if job.model in (None, *each.setup.models)]:
+            worker = max(able, key=lambda each: (job.module in each.modules, each.idle_since))
             self._idle.remove(worker)
             if worker.child.status is None:
                 return worker
             await self._kill(worker)
+        if self._idle and self.alive >= self._count:
+            await self._kill(self._idle.pop(0))
         return self._start()
 
-    def _start(self, *modules: str) -> _Worker:
-        program = "mcp_media_gateway.workers.worker"
-        argv = (sys.executable, "-P", "-m", program, str(self._capacity.worker_bytes), *modules)
-        # Left alone, each library starts a thread, with its buffers, for every CPU of the machine.
-        env = {"VIPS_CONCURRENCY": str(self._cpus), "OPENBLAS_NUM_THREADS": "1"}
-        env |= {name: text for name, text in os.environ.items() if name.upper().startswith(_INHERITED)}
-        if "PYTHONPATH" in env:
-            env["PYTHONPATH"] = os.pathsep.join(sys.path)  # in the order that we search it
+    def _start(self, *modules: str) -> Worker:
         try:
-            # A decoder's complaints may quote its input.
-            child = Child(spawn(argv, env, None, subprocess.DEVNULL, in_our_session=True))
+            worker = Worker(self._setup._replace(modules=modules), self._cpus)
         except OSError as error:
             raise CodecError(f"no worker could be started ({error.strerror})") from None
         self.alive += 1
-        return _Worker(child, set(modules), anyio.current_time())
+        return worker
 
-    async def _kill(self, worker: _Worker) -> None:
+    async def _kill(self, worker: Worker) -> None:
         self.alive -= 1
         await worker.child.kill()
 
@@ -177,15 +185,14 @@ class Workers:
             while self._idle:
                 await self._kill(self._idle.pop())
 
-    def _is_surplus(self, worker: _Worker) -> bool:
+    def _is_surplus(self, worker: Worker) -> bool:
         allowed = _SPARE_IDLE_SECONDS if self.alive > self._count else _IDLE_SECONDS
         return anyio.current_time() - worker.idle_since > allowed
 
 
-async def _read_answer(worker: Child) -> bytes:
-    received = bytearray()
-    while len(received) < LENGTHS.size or len(received) < LENGTHS.size + LENGTHS.unpack_from(received)[0]:
-        if not (chunk := await worker.stdout.read()):
-            raise BrokenPipeError
-        received += chunk
-    return bytes(memoryview(received)[LENGTHS.size :])
+def _failure(error: Exception, seconds: float) -> CodecError:
+    if isinstance(error, TimeoutError):
+        return CodecError(f"it took longer than limits.transcode_seconds ({seconds:g})")
+    if isinstance(error, answers.Malformed):
+        return CodecError("the decoder's answer is malformed")
+    return CodecError("the decoder crashed")

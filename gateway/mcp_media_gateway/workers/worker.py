@@ -3,6 +3,7 @@
 import faulthandler
 import importlib
 import io
+import json
 import os
 import pickle
 import sys
@@ -12,7 +13,8 @@ import pybase64
 
 from gateway_codecs import CodecError, TooLarge
 from mcp_media_gateway.system.memory import cap_memory, keep_freed_pages
-from mcp_media_gateway.workers import LENGTHS
+from mcp_media_gateway.system.sandbox import confine
+from mcp_media_gateway.workers import JOB_HEADER, REPLY_HEADER, Setup, answers, readable
 
 _NICENESS = 10
 _PIECE = 1 << 18
@@ -20,25 +22,39 @@ _ORPHAN_GRACE_SECONDS = 5
 
 
 def main() -> None:
-    cap_memory(int(sys.argv[1]))
+    setup = Setup(*json.loads(sys.argv[1]))
+    cap_memory(setup.max_bytes)
     keep_freed_pages()
     if sys.platform != "win32":
         os.nice(_NICENESS)  # relaying comes first
     jobs, results = sys.stdin.buffer, os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # what a decoder prints must not land among the results
-    for module in sys.argv[2:]:
+    # Before any decoder is loaded, since a thread that has already started would stay free.
+    obstacle = _confine(setup) if setup.is_confined else "confinement is switched off"
+    _reply(results, (obstacle or "").encode())
+    for module in setup.modules:
         importlib.import_module(module)
-    while header := jobs.read(LENGTHS.size):
-        job_size, data_size = LENGTHS.unpack(header)
+    while header := jobs.read(JOB_HEADER.size):
+        job_size, data_size = JOB_HEADER.unpack(header)
         name, arguments, seconds = pickle.loads(jobs.read(job_size))
         data = _read_decoded(jobs, data_size)
         if seconds:  # the pool kills a hung worker, unless the gateway itself was killed
             faulthandler.dump_traceback_later(seconds + _ORPHAN_GRACE_SECONDS, exit=True)
-        result = pickle.dumps(_run(name, data, arguments))
+        result = _run(name, data, arguments)
         faulthandler.cancel_dump_traceback_later()
-        results.writelines((LENGTHS.pack(len(result), 0), result))
-        results.flush()
+        _reply(results, result)
         del data, arguments, result  # an idle worker holds none of its last job
+
+
+def _confine(setup: Setup) -> str | None:
+    os.environ["VIPS_DISC_THRESHOLD"] = "1000g"  # or libvips unpacks a large picture into a temporary file
+    readable.keep_importable(setup.private)
+    return confine(readable.paths(setup.models, setup.private))
+
+
+def _reply(results: BinaryIO, reply: bytes) -> None:
+    results.writelines((REPLY_HEADER.pack(len(reply)), reply))
+    results.flush()
 
 
 def _read_decoded(jobs: BinaryIO, size: int) -> bytes:
@@ -49,16 +65,16 @@ def _read_decoded(jobs: BinaryIO, size: int) -> bytes:
     return data.getvalue()
 
 
-def _run(name: str, data: bytes, arguments: dict[str, object]) -> object:
+def _run(name: str, data: bytes, arguments: dict[str, object]) -> bytes:
     module, _, function = name.rpartition(".")
     try:
-        return getattr(importlib.import_module(module), function)(data, **arguments)
+        return answers.encode(getattr(importlib.import_module(module), function)(data, **arguments))
     except CodecError as error:
-        return error
+        return answers.encode(error)
     except MemoryError:
-        return TooLarge("it needs more memory than capacity.worker_bytes")
+        return answers.encode(TooLarge("it needs more memory than capacity.worker_bytes"))
     except Exception as error:
-        return CodecError(f"the decoder failed ({type(error).__name__})")
+        return answers.encode(CodecError(f"the decoder failed ({type(error).__name__})"))
 
 
 if __name__ == "__main__":
