@@ -17,7 +17,7 @@ _SYSTEM = (
     *("/usr/share", "/etc/localtime", *mimetypes.knownfiles),
     *("/etc/fonts", "/usr/local/share/fonts", "/var/cache/fontconfig"),
     *("/dev/null", "/dev/urandom", "/proc/self", "/proc/cpuinfo", "/proc/meminfo"),
-    *("/sys/devices/system/cpu", "/sys/devices/system/node"),
+    *("/sys/devices/system/cpu", "/sys/devices/system/node", "/sys/fs/cgroup"),
 )
 # A variable that lists folders, its default, and what is needed within each.
 _BY_VARIABLE = (
