@@ -5,20 +5,23 @@ import io
 import json
 import os
 import re
+import shutil
 import socket
 import sys
 import zipfile
 from contextlib import ExitStack
+from pathlib import Path
 
 import pytest
 import pyvips
 
+import gateway_codecs
 from gateway_codecs import ImageLimits, Picture
 from mcp_media_gateway.protocol.payload import Payload
 from mcp_media_gateway.system import sandbox
 from tests.harness import Run, eventually
 from tests.samples import SVG, image
-from tests.workers.test_pool import pool
+from tests.workers.test_pool import SNIFF, pool
 
 OBSTACLE = sandbox.obstacle()
 pytestmark = [pytest.mark.anyio, pytest.mark.skipif(bool(OBSTACLE), reason=str(OBSTACLE))]
@@ -153,3 +156,15 @@ async def test_text_in_an_svg_is_drawn_in_the_same_fonts():
             fit = "gateway_codecs.images.fit"
             pictures.append(await workers.run(fit, Picture, Payload.of(svg), 0, limits=ImageLimits()))
     assert pictures[0] == pictures[1]
+
+
+async def test_decoders_without_bytecode_get_it_though_a_worker_cannot_write(tmp_path, monkeypatch):
+    source, copy = Path(gateway_codecs.__file__).parent, tmp_path / "gateway_codecs"
+    shutil.copytree(source, copy, ignore=shutil.ignore_patterns("__pycache__"))
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    for variable in ("PYTHONDONTWRITEBYTECODE", "PYTHONPYCACHEPREFIX"):
+        monkeypatch.delenv(variable, raising=False)
+    async with pool() as (workers, _):
+        await workers.run(*SNIFF, Payload.of(SVG), 0)
+    eventually(lambda: any(copy.glob("__pycache__/video.*.pyc")))

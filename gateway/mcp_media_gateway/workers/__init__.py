@@ -6,9 +6,10 @@
     process   one worker, as the gateway sees it
     worker    the program that each one runs
     readable  what that program may read
+    bytecode  compiling the decoders, which that program cannot do for the next
     answers   how an outcome comes back
 
-Knows nothing of messages. `worker` alone loads the converting half of `gateway_codecs`.
+Knows nothing of messages. Only `worker` and `bytecode` load the converting half of `gateway_codecs`.
 """
 
 import struct

@@ -14,7 +14,7 @@ import pybase64
 from gateway_codecs import CodecError, TooLarge
 from mcp_media_gateway.system.memory import cap_memory, keep_freed_pages
 from mcp_media_gateway.system.sandbox import confine
-from mcp_media_gateway.workers import JOB_HEADER, REPLY_HEADER, Setup, answers, readable
+from mcp_media_gateway.workers import JOB_HEADER, REPLY_HEADER, Setup, answers, bytecode, readable
 
 _NICENESS = 10
 _PIECE = 1 << 18
@@ -48,6 +48,7 @@ def main() -> None:
 
 def _confine(setup: Setup) -> str | None:
     os.environ["VIPS_DISC_THRESHOLD"] = "1000g"  # or libvips unpacks a large picture into a temporary file
+    bytecode.compile_in_background()
     readable.keep_importable(setup.private)
     return confine(readable.paths(setup.models, setup.private))
 
