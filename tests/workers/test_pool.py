@@ -8,11 +8,11 @@ import anyio
 import psutil
 import pytest
 
-from gateway_codecs import CodecError, Utterance
+from gateway_codecs import Utterance
 from mcp_media_gateway.config.settings import Capacity
 from mcp_media_gateway.protocol.payload import Payload
 from mcp_media_gateway.system.cpus import usable_cpus
-from mcp_media_gateway.workers import turns
+from mcp_media_gateway.workers import NotReady, turns
 from mcp_media_gateway.workers.pool import Workers
 from tests.samples import PNG
 from tests.speech import model_folder, needs_speech, spoken
@@ -68,7 +68,7 @@ async def test_waiting_ends_at_the_deadline_or_at_a_limit_that_was_set(queue, ca
         await occupy(workers, tasks, "a", [])
         tasks.start_soon(lambda: workers.run(*SNIFF, Payload.of(b"waits"), 0, caller="a"))
         await until(lambda: workers.jobs == 2)
-        with pytest.raises(CodecError, match=cause):
+        with pytest.raises(NotReady, match=cause):
             await workers.run(*SNIFF, Payload.of(b"late"), 0.01, caller="a")
         assert workers.jobs == 2
 

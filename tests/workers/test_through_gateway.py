@@ -62,7 +62,8 @@ def test_a_killed_or_hung_worker_costs_one_block(tmp_path, is_killed, cause):
         assert (gateway.read_back(link["uri"]), after) == (flat("BMP"), text("after"))
         assert cause in note["text"]
         assert not is_alive(worker.pid)
-        assert gateway.blocks(image(flat("BMP")))[0]["type"] == "image"
+        assert gateway.blocks(image(flat("BMP", 9, 9)))[0]["type"] == "image"
+        assert cause in gateway.blocks(image(flat("BMP")))[1]["text"]
 
 
 def test_a_cancelled_request_stops_its_worker_and_gets_no_answer(tmp_path):

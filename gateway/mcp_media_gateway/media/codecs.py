@@ -49,7 +49,10 @@ ANSWER_TYPES: dict[str, object] = {
 async def in_worker(
     call: Call, function: Callable[Concatenate[bytes, P], T], data: Payload, *_: P.args, **named: P.kwargs
 ) -> T:
-    """Further arguments go by name, and one named `model` is a folder that may be read. Raises CodecError."""
+    """Further arguments go by name, and one named `model` is a folder that may be read.
+
+    Raises CodecError, which is a `workers.NotReady` if the job may succeed on another try.
+    """
     name = function if isinstance(function, str) else f"{function.__module__}.{function.__name__}"
     conversation, seconds = call.conversation, call.policy.limits.transcode_seconds
     result: T = await conversation.services.workers.run(

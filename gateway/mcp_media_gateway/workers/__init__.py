@@ -2,7 +2,10 @@
 
     pool      gives jobs to workers, and retires idle ones
     turns     whose job runs next
-    cache     the answers to recent jobs
+    key       whether two jobs are equal
+    sharing   one run for equal jobs
+    cache     the answers and failures of recent jobs
+    watchdog  when a job has had its time
     process   one worker, as the gateway sees it
     worker    the program that each one runs
     readable  what that program may read
@@ -15,10 +18,19 @@ Knows nothing of messages. Only `worker` and `bytecode` load the converting half
 import struct
 from typing import NamedTuple
 
+from gateway_codecs import CodecError
+
 # A job is these two lengths, a pickle, then base64.
 JOB_HEADER = struct.Struct("<QQ")
-# A reply is its length, then that many bytes. A worker's first says why it is not confined, or is empty.
-REPLY_HEADER = struct.Struct("<Q")
+# A reply is its length, the processor time that the worker has used, then that many bytes.
+# A worker's first says why it is not confined, or is empty.
+REPLY_HEADER = struct.Struct("<Qd")
+# A starved job may take this many times its limit on the clock.
+MAX_STRETCH = 5
+
+
+class NotReady(CodecError):
+    """The job found no free worker, or too little of the processor. It has not failed."""
 
 
 class Setup(NamedTuple):

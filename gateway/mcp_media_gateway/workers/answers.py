@@ -12,6 +12,7 @@ _ERRORS = {
     if isinstance(kind, type) and issubclass(kind, CodecError)
 }
 _TEXT_WITH_SURROGATES = 1
+_MAX_MESSAGE_LENGTH = 1000
 
 
 class Malformed(Exception):
@@ -35,7 +36,7 @@ def decode(answer: bytes, declared: Any) -> Any:
     try:
         error, value = msgspec.msgpack.decode(answer, type=tuple[str | None, Any], ext_hook=_unescaped)
         if error is not None:
-            return _ERRORS[error](msgspec.convert(value, str))
+            return _ERRORS[error](msgspec.convert(value, str)[:_MAX_MESSAGE_LENGTH])
         return msgspec.convert(value, declared, builtin_types=(bytes,))
     except (msgspec.DecodeError, KeyError, ValueError, TypeError, OverflowError, RecursionError):
         raise Malformed from None

@@ -1,15 +1,25 @@
-"""The answers to recent jobs, within a number of bytes."""
+"""How recent jobs ended: answers within a number of bytes, and failures for some minutes."""
 
-import hashlib
 from collections import OrderedDict
+from typing import NamedTuple
 
 import anyio
 
-# Hashing less than this is quicker than handing it to a thread.
-_INLINE_BYTES = 1 << 18
+from gateway_codecs import CodecError
+from mcp_media_gateway.recent import Recent
+from mcp_media_gateway.workers.key import Key
+
+FAILURE_SECONDS = 300
+_MAX_FAILURES = 1000
 # A job on a larger file often reads only a part of it, such as a page, and so costs less than the hash.
-_LARGEST_INPUT = 1 << 24
+_MAX_INPUT_BYTES = 1 << 24
 _ENTRY_BYTES = 200
+
+
+class _Failure(NamedTuple):
+    digest: bytes
+    error: CodecError
+    until: float
 
 
 class Cache:
@@ -17,27 +27,30 @@ class Cache:
         self._limit = limit
         self._size = 0
         self._answers: OrderedDict[bytes, bytes] = OrderedDict()
+        self._failures: Recent[bytes, _Failure] = Recent(_MAX_FAILURES)
 
-    async def key(self, job: object, data: memoryview) -> bytes | None:
-        """None for a job that is not worth remembering."""
-        if not self._limit or len(data) > _LARGEST_INPUT:
-            return None
-        digest = hashlib.sha256(f"{job!a}\n".encode())
-        if len(data) < _INLINE_BYTES:
-            digest.update(data)
-        else:
-            await anyio.to_thread.run_sync(digest.update, data)
-        return digest.digest()
+    async def key(self, job: object, data: memoryview) -> Key:
+        return await Key.of(job, data, _MAX_INPUT_BYTES if self._limit else 0)
 
-    def get(self, key: bytes | None) -> bytes | None:
-        return self._answers.get(key) if key else None
+    def answer(self, key: Key) -> bytes | None:
+        if (answer := self._answers.get(key.outline)) is not None:
+            self._answers.move_to_end(key.outline)
+        return answer
 
-    def remember(self, key: bytes | None, answer: bytes) -> None:
-        if not key or _ENTRY_BYTES + len(answer) > self._limit:
+    def remember_answer(self, key: Key, answer: bytes) -> None:
+        if not key.is_exact or key.outline in self._answers or _ENTRY_BYTES + len(answer) > self._limit:
             return
-        if key not in self._answers:
-            self._answers[key] = answer
-            self._size += _ENTRY_BYTES + len(answer)
-        self._answers.move_to_end(key)
+        self._answers[key.outline] = answer
+        self._size += _ENTRY_BYTES + len(answer)
         while self._size > self._limit:
             self._size -= _ENTRY_BYTES + len(self._answers.popitem(last=False)[1])
+
+    async def failure(self, key: Key) -> CodecError | None:
+        failure = self._failures.get(key.outline)
+        if failure and anyio.current_time() < failure.until and failure.digest == await key.digest():
+            return failure.error
+        return None
+
+    async def remember_failure(self, key: Key, error: CodecError) -> None:
+        digest = await key.digest()
+        self._failures[key.outline] = _Failure(digest, error, anyio.current_time() + FAILURE_SECONDS)

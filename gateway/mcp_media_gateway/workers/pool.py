@@ -14,9 +14,11 @@ from mcp_media_gateway.config.settings import Capacity
 from mcp_media_gateway.protocol.payload import Payload
 from mcp_media_gateway.system.cpus import usable_cpus
 from mcp_media_gateway.telemetry.logs import log
-from mcp_media_gateway.workers import Setup, answers
+from mcp_media_gateway.workers import NotReady, Setup, answers
 from mcp_media_gateway.workers.cache import Cache
+from mcp_media_gateway.workers.key import Key
 from mcp_media_gateway.workers.process import Worker
+from mcp_media_gateway.workers.sharing import SharedRuns
 from mcp_media_gateway.workers.turns import PATIENCE_SECONDS, Kind, Turn, Turns
 
 _IDLE_SECONDS = 60
@@ -58,6 +60,7 @@ class Workers:
         self._setup = Setup(capacity.worker_bytes, is_confined, tuple(private))
         self._has_logged_obstacle = False
         self._cache = Cache(capacity.cache_bytes)
+        self._shared = SharedRuns(tasks)
         tasks.start_soon(self._retire_idle)
 
     async def run(
@@ -74,18 +77,21 @@ class Workers:
         """Call `function(data, **arguments)`, and decode what it returns as `answer_type`.
 
         An argument named `model` is a folder that the worker may read. The job may wait for `seconds`, and
-        then run as long. Failures are CodecErrors.
+        then use as much processor time. Failures are CodecErrors, and all but NotReady are remembered.
+        One caller's equal jobs share a run, and with it the value that is returned.
         """
-        key = await self._cache.key((caller, function, arguments), data.text)
-        if (answer := self._cache.get(key)) is None:
-            job = _Job(function, answer_type, arguments, data, seconds, caller)
-            answer, result = await self._in_turn(job)
-        else:
-            result = answers.decode(answer, answer_type)
-        if isinstance(result, CodecError):
-            raise type(result)(*result.args)  # raising `result` would tie it, and the data, into a cycle
-        self._cache.remember(key, answer)
-        return result
+        key = await self._cache.key((caller, function, arguments, seconds), data.text)
+        if (answer := self._cache.answer(key)) is not None:
+            return answers.decode(answer, answer_type)
+        job = _Job(function, answer_type, arguments, data, seconds, caller)
+        outcome = await self._cache.failure(key) or await self._shared.outcome(
+            key, lambda: self._run_and_remember(key, job)
+        )
+        if isinstance(outcome, CodecError):
+            raise _copy(outcome)
+        if isinstance(outcome, Exception):
+            raise outcome
+        return outcome
 
     def warm(self) -> None:
         """Unless there is a worker, start one that loads the picture decoder ahead of need."""
@@ -93,10 +99,21 @@ class Workers:
             with suppress(CodecError):  # the first job will say so
                 self._idle.append(self._start(_PICTURES))
 
+    async def _run_and_remember(self, key: Key, job: _Job) -> object:
+        try:
+            answer, outcome = await self._in_turn(job)
+        except CodecError as error:
+            answer, outcome = b"", _copy(error)
+        if not isinstance(outcome, CodecError):
+            self._cache.remember_answer(key, answer)
+        elif not isinstance(outcome, NotReady):
+            await self._cache.remember_failure(key, outcome)
+        return outcome
+
     async def _in_turn(self, job: _Job) -> tuple[bytes, object]:
         kind = Kind.of(job.caller, job.function, len(job.data))
         if 0 < self._capacity.queue <= self._turns.waiting(kind.caller):
-            raise CodecError("too many conversions are waiting (capacity.queue)")
+            raise NotReady("too many conversions are waiting (capacity.queue)")
         is_long = False
         while True:  # a second time if it loses the spare place
             self.jobs += 1
@@ -118,7 +135,7 @@ class Workers:
         with anyio.move_on_after(seconds or None):
             await turn.granted.wait()
         if not turn.granted.is_set():
-            raise CodecError(f"no worker was free within limits.transcode_seconds ({seconds:g})")
+            raise NotReady(f"no worker was free within limits.transcode_seconds ({seconds:g})")
 
     async def _keep_time(self) -> None:
         while self._turns.is_anyone_waiting:
@@ -131,15 +148,17 @@ class Workers:
         request = pickle.dumps((job.function, job.arguments, job.seconds))
         worker = await self._take(job)
         try:
-            with anyio.fail_after(job.seconds or None):
-                answer = await worker.ask(request, job.data)
+            answer = await worker.ask(request, job.data, job.seconds)
             outcome = answers.decode(answer, job.answer_type)
         except BaseException as error:  # also a cancellation, which so stops the work
             await self._kill(worker)
-            if not isinstance(error, OSError | answers.Malformed):
-                raise
-            self.losses += 1
-            raise _failure(error, job.seconds) from None
+            if isinstance(error, Exception):
+                self.losses += 1
+            if isinstance(error, OSError):
+                raise CodecError("the decoder crashed") from None
+            if isinstance(error, answers.Malformed):
+                raise CodecError("the decoder's answer is malformed") from None
+            raise
         if worker.obstacle and not self._has_logged_obstacle:
             self._has_logged_obstacle = True
             is_unexpected = self._setup.is_confined and sys.platform == "linux"
@@ -167,7 +186,7 @@ class Workers:
         try:
             worker = Worker(self._setup._replace(modules=modules), self._cpus)
         except OSError as error:
-            raise CodecError(f"no worker could be started ({error.strerror})") from None
+            raise NotReady(f"no worker could be started ({error.strerror})") from None
         self.alive += 1
         return worker
 
@@ -190,9 +209,6 @@ class Workers:
         return anyio.current_time() - worker.idle_since > allowed
 
 
-def _failure(error: Exception, seconds: float) -> CodecError:
-    if isinstance(error, TimeoutError):
-        return CodecError(f"it took longer than limits.transcode_seconds ({seconds:g})")
-    if isinstance(error, answers.Malformed):
-        return CodecError("the decoder's answer is malformed")
-    return CodecError("the decoder crashed")
+def _copy(error: CodecError) -> CodecError:
+    """An error that has been raised holds its traceback, and through that the job's data."""
+    return type(error)(*error.args)

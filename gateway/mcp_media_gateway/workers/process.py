@@ -12,6 +12,7 @@ from mcp_media_gateway.system.child import Child
 from mcp_media_gateway.system.spawning import spawn
 from mcp_media_gateway.workers import JOB_HEADER, REPLY_HEADER, Setup
 from mcp_media_gateway.workers.answers import Malformed
+from mcp_media_gateway.workers.watchdog import Watchdog
 
 # Workers open untrusted bytes, so they inherit only what Python and the decoders need.
 _INHERITED = (
@@ -30,22 +31,25 @@ class Worker:
         self.obstacle: str | None = None
         """Why it is not confined, or empty if it is. Known after its first job."""
         self._received = bytearray()
+        self._cpu_seconds = 0.0
         argv = (sys.executable, "-P", "-m", "mcp_media_gateway.workers.worker", json.dumps(setup))
         # A decoder's complaints may quote its input.
-        self.child = Child(spawn(argv, _environment(cpus), None, subprocess.DEVNULL, in_our_session=True))
+        spawned = spawn(argv, _environment(cpus), None, subprocess.DEVNULL, in_our_session=True)
+        self.child, self._pid = Child(spawned), spawned.process.pid
 
-    async def ask(self, job: bytes, data: Payload) -> bytes:
-        """Raises OSError if it ends meanwhile, or Malformed."""
-        await self.child.stdin.write((JOB_HEADER.pack(len(job), len(data.text)), job, data.text))
-        if self.obstacle is None:
-            self.obstacle = (await self._reply()).decode(errors="replace")
-        answer = await self._reply()
+    async def ask(self, job: bytes, data: Payload, seconds: float) -> bytes:
+        """Raises a CodecError if it runs out of time, OSError if it ends meanwhile, or Malformed."""
+        with Watchdog(self._pid, self._cpu_seconds, seconds).watching():
+            await self.child.stdin.write((JOB_HEADER.pack(len(job), len(data.text)), job, data.text))
+            if self.obstacle is None:
+                self.obstacle = (await self._reply()).decode(errors="replace")
+            answer = await self._reply()
         if self._received:  # it would be taken for the answer to the next job
             raise Malformed
         return answer
 
     async def _reply(self) -> bytes:
-        (size,) = REPLY_HEADER.unpack(await self._read(REPLY_HEADER.size))
+        size, self._cpu_seconds = REPLY_HEADER.unpack(await self._read(REPLY_HEADER.size))
         if 0 < self.setup.max_bytes < size:
             raise Malformed
         return await self._read(size)

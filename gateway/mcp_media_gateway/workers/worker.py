@@ -7,6 +7,7 @@ import json
 import os
 import pickle
 import sys
+import time
 from typing import BinaryIO
 
 import pybase64
@@ -14,7 +15,15 @@ import pybase64
 from gateway_codecs import CodecError, TooLarge
 from mcp_media_gateway.system.memory import cap_memory, keep_freed_pages
 from mcp_media_gateway.system.sandbox import confine
-from mcp_media_gateway.workers import JOB_HEADER, REPLY_HEADER, Setup, answers, bytecode, readable
+from mcp_media_gateway.workers import (
+    JOB_HEADER,
+    MAX_STRETCH,
+    REPLY_HEADER,
+    Setup,
+    answers,
+    bytecode,
+    readable,
+)
 
 _NICENESS = 10
 _PIECE = 1 << 18
@@ -39,7 +48,7 @@ def main() -> None:
         name, arguments, seconds = pickle.loads(jobs.read(job_size))
         data = _read_decoded(jobs, data_size)
         if seconds:  # the pool kills a hung worker, unless the gateway itself was killed
-            faulthandler.dump_traceback_later(seconds + _ORPHAN_GRACE_SECONDS, exit=True)
+            faulthandler.dump_traceback_later(MAX_STRETCH * (seconds + _ORPHAN_GRACE_SECONDS), exit=True)
         result = _run(name, data, arguments)
         faulthandler.cancel_dump_traceback_later()
         _reply(results, result)
@@ -54,7 +63,7 @@ def _confine(setup: Setup) -> str | None:
 
 
 def _reply(results: BinaryIO, reply: bytes) -> None:
-    results.writelines((REPLY_HEADER.pack(len(reply)), reply))
+    results.writelines((REPLY_HEADER.pack(len(reply), time.process_time()), reply))
     results.flush()
 
 

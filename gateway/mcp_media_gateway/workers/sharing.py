@@ -1,0 +1,63 @@
+"""Equal jobs in flight share one run, which lasts for as long as anyone waits for it."""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, field
+
+import anyio
+from anyio.abc import TaskGroup
+
+from mcp_media_gateway.workers import NotReady
+from mcp_media_gateway.workers.key import Key
+
+
+@dataclass(eq=False)
+class _Run:
+    key: Key
+    waiters: int = 0
+    outcome: object = field(default_factory=lambda: NotReady("the gateway is stopping"))
+    ended: anyio.Event = field(default_factory=anyio.Event)
+    scope: anyio.CancelScope = field(default_factory=anyio.CancelScope)
+
+
+class SharedRuns:
+    def __init__(self, tasks: TaskGroup) -> None:
+        self._tasks = tasks
+        self._runs: dict[bytes, list[_Run]] = {}
+
+    async def outcome(self, key: Key, work: Callable[[], Awaitable[object]]) -> object:
+        """What `work`, or that of an equal job, returns or raises."""
+        run = await self._equal_run(key) or self._start(key, work)
+        run.waiters += 1
+        try:
+            await run.ended.wait()
+            return run.outcome
+        finally:
+            run.waiters -= 1
+            if not run.waiters and not run.ended.is_set():
+                run.scope.cancel()
+
+    async def _equal_run(self, key: Key) -> _Run | None:
+        compared: list[_Run] = []
+        # Runs begin and end while a large input is hashed.
+        while run := next((each for each in self._runs.get(key.outline, ()) if each not in compared), None):
+            if await key.digest() == await run.key.digest() and not run.scope.cancel_called:
+                return run
+            compared.append(run)
+        return None
+
+    def _start(self, key: Key, work: Callable[[], Awaitable[object]]) -> _Run:
+        self._tasks.start_soon(self._carry_out, run := _Run(key), work)
+        self._runs.setdefault(key.outline, []).append(run)
+        return run
+
+    async def _carry_out(self, run: _Run, work: Callable[[], Awaitable[object]]) -> None:
+        try:
+            with run.scope:
+                run.outcome = await work()
+        except Exception as error:  # a bug must cost only those who wait
+            run.outcome = error
+        finally:
+            self._runs[run.key.outline].remove(run)
+            if not self._runs[run.key.outline]:
+                del self._runs[run.key.outline]
+            run.ended.set()
