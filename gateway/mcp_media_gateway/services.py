@@ -1,5 +1,6 @@
 """What all conversations of one gateway process share."""
 
+import os
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
@@ -9,6 +10,7 @@ from typing import TYPE_CHECKING
 import anyio
 from anyio.abc import TaskGroup
 
+from mcp_media_gateway import PROGRAM
 from mcp_media_gateway.config import Config
 from mcp_media_gateway.protocol.leases import Inflight
 from mcp_media_gateway.system.memory import keep_freed_pages
@@ -56,9 +58,19 @@ class Services:
 
     @cached_property
     def workers(self) -> "Workers":
+        import platformdirs
+
+        from mcp_media_gateway.store.layout import FOLDER
         from mcp_media_gateway.workers.pool import Workers
 
-        return Workers(self.config.capacity, self.tasks)
+        config, capacity = self.config, self.config.capacity
+        private = (
+            config.path,
+            os.path.join(config.store.url or platformdirs.user_cache_dir(PROGRAM, appauthor=False), FOLDER),
+            platformdirs.user_state_dir(PROGRAM, appauthor=False),
+        )
+        paths = [os.path.abspath(path) for path in private if path]
+        return Workers(capacity, self.tasks, private=paths, is_confined=capacity.confine_workers)
 
 
 @asynccontextmanager

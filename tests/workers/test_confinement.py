@@ -7,6 +7,7 @@ import os
 import re
 import shutil
 import socket
+import subprocess
 import sys
 import zipfile
 from contextlib import ExitStack
@@ -59,6 +60,7 @@ async def attempt(workers, *deeds, **named):
 @pytest.mark.parametrize("has_landlock", [True, False])
 def test_a_worker_reaches_nothing_of_the_gateways_unless_the_log_says_so(planted, tmp_path, has_landlock):
     (config := tmp_path / "config.toml").write_text('profile = "claude"')
+    (tmp_path / "library-1.dist-info").mkdir()  # as `pip install --target` leaves it
     (victim := tmp_path / "victim").write_text("kept")
     env = os.environ | {"PYTHONPATH": f"{os.environ['PYTHONPATH']}{os.pathsep}{tmp_path}"}
     program = {} if has_landlock else {"program": [sys.executable, "-c", WITHOUT_LANDLOCK]}
@@ -90,6 +92,20 @@ def test_a_worker_reaches_nothing_of_the_gateways_unless_the_log_says_so(planted
         else:
             eventually(lambda: 'warning workers are not confined cause="Landlock is not' in gateway.log)
             assert gateway.log.count("not confined") == 1
+
+
+@pytest.mark.parametrize(
+    ("program", "line"),
+    [
+        (["-m", "mcp_media_gateway"], "are confined."),
+        (["-c", WITHOUT_LANDLOCK], "are not confined: Landlock"),
+    ],
+    ids=["with", "without"],
+)
+def test_status_says_whether_workers_are_confined(tmp_path, program, line):
+    env = {"HOME": str(tmp_path), "PYTHONPATH": os.getenv("PYTHONPATH", "")}
+    command = [sys.executable, *program, "status"]
+    assert f"Workers {line}" in subprocess.check_output(command, env=env, cwd=tmp_path, text=True)
 
 
 async def test_private_paths_amid_packages_stay_closed_and_the_packages_load(planted, tmp_path, monkeypatch):

@@ -15,6 +15,7 @@ from mcp_media_gateway.client_files import health
 from mcp_media_gateway.client_files.known_clients import CLIENTS, files_found
 from mcp_media_gateway.errors import UsageError
 from mcp_media_gateway.store import Store, Summary, open_store
+from mcp_media_gateway.system import sandbox
 
 Report = dict[str, Any]
 
@@ -25,6 +26,7 @@ def main(args: Namespace) -> int:
         "version": __version__,
         "clients": [_client(name, path) for name, path in files_found()],
         "store": _store(settings),
+        "workers": _workers(settings),
         "features": {name: _feature(name, settings) for name in features.FEATURES},
     }
     if args.json:
@@ -60,6 +62,11 @@ def _store(settings: config.Config) -> Report:
     return {"objects": summary.objects, "bytes": summary.size, "error": None}
 
 
+def _workers(settings: config.Config) -> Report:
+    cause = sandbox.obstacle() if settings.capacity.confine_workers else "capacity.confine_workers is off"
+    return {"confined": not cause, "cause": cause}
+
+
 def _feature(name: str, settings: config.Config) -> Report:
     feature = features.FEATURES[name]
     note = "" if feature.is_available else features.remedy(name)
@@ -87,6 +94,8 @@ def _show(report: Report) -> None:
     held = report["store"]
     say("")
     say(held["error"] or f"The store holds {store.in_words(Summary(held['objects'], held['bytes']))}.")
+    cause = report["workers"]["cause"]
+    say(f"Workers are not confined: {cause}." if cause else "Workers are confined.")
     say("")
     say("Features")
     for name, feature in report["features"].items():

@@ -68,7 +68,7 @@ def load(args: Namespace) -> Config:
         return Server(_given_name(args) or name or _short_name(connection), connection, layers, hidden)
 
     servers = [server(None)] if ad_hoc else [server(name) for name in names]
-    return Config({server.name: server for server in servers}, policy_of(sources), **process)
+    return Config({server.name: server for server in servers}, policy_of(sources), path=path, **process)
 
 
 def _with_variables(args: Namespace) -> Namespace:

@@ -81,6 +81,8 @@ class Config:
     http: Http = field(default_factory=Http)
     auth: Auth = field(default_factory=Auth)
     log: Log = field(default_factory=Log)
+    path: str | None = None
+    """The file that it was read from."""
 
     @property
     def needs_store(self) -> bool:

@@ -154,7 +154,7 @@ class Limits(Section, frozen=True):
     read_bytes: Annotated[Count, doc("Size of a whole resources/read reply.")] = 10_000_000
     incoming_bytes: Annotated[Count, doc("Size of one message from either side.")] = 268_435_456
     pixels: Annotated[Count, doc("Pixels in the largest image that a decoder may open.")] = 200_000_000
-    transcode_seconds: Annotated[Seconds, doc("Time for one conversion.")] = 30
+    transcode_seconds: Annotated[Seconds, doc("Processor time for one conversion.")] = 30
 
 
 class Links(Section, frozen=True):
@@ -253,6 +253,10 @@ class Capacity(Section, frozen=True):
         ),
     ] = None
     worker_bytes: Annotated[Count, doc("Memory of one worker. Enforced on Linux.")] = 2_147_483_648
+    confine_workers: Annotated[
+        bool,
+        doc("On Linux, a worker reads only code, fonts and models, and cannot write, connect or signal."),
+    ] = True
     queue: Annotated[
         Count,
         doc("Conversions of one caller that may wait for a worker. 0 lets each wait until its deadline."),
