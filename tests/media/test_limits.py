@@ -67,7 +67,7 @@ def test_only_the_largest_block_becomes_a_link(gateway):
     assert path.read_bytes() == gateway.read_back(link["uri"]) == pdf(90_000)
     if sys.platform != "win32":
         assert [stat.S_IMODE(each.stat().st_mode) for each in (path, *path.parents[:2])] == [
-            0o600,
+            0o400,
             0o700,
             0o700,
         ]
