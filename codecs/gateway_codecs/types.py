@@ -106,12 +106,45 @@ class VideoFacts(NamedTuple):
     has_sound: bool
 
 
+class Heading(NamedTuple):
+    title: str
+    part: int
+    """The part of the document that it leads to, from 1."""
+    level: int = 1
+
+
+class Member(NamedTuple):
+    """A file inside an archive, a mail or a PDF."""
+
+    name: str
+    """Unique in its file, and free of control characters."""
+    size: int
+    remark: str = ""
+    """Such as "needs a password"."""
+
+
+class Unpacked(NamedTuple):
+    name: str
+    data: bytes = b""
+    label: str | None = None
+    """The type, with any charset, that the file around it declares."""
+    error: str | None = None
+    """Why there is no data."""
+
+
 class Document(NamedTuple):
     parts: tuple[str, ...]
     """The text in reading order. With a `unit`, one part for each, which opens with its mark."""
     unit: Literal["page", "slide", "sheet"] | None = None
     scanned: tuple[int, ...] = ()
     """The pages, from 1, whose words are only in a picture."""
+    outline: tuple[Heading, ...] = ()
+    """Bookmarks, or slide titles. Other headings are the lines of the text that start with #."""
+    pictures: int = 0
+    """How many the text marks as [Picture N]."""
+    members: tuple[Member, ...] = ()
+    remarks: tuple[str, ...] = ()
+    """Sentences on what the text leaves out or only guesses."""
 
 
 class Utterance(NamedTuple):
