@@ -4,6 +4,7 @@ What is exported here reads a few small slices of its input and loads no decoder
 
     sniffing      what type some bytes are, from `signatures`, `containers`, `mpeg_audio` and `markup`
     labels        what a MIME label means
+    charsets      bytes as text; it loads a detector only when it has to guess
     reconciling   which label some bytes should carry
     headers       an image's size, and whether all of it is there
 

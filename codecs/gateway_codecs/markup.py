@@ -1,22 +1,13 @@
-"""Tell text from binary, and recognise SVG, HTML, JSON, RTF and PostScript from how they start."""
+"""Recognise SVG, HTML, JSON, RTF and PostScript from how they start."""
 
-import codecs
 import re
 
+from .charsets import preview
 from .labels import RTF, SVG
 from .types import Sliceable
 
 _HEAD = 4096
 _LONG_PROLOG = 65536
-
-# The UTF-32 marks go first: one of them starts with a UTF-16 mark.
-_BYTE_ORDER_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
-_CONTROL = r"[\x00-\x06\x0e-\x19\x1c-\x1f]"
 
 # What may precede the root element.
 _PROLOG = r"""(?sx)(?:
@@ -26,28 +17,12 @@ _SVG_ROOT = r"<(?:[\w.-]+:)?svg[\s/>]"
 _HTML_ROOT = r"(?i)<(?:html|head|body|title|meta|h1|center)[\s/>]"
 
 
-def as_text(head: bytes) -> str | None:
-    """The start of a file as text, or None if it is binary. Legacy 8-bit encodings count as text."""
-    text = head.decode(_encoding(head), "replace").removeprefix("\ufeff")
-    return None if re.search(_CONTROL, text) else text
-
-
-def _encoding(head: bytes) -> str:
-    for mark, encoding in _BYTE_ORDER_MARKS:
-        if head.startswith(mark):
-            return encoding
-    # Without a mark, UTF-16 shows as ASCII in every other byte.
-    if re.match(rb"(?:[\t-\r -~]\x00){4}", head):
-        return "utf-16-le"
-    return "utf-16-be" if re.match(rb"(?:\x00[\t-\r -~]){4}", head) else "utf-8"
-
-
 def document_type(data: Sliceable) -> str | None:
-    text = (as_text(data[:_HEAD]) or "").lstrip()
+    text = (preview(data[:_HEAD]) or "").lstrip()
     if text.startswith("<"):
         may_have_long_prolog = len(data) > _HEAD and text.startswith(("<?", "<!"))
         return _markup_type(text) or (
-            _markup_type(as_text(data[:_LONG_PROLOG]) or "") if may_have_long_prolog else None
+            _markup_type(preview(data[:_LONG_PROLOG]) or "") if may_have_long_prolog else None
         )
     if text.startswith("{\\rtf1"):
         return RTF

@@ -8,7 +8,7 @@ import re
 from collections.abc import Callable
 from functools import cache
 
-from . import containers, markup, mpeg_audio
+from . import charsets, containers, mpeg_audio
 from .containers import Types
 from .types import Sliceable
 
@@ -146,4 +146,4 @@ def _is_prose(signature: bytes, head: bytes) -> bool:
     """Whether this is a text that happens to start with, say, "GIF89a"."""
     if not signature.isascii() or b"\0" in head:
         return False
-    return markup.as_text(head) is not None
+    return charsets.preview(head) is not None

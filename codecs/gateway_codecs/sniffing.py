@@ -5,7 +5,7 @@ from enum import Enum, auto
 from functools import cache
 from typing import TYPE_CHECKING, NamedTuple
 
-from . import markup, mpeg_audio, signatures
+from . import charsets, markup, mpeg_audio, signatures
 from .containers import Types
 from .labels import RTF, SIGNED_TYPES, SVG, UNKNOWN_TYPE, essence, is_text
 from .types import Sliceable
@@ -76,14 +76,14 @@ def examine(data: Sliceable) -> Finding | None:
 def guess(data: Sliceable) -> str | None:
     """A slower and less certain answer, for binary data that `examine` does not know."""
     head = data[:_MAGIC_HEAD]
-    if markup.as_text(head) is not None:
+    if charsets.preview(head) is not None:
         return None
     return signatures.by_short_signature(head) or _by_magic(head) or mpeg_audio.stream_near(data, 0)
 
 
 def _is_utf16(data: Sliceable) -> bool:
     """Its byte order mark is also the start of an MPEG frame."""
-    return data[:2] == b"\xff\xfe" and markup.as_text(data[:_MAGIC_HEAD]) is not None
+    return data[:2] == b"\xff\xfe" and charsets.preview(data[:_MAGIC_HEAD]) is not None
 
 
 def _by_magic(head: bytes) -> str | None:
