@@ -13,6 +13,8 @@ The modules that convert media load decoders, so they are imported by name where
     images        fitting, tiling and checking pictures; `tiling` is their geometry, and loads no decoder
     documents     the text of PDFs, office files and books
     archives      what a zip or a tar holds
+    mail          eml, mbox and msg; `members` names and takes out the files inside these and archives
+    html          the text of a web page
     audio         transcoding; `soundtrack` reads the samples, and `pcm` those that have no header
     video         stills
     speech        transcripts, by `whisper`

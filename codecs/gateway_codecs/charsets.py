@@ -8,9 +8,9 @@ _HEAD = 8192
 _SAMPLE = 32768
 _WESTERN = "cp1252"
 # A few accents fit many charsets about equally. The commonest wins unless another is this much likelier.
-_WESTERN_ODDS = 1.5
+_WESTERN_ODDS = 2
 # A lone byte that is more likely meant than stray: a sign such as €, or an accented letter in a word.
-_WESTERN_BYTE = rb"[\x80\x92\x96\x97\xa3\xa9\xb0]|[\xc0-\xfc](?:(?<=[A-Za-z].)|[a-z])"
+_WESTERN_BYTE = rb"[\x80\x92\x96\x97\xa3\xa9\xb0]|[\xc0-\xfc](?:(?<=[A-Za-z].)|[a-z])| [\xe0\xe8] "
 
 # The UTF-32 marks go first: one of them starts with a UTF-16 mark.
 _BYTE_ORDER_MARKS = {
@@ -63,6 +63,13 @@ def decode(data: bytes, label: str | None = None) -> Decoded:
         return utf8
     # Many servers label everything as UTF-8, so that label yields to bytes that are plainly something else.
     return _read(data, _detect(data))._replace(is_guess=True)
+
+
+def remark(decoded: Decoded) -> str:
+    """What a reader should be told about a guess."""
+    if "\ufffd" in decoded.text:
+        return f"The text was read as {decoded.charset}; bytes that do not fit it are shown as \ufffd."
+    return f"The text's charset was guessed to be {decoded.charset}."
 
 
 def looks_like_text(head: bytes, label: str | None = None) -> bool:

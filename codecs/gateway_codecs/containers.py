@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import NamedTuple
 
-from .labels import DOC, DOCX, ENCRYPTED_OFFICE, EPUB, PPT, PPTX, XLS, XLSX
+from .labels import DOC, DOCX, ENCRYPTED_OFFICE, EPUB, MSG, PPT, PPTX, XLS, XLSX
 from .types import Sliceable
 
 Types = tuple[str, ...]
@@ -232,7 +232,7 @@ _TELLING_STREAMS = {
     "Book": XLS,
     "PowerPoint Document": PPT,
     "EncryptedPackage": ENCRYPTED_OFFICE,
-    "__properties_version1.0": "application/vnd.ms-outlook",
+    "__properties_version1.0": MSG,
 }
 _OLE_ENTRY = 128
 

@@ -10,6 +10,7 @@ ODT, ODS, ODP = (
     f"application/vnd.oasis.opendocument.{kind}" for kind in ("text", "spreadsheet", "presentation")
 )
 PDF, EPUB, RTF = "application/pdf", "application/epub+zip", "application/rtf"
+EML, MBOX, MSG = "message/rfc822", "application/mbox", "application/vnd.ms-outlook"
 # A docx, xlsx or pptx with a password, whose bytes no longer say which. The name is libmagic's.
 ENCRYPTED_OFFICE = "application/encrypted"
 
@@ -98,7 +99,7 @@ _SIGNED = {
     XLS: "xls application/msexcel",
     PPT: "ppt application/mspowerpoint",
     ENCRYPTED_OFFICE: "cfb",
-    "application/vnd.ms-outlook": "msg",
+    MSG: "msg",
     "application/x-ole-storage": "cfb",
     ODT: "odt",
     ODS: "ods",
@@ -167,7 +168,8 @@ _OTHER = {
     "audio/l16": "pcm",
     RTF: "rtf text/rtf",
     "application/postscript": "ps eps image/eps image/x-eps",
-    "message/rfc822": "eml",
+    EML: "eml",
+    MBOX: "mbox",
 }
 
 _NAMES = {mime: names.split() for mime, names in (_SIGNED | _TEXT | _OTHER).items()}
@@ -201,6 +203,10 @@ ARCHIVE_TYPES = frozenset(
     )
 )
 """What `archives.listing` reads."""
+MAIL_TYPES = frozenset({EML, MBOX, MSG, "message/global"})
+"""What `mail.read` reads."""
+HTML_TYPES = frozenset({"text/html", "application/xhtml+xml"})
+"""What `html.read` reads."""
 
 _SUFFIX_EXTENSIONS = {"json": ".json", "xml": ".xml", "yaml": ".yaml", "zip": ".zip", "gzip": ".gz"}
 

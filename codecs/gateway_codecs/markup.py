@@ -1,13 +1,14 @@
-"""Recognise SVG, HTML, JSON, RTF and PostScript from how they start."""
+"""Recognise SVG, HTML, JSON, RTF, PostScript and mail from how they start."""
 
 import re
 
 from .charsets import preview
-from .labels import RTF, SVG
+from .labels import EML, MBOX, RTF, SVG
 from .types import Sliceable
 
 _HEAD = 4096
 _LONG_PROLOG = 65536
+_MAIL_HEAD = 16384
 
 # What may precede the root element.
 _PROLOG = r"""(?sx)(?:
@@ -15,6 +16,22 @@ _PROLOG = r"""(?sx)(?:
 )*"""
 _SVG_ROOT = r"<(?:[\w.-]+:)?svg[\s/>]"
 _HTML_ROOT = r"(?i)<(?:html|head|body|title|meta|h1|center)[\s/>]"
+
+# The line that opens each message of an mbox (RFC 4155), which a header must follow.
+MBOX_SEPARATOR = r"From (?:[^\s@]++@\S++|[^\r\n]{0,300}\d:\d\d[^\r\n]{0,60})\r?\n(?=>?[!-9;-~]+:)"
+# git writes a patch as an mbox with this date. It is source code, to be left as it is.
+_PATCH_DATE = "Mon Sep 17 00:00:00 2001"
+_HEADER_LINES = r"(?:[!-9;-~]++[ \t]*+:.*+\n?(?:[ \t].*+\n?)*+)++"
+# Fields as only a mail has them, and fields that a note or a settings file may have too.
+_TRANSPORT_FIELDS = (
+    r"received:\s*\(?(?:from|by|qmail)\s",
+    r"message-id:\s*+\S+@",
+    r"return-path:\s*+(?:<|\S+@)",
+    r"delivered-to:.*@",
+    r"dkim-signature:",
+    r"mime-version:\s*1\.0",
+)
+_ADDRESS_FIELDS = (r"from:.*(?:\n[ \t].*)?@", r"to:.*(?:\n[ \t].*)?@")
 
 
 def document_type(data: Sliceable) -> str | None:
@@ -30,7 +47,35 @@ def document_type(data: Sliceable) -> str | None:
         return "application/postscript"
     if text.startswith(("{", "[")) and _is_json(text, cut_short=len(data) > _HEAD):
         return "application/json"
-    return None
+    return _mail_type(data) if re.match(r"From |[\w-]+ *:", text or data[:80].decode("latin-1")) else None
+
+
+def _mail_type(data: Sliceable) -> str | None:
+    head = data[:_MAIL_HEAD]
+    text = (preview(head) or head.decode("latin-1")).lstrip()  # an attachment may be binary
+    if "\n" not in text:
+        text = text.replace("\r", "\n")
+    separator = re.match(MBOX_SEPARATOR, text)
+    if separator and _PATCH_DATE not in separator[0]:
+        return MBOX if _is_mail(text[separator.end() :], len(data) > _MAIL_HEAD) else None
+    return EML if _is_mail(text, len(data) > _MAIL_HEAD) else None
+
+
+def _is_mail(text: str, cut_short: bool) -> bool:
+    """Whether it is nothing but header fields up to an empty line, and enough of those are a mail's."""
+    block = re.match(_HEADER_LINES, text)
+    if not block:
+        return False
+
+    def count(*fields: str) -> int:
+        return sum(bool(re.search(f"(?im)^{field}", block[0])) for field in fields)
+
+    has_body = text.startswith(("\n", "\r\n"), block.end())
+    is_all_header = block.end() == len(text) or (cut_short and "\n" not in text[block.end() :])
+    transport, addresses = count(*_TRANSPORT_FIELDS), count(*_ADDRESS_FIELDS)
+    if transport:  # real mail has malformed lines too, and then needs more evidence
+        return transport + addresses + count("subject:") >= (2 if has_body or is_all_header else 4)
+    return has_body and addresses > 0 and count("from:", "to:", "subject:", "date:") >= 3
 
 
 def _markup_type(text: str) -> str | None:

@@ -7,12 +7,13 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from . import charsets, markup, mpeg_audio, signatures
 from .containers import Types
-from .labels import RTF, SIGNED_TYPES, SVG, UNKNOWN_TYPE, essence, is_text
+from .labels import EML, MBOX, RTF, SIGNED_TYPES, SVG, UNKNOWN_TYPE, essence, is_text
 from .types import Sliceable
 
 if TYPE_CHECKING:
     from pure_magic_rs import MagicDb
 
+_UNMISTAKABLE_TEXT = (SVG, RTF, EML, MBOX)
 _MAGIC_HEAD = 2048
 # libmagic's rules score 70 for four exact bytes.
 _MAGIC_STRENGTH = 70
@@ -60,7 +61,9 @@ def sniff(data: Sliceable) -> str | None:
 def has_strong_signature(data: Sliceable) -> bool:
     """Whether the bytes start in a way that neither chance nor prose would produce."""
     finding = examine(data)
-    return finding is not None and (finding.evidence is not Evidence.TEXT or finding.types[0] in (SVG, RTF))
+    return finding is not None and (
+        finding.evidence is not Evidence.TEXT or finding.types[0] in _UNMISTAKABLE_TEXT
+    )
 
 
 def examine(data: Sliceable) -> Finding | None:

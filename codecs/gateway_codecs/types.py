@@ -135,7 +135,7 @@ class Unpacked(NamedTuple):
 class Document(NamedTuple):
     parts: tuple[str, ...]
     """The text in reading order. With a `unit`, one part for each, which opens with its mark."""
-    unit: Literal["page", "slide", "sheet"] | None = None
+    unit: Literal["page", "slide", "sheet", "message"] | None = None
     scanned: tuple[int, ...] = ()
     """The pages, from 1, whose words are only in a picture."""
     outline: tuple[Heading, ...] = ()
@@ -145,6 +145,8 @@ class Document(NamedTuple):
     members: tuple[Member, ...] = ()
     remarks: tuple[str, ...] = ()
     """Sentences on what the text leaves out or only guesses."""
+    is_lone: bool = False
+    """Whether the file is only its one member, compressed, as a .log.gz is."""
 
 
 class Utterance(NamedTuple):

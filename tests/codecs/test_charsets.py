@@ -15,6 +15,7 @@ LOG = "INFO all is well\n" * 20_000
     [
         ("Region;Umsatz\nSüd;12\n", "cp1252"),
         ("café", "cp1252"),
+        ("il file non è valido", "cp1252"),
         ("Preis: 5 €", "cp1252"),
         (LOG + "user José\n", "cp1252"),
         ("名前,年齢\n田中,30\n", "cp932"),
