@@ -13,7 +13,7 @@ from gateway_codecs import image_header, looks_intact, reconcile, sniff
 from mcp_media_gateway.client_files import wrapping
 from mcp_media_gateway.client_files.known_clients import CLIENTS
 from mcp_media_gateway.errors import UsageError
-from mcp_media_gateway.media.repair import encoding
+from mcp_media_gateway.media.find.repair import encoding
 from mcp_media_gateway.protocol import rawjson, strings, uris
 from mcp_media_gateway.protocol.framing import Events, Intake, Lines
 from mcp_media_gateway.protocol.leases import Inflight

@@ -19,7 +19,7 @@ from . import members
 from .containers import little_endian
 from .members import Entry, Names
 from .sniffing import sniff
-from .types import Damaged, Document, Locked, Member, TooLarge, Unpacked, Unsupported
+from .types import Compressed, Damaged, Document, Locked, Member, TooLarge, Unpacked, Unsupported
 
 MAX_ENTRIES = 10_000
 MAX_INFLATED_BYTES = 1_000_000_000
@@ -58,7 +58,7 @@ def listing(data: bytes) -> Document:
         [f"{count:,} {'file' if count == 1 else 'files'}, {total:,} bytes unpacked.", *remarks]
     )
     text = "\n".join([summary, *map(members.line, listed)])
-    return Document((text,), members=tuple(listed), remarks=tuple(remarks), is_lone=archive.is_lone)
+    return Document((text,), members=tuple(listed), remarks=tuple(remarks))
 
 
 def unpack(data: bytes, names: tuple[str, ...], max_bytes: int) -> tuple[Unpacked, ...]:
@@ -66,6 +66,25 @@ def unpack(data: bytes, names: tuple[str, ...], max_bytes: int) -> tuple[Unpacke
     archive = _Archive(data, _UNPACKING_SECONDS)
     entries = archive.entries()
     return members.take(members.in_order(entries, names) if archive.is_zip else entries, names, max_bytes)
+
+
+def peek(data: bytes, head_bytes: int) -> Compressed | None:
+    """The one file that a gzip, bzip2 or xz file holds. None if that is a tar."""
+    archive = _Archive(data, _UNPACKING_SECONDS)
+    if not archive.is_lone:
+        return None
+    [member] = archive.members()
+    [entry] = _Archive(data, _UNPACKING_SECONDS).entries()
+    return Compressed(member.name, member.size, entry.read(head_bytes)[:head_bytes])
+
+
+def decompress(data: bytes, max_bytes: int) -> bytes:
+    """That one file's bytes. 0 is no limit but the library's own."""
+    [entry] = _Archive(data, _UNPACKING_SECONDS).entries()
+    content = entry.read(max_bytes or MAX_INFLATED_BYTES)
+    if 0 < max_bytes < len(content):
+        raise TooLarge(f"unpacked, it is over the limit of {max_bytes:,} bytes")
+    return content
 
 
 class _Stopped(TooLarge):

@@ -203,6 +203,7 @@ ARCHIVE_TYPES = frozenset(
     )
 )
 """What `archives.listing` reads."""
+COMPRESSED_TYPES = frozenset({"application/gzip", "application/x-bzip2", "application/x-xz"})
 MAIL_TYPES = frozenset({EML, MBOX, MSG, "message/global"})
 """What `mail.read` reads."""
 HTML_TYPES = frozenset({"text/html", "application/xhtml+xml"})

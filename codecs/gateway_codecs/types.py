@@ -123,6 +123,15 @@ class Member(NamedTuple):
     """Such as "needs a password"."""
 
 
+class Compressed(NamedTuple):
+    """The one file in a gzip, bzip2 or xz file."""
+
+    name: str
+    """Empty unless gzip has kept it."""
+    size: int
+    head: bytes
+
+
 class Unpacked(NamedTuple):
     name: str
     data: bytes = b""
@@ -145,8 +154,6 @@ class Document(NamedTuple):
     members: tuple[Member, ...] = ()
     remarks: tuple[str, ...] = ()
     """Sentences on what the text leaves out or only guesses."""
-    is_lone: bool = False
-    """Whether the file is only its one member, compressed, as a .log.gz is."""
 
 
 class Utterance(NamedTuple):

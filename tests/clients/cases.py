@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 import pillow_heif
 
 from tests import documents
-from tests.clients import checks, media
+from tests.clients import checks, everyday, media
 from tests.clients.checks import findable, picture_on_request, words
 from tests.clients.media import PHRASE, SENTENCE, chart, picture, prose
 from tests.samples import audio, b64, blob, image, text
@@ -38,6 +38,7 @@ class Case:
     tool: str = ""
     also: tuple[str, ...] = ()  # other servers that it calls
     settings: dict = field(default_factory=dict)  # the environment of its server's entry
+    is_plain: bool = False  # the model must get exactly what it gets directly, if that arrives whole
 
     def __post_init__(self):
         self.tool = self.tool or self.name
@@ -244,6 +245,40 @@ TEXTS = [
     Case("text_12m", "12 MB of text", findable, lambda: [text(prose(12_000_000))]),
 ]
 
+
+def plain(name, title, make, **result):
+    """Only text, with no file in it."""
+    return Case(name, title, findable, lambda: [text(make())], result, is_plain=True)
+
+
+EVERYDAY = [
+    plain("log_45k", "45 kB test log", lambda: everyday.log(45_000)),
+    plain("log_120k", "120 kB test log", lambda: everyday.log(120_000)),
+    plain("log_error", "13 kB test log, in an error", lambda: everyday.log(13_000), isError=True),
+    plain("diff", "25 kB diff", everyday.diff),
+    plain("stylesheet", "Stylesheet with 25 icons", everyday.stylesheet),
+    plain("favicon", "57 kB page with a favicon", everyday.page_with_favicon),
+    plain("source_map", "Script with an inline source map", everyday.script_with_source_map),
+    plain("secret", "Manifest of a Kubernetes Secret", everyday.secret_manifest),
+    plain("array", "Short JSON array", lambda: everyday.records(3)),
+    plain("json_55k", "55 kB of JSON on one line", lambda: everyday.records(900)),
+    plain("json_130k", "130 kB of JSON on one line", lambda: everyday.records(2100)),
+    from_sdk("str_60k", "A returned `str` of 60 kB (Python SDK)", findable, "say", lambda: prose(60_000)),
+    Case(
+        "beside_ok",
+        'Words beside `{"ok": true}`',
+        words(),
+        lambda: [text(SENTENCE)],
+        {"structuredContent": {"ok": True}},
+    ),
+    Case(
+        "notebook",
+        "Notebook with ten small plots",
+        checks.picture(PHRASE),
+        lambda: [text(everyday.notebook())],
+    ),
+]
+
 LINKS = [
     behind_link("link_picture", "Link to a picture", CHART, "image/png", picture),
     behind_link("link_text", "Link to a short text", words(), "text/plain", lambda: SENTENCE),
@@ -333,6 +368,7 @@ FILES = [
 GROUPS = {
     "Pictures": PICTURES,
     "Text": TEXTS,
+    "Everyday results": EVERYDAY,
     "Links": LINKS,
     "Documents, audio and video": DOCUMENTS,
     "Editing and uploading": FILES,

@@ -12,7 +12,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from gateway_codecs import CodecError, Damaged, Member, Unpacked, Unsupported, archives, sniff
+from gateway_codecs import CodecError, Damaged, Member, TooLarge, Unpacked, Unsupported, archives, sniff
 from gateway_codecs.labels import ARCHIVE_TYPES
 from tests.containers import tarred, zipped
 
@@ -99,7 +99,7 @@ def outcomes(file, *names, max_bytes=10_000):
 @pytest.mark.parametrize("kind", FILES)
 def test_members_come_in_the_order_asked(kind):
     listed = archives.listing(FILES[kind])
-    assert (listed.members, listed.is_lone) == ((Member("a/日本.txt", 1500), Member("b", 2)), False)
+    assert listed.members == (Member("a/日本.txt", 1500), Member("b", 2))
     assert outcomes(FILES[kind], "b", "c", "a/日本.txt") == [
         b"yz",
         "there is no member of that name",
@@ -111,10 +111,13 @@ def test_members_come_in_the_order_asked(kind):
 def test_a_lone_file_is_its_one_member(compress):
     file = compress(b"abc")
     listed = archives.listing(file)
-    assert (listed.members, listed.is_lone) == ((Member("", 3),), True)
+    assert (listed.members, archives.peek(file, 2)) == ((Member("", 3),), ("", 3, b"ab"))
+    assert archives.decompress(file, 3) == b"abc"
+    with pytest.raises(TooLarge):
+        archives.decompress(file, 2)
     assert archives.unpack(file, ("",), 3) == (Unpacked("", b"abc"),)
     assert outcomes(file, "", max_bytes=2) == ["it is larger than the 2 bytes that may be unpacked at once"]
-    assert not archives.listing(compress(tarred({"only": b"abc"}))).is_lone
+    assert archives.peek(compress(tarred({"only": b"abc"})), 2) is None
 
 
 @pytest.mark.parametrize("pack", [zipped, tarred])

@@ -13,7 +13,7 @@ from tests.media.model import CLIENT_PROFILES, MARKER, blobs, pictures, read_sto
 from tests.samples import MP3, SVG, WAV, audio, b64, blob, clip, encoded, flat, image, noisy, pdf, text, tone
 from tests.schemas import assert_valid
 
-SHOT = noisy("PNG", 200, 200)
+SHOT, SMALL = noisy("PNG", 200, 200), noisy("PNG", 40, 40)
 CSV = blob(b"name,count\nheron,12\n", "application/octet-stream")
 ZIP = documents.zipped({"log.txt": "boot ok"})
 SCHEMA = {"type": "object", "properties": {"result": {"type": "string"}}}
@@ -76,13 +76,13 @@ def test_in_an_error_claude_gets_all_text_as_text(gateways):
 
 def test_codex_gets_the_data_as_text_and_only_once(gateways):
     gateway = gateways("openai")
-    result = gateway.through({"content": [text("answer"), image(SHOT)], "structuredContent": {"é": 3}})
-    assert result == {"content": [text("answer"), image(SHOT), text('{"é": 3}')]}
+    result = gateway.through({"content": [text("answer"), image(SMALL)], "structuredContent": {"é": 3}})
+    assert result == {"content": [text("answer"), image(SMALL), text('{"é": 3}')]}
     for said, data in (("a", {"result": "a"}), ('{"b":\n1}', {"b": 1})):
         result = gateway.through(
-            {"content": [text(said), image(SHOT)], "structuredContent": data}, tool="typed"
+            {"content": [text(said), image(SMALL)], "structuredContent": data}, tool="typed"
         )
-        assert result == {"content": [text(said), image(SHOT)]}
+        assert result == {"content": [text(said), image(SMALL)]}
     long = gateway.through({"content": [text("short")], "structuredContent": {"rows": list(range(20_000))}})
     assert ("structuredContent" in long, len(MARKER.findall(texts(long)[1]))) == (False, 1)
 
@@ -107,16 +107,16 @@ def test_a_script_in_code_mode_keeps_its_data(gateways):
 
 
 def test_a_result_with_neither_media_nor_notes_is_untouched(gateway):
-    line = json.dumps(reply({"content": [text("a" * 900)], "structuredContent": {"b": 1}}), indent=0).replace(
-        "\n", " "
-    )
+    line = json.dumps(
+        reply({"content": [text("a" * 900)], "structuredContent": {"b": "a" * 900}}), indent=0
+    ).replace("\n", " ")
     id = gateway.start("tools/call", {"name": "typed"}, [sending(gateway.folder, line.encode())])
     assert gateway.line().decode() == line.replace('"$ID"', str(id))
 
 
 def test_notes_name_a_tool_that_is_listed(gateway):
     name = gateway.ask("tools/list")["result"]["tools"][-1]["name"]
-    assert f"use the {name} tool" in words(gateway.blocks(image(SVG)))
+    assert f"call {name} on" in words(gateway.blocks(blob(b"a line\n" * 9000, "text/plain")))
     assert (name == "read_stored") == (gateway.profile in ("claude-desktop", "text-only"))
 
 
@@ -132,7 +132,7 @@ def test_two_servers_get_different_names_and_a_server_keeps_its_own(gateways, tm
 
 @pytest.mark.parametrize("profile", ["claude", "opencode"])
 def test_what_a_client_handles_itself_passes(gateways, profile):
-    long, report = text("word " * 2_400_000), blob(documents.pdf(["a"], 9_000_000), "application/pdf")
+    long, report = text("some words\n" * 1_100_000), blob(documents.pdf(["a"], 9_000_000), "application/pdf")
     assert gateways(profile).blocks(long) == [long]
     assert gateways(profile).blocks(report)[0] == report
 
@@ -164,7 +164,7 @@ def test_a_link_that_stays_becomes_text_with_all_that_it_said(gateways, profile)
 @pytest.mark.parametrize("label", ["application/octet-stream", "application/vnd.ms-excel", None])
 def test_bytes_that_are_text_are_text(gateways, data, label):
     result = gateways("gemini").blocks(blob(data, label))
-    assert (texts(result)[0], "file:///sample" in texts(result)[1]) == ("é,1\n", True)
+    assert (texts(result)[1], "file:///sample" in texts(result)[0]) == ("é,1\n", True)
     assert data in ["é,1\n".encode(), *map(gateways("gemini").read_back, stored_uris(result))]
 
 

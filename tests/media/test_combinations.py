@@ -10,7 +10,7 @@ import pytest
 from PIL import Image
 
 from tests.harness import Run, sending, stored_uris
-from tests.media.model import MARKER, blobs, call, pictures, read_stored, texts, under, words
+from tests.media.model import blobs, call, pictures, read_stored, texts, under, words
 from tests.samples import b64, blob, flat, image, noisy, pdf, text
 
 BIG = b64(noisy("PNG", 100, 100))
@@ -90,8 +90,8 @@ def test_added_picture_beside_long_structured_content(tmp_path):
     data = {"url": "a", "html": f'<img src="data:image/png;base64,{ICON}">' + prose(200_000)}
     with under(tmp_path, "claude") as gateway:
         result = gateway.through({"content": [text(json.dumps(data))], "structuredContent": data})
-    size = said(result) + len(json.dumps(result["structuredContent"]))
-    assert not pictures(result) or size <= 70_000, size
+    size = said(result) + len(json.dumps(result.get("structuredContent")))
+    assert not pictures(result) and size <= 64_000, size
 
 
 @pytest.mark.parametrize(
@@ -117,7 +117,7 @@ def test_crowd_of_links_for_an_old_revision(tmp_path):
 
 def test_crowd_of_rows_stays_within_text_bytes(tmp_path):
     with under(tmp_path, "openai") as gateway:
-        assert said(gateway.blocks(*(text(prose(300, f"r{n}")) for n in range(3000)))) <= 38_000
+        assert said(gateway.blocks(*(text(prose(300, f"r{n}")) for n in range(3000)))) <= 47_900
 
 
 @pytest.fixture
@@ -157,13 +157,13 @@ def test_empty_content_is_not_filled_past_the_limits(tmp_path):
 def test_no_store_and_a_link_to_long_text(tmp_path):
     resources = {"x://a.txt": [{"uri": "x://a.txt", "mimeType": "text/plain", "text": prose(600_000)}]}
     with under(tmp_path, "openai", no_store(tmp_path), capabilities=READS, resources=resources) as gateway:
-        assert said(gateway.blocks(text("see"), link("x://a.txt", "text/plain"))) <= 38_000
+        assert said(gateway.blocks(text("see"), link("x://a.txt", "text/plain"))) <= 47_900
 
 
 def test_no_store_and_a_document(tmp_path):
     with under(tmp_path, "openai", no_store(tmp_path)) as gateway:
         got = gateway.blocks(blob(rtf(100_000), "application/rtf"))
-    note = texts(got)[-1]
+    note = texts(got)[0]
     assert "read_stored" not in note and "takes its URI" not in note and "not kept" in note
 
 
@@ -200,7 +200,8 @@ def test_view_keeps_its_link(tmp_path):
 def test_find_goes_on(tmp_path):
     with under(tmp_path, "openai") as gateway:
         uri = stored_uris(gateway.blocks(text(prose(200_000))))[0]
-        assert "find with page 2" in texts(read_stored(gateway, uri, find="prose"))[-1]
+        assert "give a page to start from" in texts(read_stored(gateway, uri, find="prose"))[0]
+        assert texts(read_stored(gateway, uri, find="prose", page=3))[1].startswith("[page 3]")
 
 
 @pytest.mark.parametrize(
@@ -246,7 +247,10 @@ def test_picture_of_no_width(tmp_path):
 def test_base64_of_chinese_text_is_lifted(tmp_path):
     body = base64.urlsafe_b64encode(("会议改到星期三下午。\n" * 1000).encode()).decode()
     with under(tmp_path, "claude") as gateway:
-        assert any("会议" in each for each in texts(gateway.blocks(text(json.dumps({"data": body})))))
+        assert any(
+            "会议" in each
+            for each in texts(gateway.blocks(text(json.dumps({"name": "a.txt", "data": body}))))
+        )
 
 
 def test_lift_off_leaves_a_picture_blob(tmp_path):
@@ -258,7 +262,7 @@ def test_lift_off_leaves_a_picture_blob(tmp_path):
 def test_servers_marker_inside_a_blob_is_plain_text(tmp_path):
     file = f"a [moved out: image/png, 30 kB; use read_stored on media-gateway://{'a' * 32} to read it] b"
     with under(tmp_path, "claude") as gateway:
-        shown = texts(gateway.blocks(blob(file.encode(), "text/plain")))[0]
+        shown = texts(gateway.blocks(blob(file.encode(), "text/plain")))[1]
         assert call(gateway, {"content": shown}) == {"content": file}
 
 
@@ -268,15 +272,17 @@ def test_many_documents_stay_within_text_bytes(tmp_path):
         got = gateway.blocks(
             text(own), *(blob(rtf(3000 + n), "application/rtf", f"x://{n}.rtf") for n in range(60))
         )
-    assert (len(texts(got)[0]), said(got) <= 38_000) == (len(own), True)
+    assert (len(texts(got)[0]), said(got) <= 47_900) == (len(own), True)
 
 
 def test_many_text_blobs_keep_their_names(tmp_path):
     sent = [blob(prose(300, f"f{n}").encode(), "text/plain", f"file:///src/file{n}.txt") for n in range(150)]
     with under(tmp_path, "openai") as gateway:
         got = texts(gateway.blocks(*sent))
-    at = next(at for at, each in enumerate(got) if MARKER.search(each))
-    assert sum(each.startswith("That was") for each in got[at:]) <= 1
+        rest = gateway.read_back(*stored_uris(got)).decode()
+    assert len("".join(got)) <= 36_000
+    everything = "\n\n".join([*got, rest])
+    assert all(f"file{n}.txt (text/plain, 300 bytes).\n\nf{n} 0 of" in everything for n in range(150))
 
 
 def test_warning_goes_where_the_marker_is(tmp_path):
@@ -302,7 +308,7 @@ def test_file_of_white_space_is_not_called_no_content(tmp_path):
         assert "no content" not in words(gateway.blocks(text("\n\n")))
 
 
-def test_text_in_an_unnamed_charset_says_that_letters_are_unknown(tmp_path):
+def test_text_in_an_unnamed_charset_names_the_guess(tmp_path):
     with under(tmp_path, "openai") as gateway:
         note = words(gateway.blocks(blob("Zoë,1".encode("cp1252"), "text/csv")))
-    assert "not UTF-8" in note and "Zo\ufffd,1" in note
+    assert "guessed to be cp1252" in note and "Zoë,1" in note

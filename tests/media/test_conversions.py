@@ -147,7 +147,7 @@ def test_the_sample_rate_is_enforced(tmp_path):
 
 def test_a_video_becomes_stills_and_a_link(tmp_path):
     with Run(tmp_path, "content.video_frames=3") as gateway:
-        *stills, link, note = gateway.blocks(blob(clip(), "video/mp4"))
+        link, note, *stills = gateway.blocks(blob(clip(), "video/mp4"))
         assert gateway.read_back(link["uri"]) == clip()
     reds = [opened(still).convert("RGB").getpixel((9, 9))[0] for still in stills]
     assert reds[0] < reds[1] < reds[2]
@@ -183,7 +183,7 @@ def test_media_that_names_a_file_or_url_reads_neither(tmp_path):
                 f"#EXTM3U\n#EXT-X-TARGETDURATION:1\n#EXTINF:1,\n{name}\n#EXT-X-ENDLIST\n".encode(),
                 "audio/ogg",
             )
-            assert [bytes_of(each) for each in gateway.blocks(playlist)] == [bytes_of(playlist)]
+            assert bytes_of(gateway.blocks(playlist)[0]) == bytes_of(playlist)
         trap.setblocking(False)
         with pytest.raises(BlockingIOError):
             trap.accept()

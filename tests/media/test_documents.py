@@ -22,23 +22,19 @@ def gateway(tmp_path_factory):
 
 
 def test_a_long_document_gives_its_beginning_and_says_how_to_go_on(gateway):
-    result = gateway.blocks(blob(BOOK, "application/octet-stream"))
-    beginning, note = texts(result)
-    assert beginning.startswith("[Page 1]\nPage text 1\n") and len(words(result).encode()) <= 36_000
-    assert "not the file itself" in note and "200 pages" in note
-    following = int(re.search(r"with page (\d+)", note)[1])
-    assert f"[Page {following - 1}]" in beginning and f"[Page {following}]" not in beginning
+    note, beginning = texts(gateway.blocks(blob(BOOK, "application/octet-stream")))
+    assert beginning.startswith("[Page 1]\nPage text 1\n") and "200 pages" in note and "find or page" in note
     [uri] = stored_uris(note)
     assert gateway.read_back(uri) == BOOK
     assert re.fullmatch(
-        r"(?s)\[page 150\] .*The Heron is blue\.", texts(read_stored(gateway, uri, find="blue HERON"))[0]
+        r"(?s)\[page 150\]\n.*The Heron is blue\.", texts(read_stored(gateway, uri, find="blue HERON"))[1]
     )
     assert re.findall(r"\[Page (\d+)", words(read_stored(gateway, uri, page=150))) == ["150"]
     assert re.findall(r"\[Page (\d+)", words(read_stored(gateway, uri, page=199, last_page=900))) == [
         "199",
         "200",
     ]
-    assert "No passage" in words(read_stored(gateway, uri, find="walrus"))
+    assert "No hits" in words(read_stored(gateway, uri, find="walrus"))
     assert read_stored(gateway, uri, page=201)["isError"] and read_stored(gateway, uri, show=201)["isError"]
     whole = pictures(read_stored(gateway, uri, show=150))[0]
     zoomed = pictures(
@@ -50,7 +46,7 @@ def test_a_long_document_gives_its_beginning_and_says_how_to_go_on(gateway):
 def test_words_that_are_far_apart_are_both_shown_after_letters_that_fold_to_two(gateway):
     letter = documents.docx(["Große Straße. " * 200, "Reiher", "Große Straße. " * 200, "Otter"])
     [uri] = stored_uris(gateway.blocks(blob(letter, None)))
-    assert re.search("(?s)Reiher.*Otter", texts(read_stored(gateway, uri, find="otter reiher"))[0])
+    assert re.search("(?s)Reiher.*Otter", texts(read_stored(gateway, uri, find="otter reiher"))[1])
 
 
 def test_a_document_is_extracted_once(tmp_path):
@@ -62,17 +58,22 @@ def test_a_document_is_extracted_once(tmp_path):
 
 
 def test_pages_of_a_sheet_hold_every_row_once(gateway):
-    [uri] = stored_uris(gateway.blocks(blob(documents.xlsx([[f"row{n}", n] for n in range(9000)]), None)))
+    [uri] = stored_uris(
+        gateway.blocks(
+            blob(documents.xlsx([["place", "count"], *([f"row{n}", n] for n in range(9000))]), None)
+        )
+    )
     rows, page = [], 1
     while not (result := read_stored(gateway, uri, page=page)).get("isError"):
-        rows, page = rows + re.findall(r"row(\d+)", texts(result)[0]), page + 1
-    assert rows == list(map(str, range(9000)))
+        rows, page = rows + re.findall(r"row(\d+)", texts(result)[1]), page + 1
+        assert re.match(r"\[Sheet 1.*\nColumns: .*\n1: \| place \| count \|\n", texts(result)[1])
+    assert rows == list(map(str, range(9000))) and page > 3
 
 
 def test_documents_share_the_budget_with_the_servers_own_text(gateway):
     own = text("word " * 4000)
     result = gateway.blocks(own, *(blob(documents.pdf(PAGES[start:]), None) for start in range(3)))
-    assert result[0] == own and len(words(result).encode()) <= 38_000
+    assert result[0] == own and len(words(result).encode()) <= 47_900
     assert all(f"[Page 1]\nPage text {number}\n" in words(result) for number in (1, 2, 3))
 
 
@@ -110,7 +111,7 @@ def test_a_pdf_that_is_too_large_to_stay_still_gives_its_text(tmp_path, profile)
 def test_a_video_gives_stills_and_any_moment(tmp_path):
     with under(tmp_path, "claude-desktop") as gateway:
         result = gateway.blocks(blob(clip(), None))
-        assert len(pictures(result)) == 6 and "64x48 video lasts 2 seconds" in words(result)
+        assert len(pictures(result)) == 6 and "64x48, 2 seconds" in words(result)
         [uri] = stored_uris(result)
         [still] = pictures(read_stored(gateway, uri, seconds=1.5))
         assert still.convert("RGB").getpixel((9, 9))[0] == pytest.approx(150, abs=8)
@@ -118,7 +119,7 @@ def test_a_video_gives_stills_and_any_moment(tmp_path):
 
 
 def test_without_a_model_a_recording_gives_its_duration_and_the_cause(gateway):
-    assert re.search("lasts 1 seconds?.*speech.model", words(gateway.blocks(audio(WAV))))
+    assert re.search("1 second\\..*speech.model", words(gateway.blocks(audio(WAV))))
 
 
 @pytest.mark.outside
@@ -126,9 +127,9 @@ def test_without_a_model_a_recording_gives_its_duration_and_the_cause(gateway):
 def test_a_recording_gives_a_timed_transcript(tmp_path):
     with under(tmp_path, "gemini", f"speech.model={model_folder()}") as gateway:
         result = gateway.blocks(audio(spoken(STORY)))
-        assert not blobs(result) and re.match(r"\[0:00\] Good morning", words(result))
+        assert not blobs(result) and re.match(r"\[0:00\] Good morning", texts(result)[1])
         [uri] = stored_uris(result)
-        assert re.match(r"\[(0:5|1:0)\d\]", rest := words(read_stored(gateway, uri, seconds=62)))
+        assert re.match(r"\[(0:5|1:0)\d\]", rest := texts(read_stored(gateway, uri, seconds=62))[1])
         assert "afternoon" in rest and "Good morning" not in rest
         assert "[page 1]" in words(read_stored(gateway, uri, find="library"))
         assert read_stored(gateway, uri, page=3)["isError"]

@@ -90,7 +90,7 @@ def test_references_that_follow_each_other_without_a_space(gateway, uri):
 def test_a_reference_that_cannot_be_resolved_refuses_the_call(gateway, uri):
     assert "expired" in call(gateway, {"encoded": uri[:-32] + "0" * 32})
     assert "files.max_bytes" in call(gateway, {"many": [uri] * 3})
-    assert "not UTF-8" in call(gateway, {"title": f"{uri}?as=text"})
+    assert "not text in a known charset" in call(gateway, {"title": f"{uri}?as=text"})
     assert "?as= takes" in call(gateway, {"title": f"{uri}?as=hex"})
 
 
@@ -210,11 +210,22 @@ def test_nothing_else_is_attached(gateway):
     os.utime(old, (1e9, 1e9))
     new = {
         gateway.folder / "secret.png": SHOT,
-        gateway.out / ".git/a.png": SHOT,
+        gateway.out / ".hidden.png": SHOT,
+        gateway.out / "a.zip": documents.zipped({"a": "b"}),
         gateway.out / "a.txt": b"words",
     }
     said = "\n".join(map(str, [old, *new, f"{gateway.out}/../secret.png"]))
     assert writing(gateway, new | {gateway.out / "unnamed.png": SHOT}, said) == [text(said)]
+
+
+def test_a_download_in_a_hidden_folder_is_attached_but_cannot_be_uploaded(gateway):
+    (gateway.out / ".playwright-mcp").mkdir()
+    path, archive = gateway.out / ".playwright-mcp/shot.png", gateway.out / ".playwright-mcp/keys.zip"
+    files = {path: SHOT, archive: documents.zipped({"key": "secret"})}
+    result = writing(gateway, files, f"Downloaded {path} and {archive}")
+    assert (len(pictures(result)), "secret" in words(result)) == (1, False)
+    assert "no picture, recording, video or document" in gateway.log and "keys.zip" not in gateway.log
+    assert "hidden" in call(gateway, {"encoded": str(path)})
 
 
 def test_neither_a_remote_server_nor_one_without_folders_opens_a_file(gateway, tmp_path):

@@ -26,10 +26,10 @@ def lifting(tmp_path_factory):
 def test_blobs(lifting):
     others = [
         blob(pdf(), "application/pdf"),
-        blob(b"\xff", "text/plain"),
+        blob(b"\0\xff", "text/plain"),
         blob(b"<p>", "text/html", "ui://a"),
     ]
-    arrives = [blob(JPEG, "image/png"), blob("é".encode("utf-16"), "text/csv; charset=utf-16"), *others]
+    arrives = [blob(JPEG, "image/png"), blob("é".encode(), "text/csv"), *others]
     source = {"_meta": {"mcp-media-gateway/source": {"uri": "file:///sample"}}}
     assert lifting.blocks(*arrives) == [image(JPEG, "image/jpeg") | source, text("é") | source, *others]
 
@@ -152,7 +152,7 @@ def test_web_links_are_fetched_only_from_the_hosts_named(tmp_path, web):
     with Run(tmp_path, "--profile=claude", 'links.fetch_hosts=["127.0.0.1"]') as gateway:
         fetched = gateway.blocks(link(f"http://user:word@{host}/near"), image(f"http://{host}/shot"))
         assert [SHOWN.items() <= each.items() for each in fetched if "data" in each] == [True, True]
-        assert f"{host}/near" in fetched[2]["text"]
+        assert f"{host}/near" in fetched[1]["text"]
         refused = [link(f"http://{host}/far"), link(f"http://{host}/large")]
         assert gateway.blocks(*refused) == refused
     assert {(name, credentials) for name, _, credentials in seen} == {("127.0.0.1", None)}

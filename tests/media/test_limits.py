@@ -62,12 +62,12 @@ def test_only_the_largest_block_becomes_a_link(gateway):
         "annotations": {"priority": 1},
     }
     assert link["uri"] in note["text"]
-    path = Path(re.search("Local file: (.*)", note["text"])[1])
+    path = Path(re.search(r"Local file \(read-only\): (.*)", note["text"])[1])
     assert path.suffix == ".pdf"
     assert path.read_bytes() == gateway.read_back(link["uri"]) == pdf(90_000)
     if sys.platform != "win32":
         assert [stat.S_IMODE(each.stat().st_mode) for each in (path, *path.parents[:2])] == [
-            0o600,
+            0o400,
             0o700,
             0o700,
         ]
@@ -78,9 +78,11 @@ def test_text_keeps_a_preview_and_pages_never_split_a_character(gateway):
     link, note = fitted(gateway, {"content": [text(whole)]})["content"]
     assert whole[:100] in note["text"]
     assert gateway.read_back(link["uri"]) == whole.encode()
-    count = int(re.search(r"of (\d+)", read_stored(gateway, uri=link["uri"])["content"][1]["text"])[1])
+    count = int(
+        re.search(r"of (\d+)", read_stored(gateway, uri=link["uri"], page=1)["content"][0]["text"])[1]
+    )
     pages = [read_stored(gateway, uri=link["uri"], page=page + 1) for page in range(count + 1)]
-    assert "".join(page["content"][0]["text"] for page in pages[:-1]) == whole
+    assert "".join(page["content"][1]["text"] for page in pages[:-1]) == whole
     assert pages[-1]["isError"]
 
 
@@ -198,7 +200,7 @@ def test_read_stored_zooms_in_and_describes_the_rest(gateway):
     about = read_stored(gateway, uri=document)["content"][0]["text"]
     assert (PDF in about, "read_stored" in about) == (True, False)
     [table] = stored_uris(gateway.blocks(blob(b"a,b\n" * 40_000, "application/octet-stream")))
-    assert read_stored(gateway, uri=table)["content"][0]["text"].startswith("a,b")
+    assert read_stored(gateway, uri=table)["content"][1]["text"].startswith("a,b")
     for wrong in ({"uri": picture, "tile": 9}, {"uri": picture, "page": 0}, {"uri": "x"}, {}):
         assert read_stored(gateway, **wrong)["isError"]
     assert gateway.ask("tools/list")["result"]["tools"][-1]["name"] == "read_stored"

@@ -1,8 +1,11 @@
 """Every setting, with its type, default and meaning. In each limit, 0 means none."""
 
+from fnmatch import fnmatchcase
 from typing import Annotated, Literal
 
 from msgspec import Meta, Struct, field
+
+from gateway_codecs import essence
 
 Count = Annotated[int, Meta(ge=0)]
 Positive = Annotated[int, Meta(ge=1)]
@@ -95,7 +98,9 @@ class Content(Section, frozen=True):
         False
     )
     plain_text: Annotated[bool, doc("Send an embedded text as a text block that names its URI.")] = False
-    documents: Annotated[bool, doc("Give the text of a document, and the listing of an archive.")] = False
+    documents: Annotated[
+        bool, doc("Give the text of a document, a mail or a long web page, and open archives.")
+    ] = False
     blobs: Annotated[
         Literal["pass", "keep", "link"],
         doc(
@@ -115,6 +120,13 @@ class Content(Section, frozen=True):
             '"hides_text" (the text blocks) or "hides_content" (every block).'
         ),
     ] = "hides_nothing"
+    words_beside_data: Annotated[
+        bool, doc("Get words that structuredContent does not hold past a client that would hide them.")
+    ] = False
+    bare_json: Annotated[
+        Literal["pass", "shield"],
+        doc('"shield" adds empty structuredContent where the first text is JSON but no object.'),
+    ] = "pass"
     empty: Annotated[
         Literal["pass", "fill"],
         doc('"fill" drops empty text blocks and fills an empty result. Model APIs refuse both.'),
@@ -136,11 +148,19 @@ class Content(Section, frozen=True):
         doc('Media that is beyond repair: "note" replaces it by a note, and "pass" only logs it.'),
     ] = "note"
 
+    def links_type(self, mime: str, *, as_text: bool = False) -> bool:
+        """A wildcard such as `application/*` means binary content; text has to be asked for by name."""
+        return any(
+            fnmatchcase(essence(mime), each)
+            for each in self.link_types
+            if not as_text or "*" not in each or each.startswith("text/")
+        )
+
 
 class Limits(Section, frozen=True):
     result_bytes: Annotated[Count, doc("Size of a whole serialised tool result or prompt.")] = 10_000_000
     text_bytes: Annotated[
-        Count, doc("The text of one result that the model gets at once. The rest is stored, behind a marker.")
+        Count, doc("The text of one result that the model gets at once. A longer one loses its middle.")
     ] = 0
     mixed_text_bytes: Annotated[Count, doc("The same, for a result that also holds an image.")] = 0
     error_text_bytes: Annotated[Count, doc("The same, for an isError result.")] = 0
@@ -148,13 +168,21 @@ class Limits(Section, frozen=True):
         Count,
         doc("For a client that saves longer text to a file: the size up to which the gateway may add text."),
     ] = 0
+    line_bytes: Annotated[
+        Count, doc("The longest line that such a client's reader can page. Text in longer lines is cut.")
+    ] = 0
+    data_bytes: Annotated[
+        Count, doc("For a client that shows structuredContent: the size past which that leaves as text.")
+    ] = 0
     added_bytes: Annotated[
-        Count, doc("Text that the gateway adds to one result: inlined links, lifted files and pages.")
+        Count, doc("Text that the gateway adds to one result. A file with more gets an overview.")
     ] = 0
     read_bytes: Annotated[Count, doc("Size of a whole resources/read reply.")] = 10_000_000
     incoming_bytes: Annotated[Count, doc("Size of one message from either side.")] = 268_435_456
     pixels: Annotated[Count, doc("Pixels in the largest image that a decoder may open.")] = 200_000_000
-    transcode_seconds: Annotated[Seconds, doc("Processor time for one conversion.")] = 30
+    transcode_seconds: Annotated[
+        Seconds, doc("How long a result waits for its conversions, and the processor time for each.")
+    ] = 30
 
 
 class Links(Section, frozen=True):
@@ -185,9 +213,9 @@ class Files(Section, frozen=True):
     folders: Annotated[
         tuple[Folder, ...], doc("For one server, the only folders whose files the gateway may open.")
     ] = ()
-    max_bytes: Annotated[Count, doc("Size of all the files put into one call, or taken into one result.")] = (
-        100_000_000
-    )
+    max_bytes: Annotated[
+        Count, doc("Size of all the files put into one call, taken into one result or unpacked for one.")
+    ] = 100_000_000
 
 
 class Policy(Section, frozen=True):
@@ -208,6 +236,10 @@ class Policy(Section, frozen=True):
     files: Files = Files()
 
     @property
+    def takes_pictures(self) -> bool:
+        return {"*/*", "image/*"}.isdisjoint(self.content.link_types)
+
+    @property
     def may_store(self) -> bool:
         """Whether any setting can lead to a stored original or a link to one."""
         return bool(
@@ -222,6 +254,7 @@ class Policy(Section, frozen=True):
             or self.limits.mixed_text_bytes
             or self.limits.error_text_bytes
             or self.limits.added_bytes
+            or self.limits.line_bytes
             or not self.images.in_errors
             or self.images.transcode
             or self.images.max_bytes

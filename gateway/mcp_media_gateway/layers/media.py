@@ -13,6 +13,7 @@ from mcp_media_gateway.call import Call
 from mcp_media_gateway.layers.layer import Layer
 from mcp_media_gateway.layers.pending import Pending
 from mcp_media_gateway.media.listings import LISTS
+from mcp_media_gateway.media.stored import is_for_stored_content
 from mcp_media_gateway.peers import Event
 from mcp_media_gateway.protocol import rawjson
 from mcp_media_gateway.protocol.leases import Source
@@ -45,6 +46,10 @@ class Media(Layer):
         return True
 
     async def _intercept(self, request: Message, call: Call, interception: media.Interception) -> None:
+        if is_for_stored_content(call) and (
+            room := self.pending.client.room_for(Message.result(request.id, {}))
+        ):
+            call.narrow(room)
         if reply := await interception():
             call.pass_lease(reply, Source.GATEWAY)
             await self.above.receive(reply)

@@ -7,9 +7,9 @@ from urllib.parse import unquote
 
 from msgspec import Raw
 
-from gateway_codecs import Picture, extension
-from mcp_media_gateway.media.slot import Kind
-from mcp_media_gateway.protocol import rawjson, strings
+from gateway_codecs import extension
+from mcp_media_gateway.media.values import Kind
+from mcp_media_gateway.protocol import rawjson
 from mcp_media_gateway.protocol.payload import Payload
 from mcp_media_gateway.protocol.rawjson import Json, Object
 from mcp_media_gateway.system.pipes import Buffer
@@ -51,19 +51,21 @@ def text(content: Json, like: Mapping[str, Json] = {}) -> Object:
     return _with_rest({"type": "text", "text": content}, like)
 
 
-def if_any(content: str) -> list[Object]:
-    """A text block, or none where it would be blank."""
-    return [text(content)] if content.strip() else []
+def with_text(block: Object, content: Json) -> Object:
+    """A text block or an embedded text, with other text in it."""
+    if contents := rawjson.members(block.get("resource")):
+        return block | {"resource": contents | {"text": content}}
+    return block | {"text": content}
+
+
+def embedded_text(block: Object, name: str) -> Object:
+    """A text block as an embedded resource."""
+    return embedded({"uri": MADE_UP + name, "mimeType": "text/plain", "text": block.get("text")}, block)
 
 
 def spelt(pieces: Iterable[Buffer]) -> Raw:
     """A string from pieces that are already escaped."""
     return Raw(b"".join([b'"', *pieces, b'"']))
-
-
-def unspelt(piece: Buffer) -> bytearray:
-    """The UTF-8 of a piece of a string that is still escaped."""
-    return strings.unescaped(spelt([piece]))
 
 
 def joined(lines: Iterable[Json]) -> Raw:
@@ -92,10 +94,6 @@ def binary(kind: Kind, mime: str, payload: Payload, like: Mapping[str, Json] = {
     rest = dict(like)
     uri = rest.pop("uri") if rawjson.is_string(like.get("uri")) else made_up_uri(payload, mime)
     return embedded({"uri": uri, "mimeType": mime, "blob": payload}, rest)
-
-
-def picture(shown: Picture) -> Object:
-    return binary("image", shown.mime, Payload.of(shown.data))
 
 
 def in_place_of(old: Object, new: Object) -> Object:

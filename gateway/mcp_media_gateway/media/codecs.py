@@ -11,7 +11,7 @@ P = ParamSpec("P")
 T = TypeVar("T")
 
 if TYPE_CHECKING:
-    from gateway_codecs import archives, audio, documents, images, speech, video
+    from gateway_codecs import archives, audio, documents, html, images, mail, speech, video
 else:
 
     class _Names(str):
@@ -21,23 +21,31 @@ else:
     archives = _Names("gateway_codecs.archives")
     audio = _Names("gateway_codecs.audio")
     documents = _Names("gateway_codecs.documents")
+    html = _Names("gateway_codecs.html")
     images = _Names("gateway_codecs.images")
+    mail = _Names("gateway_codecs.mail")
     speech = _Names("gateway_codecs.speech")
     video = _Names("gateway_codecs.video")
 
-__all__ = ["archives", "audio", "documents", "images", "in_worker", "speech", "video"]
+__all__ = ["archives", "audio", "documents", "html", "images", "in_worker", "mail", "speech", "video"]
 
 # Every function that runs in a worker, and the type that its answer is decoded to.
 ANSWER_TYPES: dict[str, object] = {
+    "gateway_codecs.archives.decompress": bytes,
     "gateway_codecs.archives.listing": types.Document,
+    "gateway_codecs.archives.peek": types.Compressed | None,
+    "gateway_codecs.archives.unpack": tuple[types.Unpacked, ...],
     "gateway_codecs.audio.convert": types.Sound,
     "gateway_codecs.audio.probe": types.AudioFacts,
     "gateway_codecs.documents.extract": types.Document,
     "gateway_codecs.documents.show": types.Picture,
+    "gateway_codecs.html.read": types.Document,
     "gateway_codecs.images.fit": types.Picture,
     "gateway_codecs.images.probe": types.ImageHeader,
     "gateway_codecs.images.tiles": list[types.Picture],
     "gateway_codecs.images.verify": types.ImageHeader,
+    "gateway_codecs.mail.read": types.Document,
+    "gateway_codecs.mail.unpack": tuple[types.Unpacked, ...],
     "gateway_codecs.speech.transcribe": list[types.Utterance],
     "gateway_codecs.video.probe": types.VideoFacts,
     "gateway_codecs.video.still_at": types.Still,

@@ -35,7 +35,10 @@ _resolved = lru_cache(maxsize=64)(os.path.realpath)
 
 
 def read(path: Path, call: Call, most: float, written: tuple[float, float] | None = None) -> bytes:
-    """Raises OSError or ValueError, whose message completes "... cannot be used: "."""
+    """Raises OSError or ValueError, whose message completes "... cannot be used: ".
+
+    A file that was `written` during a call may lie in a hidden folder, where servers keep their downloads.
+    """
     real = Path(os.path.realpath(path))
     roots = (Path(_resolved(folder)) for folder in call.policy.files.folders)
     # By parts: on Windows, paths that differ in case are equal, and folders there may tell them apart.
@@ -43,7 +46,7 @@ def read(path: Path, call: Call, most: float, written: tuple[float, float] | Non
     if not inside:
         raise ValueError("it is outside files.folders")
     root = max(inside, key=lambda each: len(each.parts))
-    with open_below(root, real.parts[len(root.parts) :]) as file:
+    with open_below(root, real.parts[len(root.parts) :], through_hidden=written is not None) as file:
         status = os.fstat(file.fileno())
         if written and not written[0] <= status.st_mtime <= written[1]:
             raise ValueError("it was not written during the call")

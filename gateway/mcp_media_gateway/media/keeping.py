@@ -3,9 +3,13 @@
 import os
 from contextlib import suppress
 
+import anyio
+
 from gateway_codecs import Sliceable
 from mcp_media_gateway.call import Call
 from mcp_media_gateway.media.definitions import fingerprint
+from mcp_media_gateway.protocol import strings
+from mcp_media_gateway.protocol.payload import Payload
 from mcp_media_gateway.store import Stored, StoreError
 
 
@@ -52,3 +56,52 @@ async def works(call: Call) -> bool:
             await call.conversation.services.store.check()
         return True
     return False
+
+
+class Shelf:
+    """What one reply stores. Equal content is stored once, and none of it evicts the rest."""
+
+    def __init__(self, call: Call) -> None:
+        self.call = call
+        self._by_identity: dict[int, _Kept] = {}
+        self._by_content: strings.Index[_Kept] = strings.Index()
+        self._bytes = 0
+
+    async def put(
+        self,
+        data: Sliceable,
+        mime: str,
+        *,
+        is_text: bool,
+        name: str | None = None,
+        is_for_marker: bool = False,
+    ) -> Stored | None:
+        """None if the store cannot be written. A marker is told by its ID, so no two share one."""
+        kept = self._by_content.get(data) if isinstance(data, Payload) else self._by_identity.get(id(data))
+        if kept and not (is_for_marker and kept.has_marker):
+            kept.has_marker |= is_for_marker
+            await kept.done.wait()
+            if not kept.was_cut_short:
+                return kept.stored
+        kept = _Kept(data, is_for_marker)
+        if isinstance(data, Payload):
+            self._by_content.add(data, kept)
+        else:
+            self._by_identity[id(data)] = kept
+        try:
+            beside, self._bytes = self._bytes, self._bytes + len(data)
+            kept.stored = await put(self.call, data, mime, is_text=is_text, beside=beside, name=name)
+            self._bytes -= 0 if kept.stored else len(data)
+            kept.was_cut_short = False
+        finally:
+            kept.done.set()
+        return kept.stored
+
+
+class _Kept:
+    def __init__(self, data: Sliceable, has_marker: bool) -> None:
+        self.data = data  # held, so that no other gets its id
+        self.has_marker = has_marker
+        self.stored: Stored | None = None
+        self.done = anyio.Event()
+        self.was_cut_short = True

@@ -19,37 +19,39 @@ LISTS = {
 
 _LONG_BYTES = 1 << 20
 _CODEX = "codex-mcp-client"
-_NUMBER = {"type": "integer", "minimum": 1}
-_READ_STORED_TOOL = {
-    "description": (
-        "Read a file or text that was moved out of a result, by its media-gateway:// URI: search it, "
-        "read a page of its text or transcript, or see a page, a region or a moment of it. "
-        "Give only the arguments that you need."
-    ),
-    "inputSchema": {
-        "type": "object",
-        "properties": {
-            "uri": {"type": "string", "description": "The media-gateway:// URI"},
-            "find": {"type": "string", "description": "Words to find in a text, document or recording"},
-            "page": {**_NUMBER, "description": "The page of its text or transcript, from 1"},
-            "last_page": {**_NUMBER, "description": "With page: read on up to this one, as far as fits"},
-            "show": {
-                **_NUMBER,
-                "description": "The page or frame of a PDF, TIFF or animation to see, from 1",
-            },
-            "tile": {**_NUMBER, "description": "For an image: the tile, from 1, in reading order"},
-            "region": {
-                "type": "object",
-                "description": "A rectangle to zoom in on, in pixels of the original",
-                "properties": {name: {"type": "integer"} for name in ("x", "y", "width", "height")},
-                "required": ["x", "y", "width", "height"],
-            },
-            "seconds": {"type": "number", "minimum": 0, "description": "The moment of a video or recording"},
-        },
-        "required": ["uri"],
-    },
-    "annotations": {"readOnlyHint": True, "openWorldHint": False},
-}
+SCHEMA_FREE_CLIENTS = (_CODEX, "claude-code")
+"""They take a result without data from a tool that has an output schema."""
+
+_TEXT, _NUMBER = {"type": "string"}, {"type": "integer"}
+_RECTANGLE = {"type": "object", "properties": dict.fromkeys(("x", "y", "width", "height"), _NUMBER)}
+
+
+def _read_stored_tool(name: str, call: Call) -> Object:
+    """Every request to the model repeats this, so it is short and lists only what this client can use."""
+    policy = call.conversation.server.policy_for(READ_STORED)
+    has_documents, sees = policy.content.documents, policy.takes_pictures
+    arguments = (
+        ("uri", _TEXT, None, True),
+        ("find", _TEXT, "Words to search for", True),
+        ("page", _NUMBER, "Page of its text, from 1", True),
+        ("last_page", _NUMBER, None, True),
+        ("member", _TEXT, "A file inside it", has_documents),
+        ("show", _NUMBER, "Page or frame to see", sees),
+        ("tile", _NUMBER, None, sees),
+        ("region", _RECTANGLE, "Pixels to zoom in on", sees),
+        ("seconds", {"type": "number"}, "Moment of a recording", sees or policy.speech.transcribe),
+    )
+    properties = {
+        key: schema | {"description": about} if about else schema
+        for key, schema, about, is_usable in arguments
+        if is_usable
+    }
+    return {
+        "name": name,
+        "description": "Read a file or text by its media-gateway:// URI. Give only the arguments needed.",
+        "inputSchema": {"type": "object", "properties": properties, "required": ["uri"]},
+        "annotations": {"readOnlyHint": True, "openWorldHint": False},
+    }
 
 
 def is_long(message: Message, call: Call) -> bool:
@@ -116,7 +118,7 @@ def is_promised(call: Call) -> bool:
 
 
 def own_list(call: Call) -> Object:
-    listed = [{"name": tool_name(call), **_READ_STORED_TOOL}] if call.method == "tools/list" else []
+    listed = [_read_stored_tool(tool_name(call), call)] if call.method == "tools/list" else []
     return call.complete({LISTS[call.method or ""]: listed}, cacheable=True)
 
 
@@ -147,7 +149,7 @@ def _add_tool(result: Object, call: Call) -> bool:
         return False
     is_taken = call.conversation.server_facts.known_tool(READ_STORED)
     name = _unique_name(call) if is_taken else tool_name(call)
-    result["tools"] = rawjson.with_item(result.get("tools"), {"name": name, **_READ_STORED_TOOL})
+    result["tools"] = rawjson.with_item(result.get("tools"), _read_stored_tool(name, call))
     return True
 
 

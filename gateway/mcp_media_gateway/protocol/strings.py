@@ -39,8 +39,11 @@ class Index(Generic[T]):
         if is_string(node) and self.get(node) is None:
             self._buckets.setdefault(_key(node), []).append((node, value))
 
+    def values(self) -> list[T]:
+        return [value for bucket in self._buckets.values() for _, value in bucket]
+
     def get(self, node: Json) -> T | None:
-        bucket = self._buckets.get(_key(node), ()) if self._buckets else ()
+        bucket = self._buckets.get(_key(node), ()) if self._buckets and is_string(node) else ()
         return next((value for known, value in bucket if is_same(known, node)), None)
 
 
@@ -88,6 +91,11 @@ def unescaped(node: Json) -> bytearray:
         written += len(piece)
     del text[written:]
     return text
+
+
+def unescaped_size(node: Json) -> int:
+    text = spelling(node)
+    return len(unescaped(node)) if re.search(rb"\\", text) else len(text)
 
 
 def escaped(text: bytes) -> Raw:

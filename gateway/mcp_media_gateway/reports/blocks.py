@@ -6,9 +6,8 @@ from dataclasses import dataclass, field
 
 from gateway_codecs import CodecError, essence, image_header, is_text, reconcile, sniff
 from mcp_media_gateway.call import STORED_URI, Call
-from mcp_media_gateway.media import codecs, notes
-from mcp_media_gateway.media.repair import encoding, shapes
-from mcp_media_gateway.media.slot import Place, Slot
+from mcp_media_gateway.media import codecs, notes, values
+from mcp_media_gateway.media.find.repair import encoding, shapes
 from mcp_media_gateway.protocol import rawjson, uris
 from mcp_media_gateway.protocol.payload import Payload
 from mcp_media_gateway.protocol.rawjson import Json
@@ -69,16 +68,16 @@ def excerpt(text: str, most: int = _LONGEST_EXCERPT) -> str:
 
 def describe(node: Json) -> Block:
     """Reads a malformed block as the pipeline does, and may edit `node` in doing so."""
-    slot = Slot([rawjson.members(node) or {}], Place.RESULT)
-    block = Block(kind=slot.type)
-    shapes.reshape_block(slot.block, slot.type)
-    block.label, block.uri = slot.label, (uri := rawjson.string(slot.body.get("uri"))) and _without_ids(uri)
-    if rawjson.is_string(slot.data) and (decoded := encoding.read(slot.data)):
+    sent = values.Block(rawjson.members(node) or {}, values.Place.RESULT)
+    block = Block(kind=sent.type)
+    shapes.reshape_block(sent.members, sent.type)
+    block.label, block.uri = sent.label, (uri := rawjson.string(sent.body.get("uri"))) and _without_ids(uri)
+    if rawjson.is_string(sent.data) and (decoded := encoding.read(sent.data)):
         block.data = data = (encoding.decoded_again(decoded.payload) or decoded.payload)[:]
         block.size, block.true_type = len(data), _true_type(block.label, data)
         if header := image_header(data):
             block.width, block.height = header.width, header.height
-    elif (text := rawjson.string(slot.text or slot.data)) is not None:
+    elif (text := rawjson.string(sent.text or sent.data)) is not None:
         block.text, block.size = _without_ids(text), len(rawjson.utf8(text))
     return block
 

@@ -14,13 +14,13 @@ from mcp_media_gateway.config import Server
 from mcp_media_gateway.config.settings import Connection
 from mcp_media_gateway.errors import UpstreamError
 from mcp_media_gateway.media import blocks
-from mcp_media_gateway.media.slot import Kind
+from mcp_media_gateway.media.values import Kind
 from mcp_media_gateway.protocol import rawjson
 from mcp_media_gateway.protocol.message import Message
 from mcp_media_gateway.protocol.payload import Payload, decoded_size
 from mcp_media_gateway.protocol.rawjson import Object
 from mcp_media_gateway.reports import decoding
-from mcp_media_gateway.reports.blocks import STORED, Block
+from mcp_media_gateway.reports.blocks import Block
 from mcp_media_gateway.reports.trial import Change, try_out
 from mcp_media_gateway.services import Services
 
@@ -68,17 +68,14 @@ async def examine(name: str, services: Services, *, wants_words: bool) -> FileRe
 
 async def _decode(report: FileReport, file: Block, call: Call, wants_words: bool) -> None:
     kinds = {change.kind: change for change in report.changes}
-    report.broken, text = await decoding.decode(file, call)
+    report.broken = await decoding.why_broken(file, call)
     if "broken" in kinds:
         report.broken = kinds["broken"].details["cause"]
-    if wants_words and call.policy.mode == "enforce":
+    if wants_words and call.policy.mode == "enforce" and kinds.keys() & {"transcript", "document", "lift"}:
         try:
-            if "transcript" in kinds:
-                report.words = await decoding.transcript(file, call)
-            elif "document" in kinds:
-                report.words = text
+            report.words = await decoding.all_text(file, call)
         except CodecError as error:
-            report.error = f"cannot be transcribed to its end: {error}"
+            report.error = f"cannot be read to its end: {error}"
 
 
 def _read(path: Path, limit: int) -> bytes:
@@ -105,26 +102,24 @@ def write(report: FileReport, folder: Path) -> None:
             name = f"{stem}-{number}" if len(contents) > 1 else stem
             report.written.append(str(_create(folder, name, suffix, data)))
         if report.words and report.words.strip():
-            report.written.append(str(_create(folder, stem, ".txt", rawjson.utf8(report.words))))
+            mime = (report.before and (report.before.true_type or report.before.label)) or ""
+            is_plain = all(change.kind not in ("document", "transcript") for change in report.changes)
+            suffix = _suffix(mime, report) if is_plain else ".txt"
+            report.written.append(str(_create(folder, stem, suffix, rawjson.utf8(report.words))))
     except OSError as error:
         report.error = f"cannot be written to {folder}: {error.strerror}"
 
 
 def _content(block: Block, report: FileReport) -> tuple[bytes, str] | None:
-    is_first = block is report.after[0] and STORED not in (block.text or "")
-    kinds = {change.kind for change in report.changes}
-    is_lifted = is_first and "lift" in kinds and "empty" not in kinds  # of an empty file, only a note is left
-    if block.data is not None:
-        data, mime = block.data, block.label
-    elif block.text is not None and is_lifted and report.before:
-        data, mime = rawjson.utf8(block.text), report.before.true_type or report.before.label
-    else:
-        return None
+    return None if block.data is None else (block.data, _suffix(block.label, report))
+
+
+def _suffix(mime: str | None, report: FileReport) -> str:
     # An extension that is right, or that nothing contradicts, stays.
     stays = essence(mime or "") == report.extension_claims or (
         report.extension_claims is None and extension(mime) in (".bin", ".txt")
     )
-    return data, Path(report.file).suffix if stays else extension(mime)
+    return Path(report.file).suffix if stays else extension(mime)
 
 
 def _create(folder: Path, stem: str, suffix: str, data: bytes) -> Path:

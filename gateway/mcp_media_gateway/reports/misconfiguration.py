@@ -7,7 +7,7 @@ from fnmatch import fnmatchcase
 from gateway_codecs import ImageHeader
 from mcp_media_gateway.config import Server
 from mcp_media_gateway.config.settings import Http
-from mcp_media_gateway.media.convert.image import geometry
+from mcp_media_gateway.media import geometry
 from mcp_media_gateway.media.definitions import clicks_by_coordinates
 from mcp_media_gateway.protocol import oauth, rawjson
 from mcp_media_gateway.protocol.rawjson import Object
@@ -22,7 +22,7 @@ def among_tools(server: Server, tools: dict[str, Object]) -> Iterator[str]:
     clicks = clicks_by_coordinates(tools)
     for images in (server.policy_for(name).images for name in tools):
         just_over = ImageHeader(images.max_edge + 1, images.max_edge + 1, animated=False)
-        kept = geometry(just_over, images, clicks).max_edge
+        kept = geometry.of(just_over, images, clicks).max_edge
         if images.transcode and images.keep_geometry == "auto" and kept > images.max_edge:
             yield (
                 f"It clicks by coordinates, so images keep their size up to {kept} px although "

@@ -11,8 +11,7 @@ from mcp_media_gateway import media
 from mcp_media_gateway.call import Ask, Call, Conversation
 from mcp_media_gateway.config import Config
 from mcp_media_gateway.config.settings import Log, Store
-from mcp_media_gateway.media.review import Review
-from mcp_media_gateway.media.slot import Slot
+from mcp_media_gateway.media.draft import Draft
 from mcp_media_gateway.protocol import rawjson
 from mcp_media_gateway.protocol.message import Message
 from mcp_media_gateway.protocol.rawjson import Json
@@ -75,17 +74,9 @@ async def scratch_services(config: Config) -> AsyncIterator[Services]:
 
 
 class _RecordedCall(Call):
-    def __init__(self, conversation: Conversation, ask: Ask, request: Message, reply: Message) -> None:
+    def __init__(self, conversation: Conversation, ask: Ask, request: Message) -> None:
         super().__init__(conversation, ask, request)
         self.changes: list[Change] = []
-        # Opened here, these are the very objects that the steps will name. Held, so that no id is used again.
-        self._parts = _parts(reply, self.method)
-        self._numbers = {id(part): number for number, parts in enumerate(self._parts) for part in parts}
-
-    def number_of(self, at: object) -> int | None:
-        if isinstance(at, Slot):
-            return self._numbers.get(id(at.message)) if at.number is None else at.number
-        return self._numbers.get(id(at))
 
     def record(
         self,
@@ -107,22 +98,24 @@ class _RecordedCall(Call):
         applied = applied and self.policy.mode == "enforce"
         if self.policy.mode == "observe":
             summary += " (Not applied: mode is observe.)"
-        self.changes.append(Change(kind, mime, applied, facts, self.number_of(at), excerpt(summary), advice))
+        self.changes.append(
+            Change(kind, mime, applied, facts, at if isinstance(at, int) else None, excerpt(summary), advice)
+        )
 
 
 async def try_out(reply: Message, request: Message, conversation: Conversation, ask: Ask) -> Trial:
     """`reply` is left as it is."""
     message = Message(_copy(reply.body), reply.source)
-    call = _RecordedCall(conversation, ask, request, message)
-    # Where no work is left, each block has stayed one block. Otherwise the review can tell.
+    call = _RecordedCall(conversation, ask, request)
+    # Where no work is left, each block has stayed one block. Otherwise the draft can tell.
     finish = media.towards_client(message, call)
-    review = await finish() if finish else None
+    draft = await finish() if finish else None
     delivered = Message.parse(b"".join(message.parts))
     before, after = _blocks(reply, call.method), _blocks(delivered, call.method)
     for block in (*before, *after):
         await measure(block, call)
-    if review and call.policy.mode == "enforce":
-        pairs = list(_pairs(before, review, after, call))
+    if draft and call.policy.mode == "enforce":
+        pairs = list(_pairs(before, draft, after))
     else:
         pairs = [Pair(sent, [got] if got else []) for sent, got in zip_longest(before, after)]
     return Trial(pairs, call.changes, reply.size, message.size, delivered)
@@ -135,31 +128,20 @@ def _copy(node: Json) -> Json:
     return [_copy(item) for item in node] if type(node) is list else node
 
 
-def _parts(message: Message, method: str | None) -> list[list[Json]]:
-    """For each block, opened in place: the block, the resource in it, and a prompt's message around it."""
-    result = rawjson.open_object(message.body, "result")
-    key = {"resources/read": "contents", "prompts/get": "messages"}.get(method or "", "content")
-    parts = []
-    for item in rawjson.open_objects(result, key):
-        block = rawjson.open_object(item, "content") if key == "messages" and type(item) is dict else item
-        parts.append([block, rawjson.open_object(block, "resource") if type(block) is dict else {}, item])
-    return parts
-
-
 def _blocks(message: Message, method: str | None) -> list[Block]:
-    blocks = (parts[0] for parts in _parts(Message(_copy(message.body)), method))
-    is_read = method == "resources/read"
-    return [describe({"type": "resource", "resource": block} if is_read else block) for block in blocks]
+    result = rawjson.open_object(_copy(message.body), "result")
+    key = {"resources/read": "contents", "prompts/get": "messages"}.get(method or "", "content")
+    items = rawjson.open_objects(result, key)
+    if key == "messages":
+        items = [rawjson.open_object(item, "content") if type(item) is dict else item for item in items]
+    return [describe({"type": "resource", "resource": item} if key == "contents" else item) for item in items]
 
 
-def _pairs(before: list[Block], review: Review, after: list[Block], call: _RecordedCall) -> Iterator[Pair]:
+def _pairs(before: list[Block], draft: Draft, after: list[Block]) -> Iterator[Pair]:
     made: dict[int | None, list[Block]] = defaultdict(list)
-    numbers: list[int | None] = []
-    for slot in review.slots:  # a result replaced as a whole has none
-        number = call.number_of(slot)
-        if number is None and slot.message is not None and numbers:  # in a prompt, it follows its source
-            number = numbers[-1]
-        numbers += [number] * len(slot.blocks)
+    site = draft.sites[-1] if draft.sites else None  # a result replaced as a whole has none
+    groups = zip_longest(site.blocks, site.made) if site else ()
+    numbers = [block.number if block else None for block, group in groups for _ in group]
     for number, block in zip_longest(numbers[: len(after)], after):
         made[number].append(block)
     yield from (Pair(block, made[number]) for number, block in enumerate(before))

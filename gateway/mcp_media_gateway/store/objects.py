@@ -136,8 +136,10 @@ class Store:
             await self._share(layout.extract_key(stored.key, label), data)
         await self._sweeper.count(stored.holder, len(data))
 
-    async def attachment(self, stored: Stored, label: str) -> bytes | None:
-        return await self._backend.read(layout.extract_key(stored.key, label))
+    async def attachment(
+        self, stored: Stored, label: str, offset: int = 0, length: int | None = None
+    ) -> bytes | None:
+        return await self._backend.read(layout.extract_key(stored.key, label), offset, length)
 
     async def tend(self) -> None:
         """Sweep now, and whenever it is due. Never returns."""

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 
-def open_below(root: Path, names: Sequence[str]) -> BinaryIO:
+def open_below(root: Path, names: Sequence[str], *, through_hidden: bool = False) -> BinaryIO:
     """A regular file that is not hidden, through real folders only. Raises OSError or ValueError."""
     with ExitStack() as held:
         if sys.platform == "win32":
@@ -29,21 +29,27 @@ def open_below(root: Path, names: Sequence[str]) -> BinaryIO:
                     0,
                 )
                 held.callback(_winapi.CloseHandle, handle)
-                _check(path.name, os.lstat(path), is_last=depth == len(names))
+                _check(path.name, os.lstat(path), through_hidden, is_last=depth == len(names))
             return open(path, "rb")
         place = os.open(root, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
         for depth, name in enumerate(names, 1):
             held.callback(os.close, place)
-            _check(name, os.stat(name, dir_fd=place, follow_symlinks=False), is_last=depth == len(names))
+            _check(
+                name,
+                os.stat(name, dir_fd=place, follow_symlinks=False),
+                through_hidden,
+                is_last=depth == len(names),
+            )
             place = os.open(name, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=place)
         held.callback(os.close, place)
-        _check(name, os.fstat(place), is_last=True)
+        _check(name, os.fstat(place), through_hidden, is_last=True)
         return open(os.dup(place), "rb")
 
 
-def _check(name: str, status: os.stat_result, *, is_last: bool) -> None:
+def _check(name: str, status: os.stat_result, through_hidden: bool, *, is_last: bool) -> None:
     attributes, flags = getattr(status, "st_file_attributes", 0), getattr(status, "st_flags", 0)
-    if name.startswith(".") or attributes & stat.FILE_ATTRIBUTE_HIDDEN or flags & stat.UF_HIDDEN:
+    is_hidden = name.startswith(".") or attributes & stat.FILE_ATTRIBUTE_HIDDEN or flags & stat.UF_HIDDEN
+    if is_hidden and (is_last or not through_hidden):
         raise ValueError("it is hidden, or in a hidden folder")
     is_link = getattr(status, "st_reparse_tag", 0) & 0x20000000  # a junction, or another name for something
     if is_link or not (stat.S_ISREG if is_last else stat.S_ISDIR)(status.st_mode):

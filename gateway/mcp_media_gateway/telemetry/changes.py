@@ -20,6 +20,8 @@ CAUSES = {
     "transcript": "the client does not give sound to its model",
     "duration": "the client does not give sound to its model, and no transcript can be made",
     "unreadable": "its content cannot be read",
+    "not_ready": "its content could not be read in time",
+    "shield": "the client fails on a first text that is JSON but no object",
     "offer": "the file is too long for a model to copy into a call",
     "link": "the client cannot take it inline",
     "link_style": "the client drops or mishandles links",

@@ -7,13 +7,14 @@ import anyio
 import pybase64
 from msgspec import Raw
 
-from gateway_codecs import essence, sniff
+from gateway_codecs import charsets, essence, sniff
 from gateway_codecs.labels import UNKNOWN_TYPE
 from mcp_media_gateway.call import Call
 from mcp_media_gateway.media import folders
 from mcp_media_gateway.media.listings import tool_name
 from mcp_media_gateway.media.markers import cuts, echoes
 from mcp_media_gateway.media.parameters import Parameter
+from mcp_media_gateway.media.values import HEAD_BYTES
 from mcp_media_gateway.protocol import rawjson, strings, uris
 from mcp_media_gateway.protocol.payload import encoded_size
 from mcp_media_gateway.protocol.rawjson import Json
@@ -164,11 +165,11 @@ async def _in_form(data: bytes, mime: str, form: str) -> bytes:
     if form not in _FORMS:
         raise Refused(f"?as= takes {', '.join(_FORMS)}, not {form}.")
     if form == "text":
-        try:
-            await anyio.to_thread.run_sync(data.decode)
-        except UnicodeDecodeError:
-            raise Refused(f"that file is {essence(mime)[:100]}, not UTF-8 text. Use ?as=base64.") from None
-        return data
+        is_text = charsets.looks_like_text(data[:HEAD_BYTES], mime)
+        decoded = await anyio.to_thread.run_sync(charsets.decode, data, mime) if is_text else None
+        if not decoded or decoded.is_guess:
+            raise Refused(f"that file is {essence(mime)[:100]}, not text in a known charset. Use ?as=base64.")
+        return data if decoded.charset == "utf-8" else decoded.text.encode()
     # The type is a server's word, and lands in text that the model has not seen.
     prefix = f"data:{re.sub(r'[^a-z0-9.+/-]', '', essence(mime))};base64," if form == "data-uri" else ""
     return prefix.encode() + await encoded(data, is_url_safe=form == "base64url")

@@ -3,16 +3,20 @@
 import json
 import re
 import string
+from functools import partial
 from typing import TYPE_CHECKING
 
 import msgspec
 
 from mcp_media_gateway.call import Call
-from mcp_media_gateway.media import keeping
 from mcp_media_gateway.media.markers import wording
+from mcp_media_gateway.media.off_loop import off_loop
+from mcp_media_gateway.protocol import rawjson, strings
+from mcp_media_gateway.protocol.rawjson import Json
 from mcp_media_gateway.recent import Recent
 
 if TYPE_CHECKING:
+    from mcp_media_gateway.media.keeping import Shelf
     from mcp_media_gateway.store import Stored
 
 MARKER_BYTES = 200
@@ -109,19 +113,24 @@ def _letters(text: bytes | bytearray, *, has_digits: bool) -> bytes:
     return _ESCAPED_SIGN.sub(b"", escaped).translate(None, _SIGNS if has_digits else _SIGNS + b"0123456789")
 
 
-def describe(text: bytes | bytearray, start: int, stop: int) -> str:
-    lines = text.count(b"\n", start, stop)
-    amount = f"{lines:,} lines" if lines > 1 else f"{stop - start:,} bytes"
-    return f"{amount} are {wording.MISSING} them"
+async def cut(node: Json, room: int, shelf: "Shelf") -> tuple[Json, str] | None:
+    """The string without its middle, and the marker that stands there. None if the whole cannot be kept."""
+    from mcp_media_gateway.media import keeping
 
-
-async def issue(call: Call, stored: "Stored", what: str, seams: list[Seam]) -> str | None:
-    """The marker for a part of the text that is `stored`, or None if the cut cannot be recorded."""
+    call, text = shelf.call, await off_loop(rawjson.size(node), lambda: bytes(strings.unescaped(node)))
+    start, stop = cut_points(text, room) if room < len(text) else (0, 0)
+    if start >= stop or not (stored := await shelf.put(text, "text/plain", is_text=True, is_for_marker=True)):
+        return None
+    seams = await off_loop(len(text), partial(seams_of, text, start, stop))
     if not await keeping.attach(call, stored, _label(stored), msgspec.msgpack.encode(seams)):
         return None
     if call.policy.mode == "enforce":
         _remember(call, stored, seams)
-    return wording.marker(what, stored.uri, call)
+    lines = text.count(b"\n", start, stop)
+    amount = f"{lines:,} lines" if lines > 1 else f"{stop - start:,} bytes"
+    marker = wording.marker(f"{amount} are {wording.MISSING} them", stored.uri, call)
+    ending = b"\n" if text[stop - 1 : stop] == b"\n" and stop < len(text) else b""
+    return strings.escaped(text[:start] + marker.encode() + ending + text[stop:]), marker
 
 
 async def is_cut(call: Call, stored: "Stored") -> bool:

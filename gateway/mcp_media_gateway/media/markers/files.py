@@ -9,6 +9,9 @@ import msgspec
 from mcp_media_gateway.call import Call
 from mcp_media_gateway.media import keeping, notes
 from mcp_media_gateway.media.markers import wording
+from mcp_media_gateway.media.values import File
+from mcp_media_gateway.protocol import strings
+from mcp_media_gateway.protocol.rawjson import Json
 
 if TYPE_CHECKING:
     from mcp_media_gateway.store import Stored
@@ -39,7 +42,7 @@ class Taken(msgspec.Struct):
     """The last quote or line break before it, whose backslashes tell how deep in JSON it stood."""
     base64: bytes
     """With its line breaks and escapes. Empty where it is the stored file's plain base64."""
-    marker: str = ""
+    marker: str
 
     @property
     def is_url_safe(self) -> bool:
@@ -75,12 +78,32 @@ def _unescaped(text: bytes) -> bytes:
     return re.sub(rb"\\+[rt]", b" ", re.sub(rb"\\+n", b"\n", text)).replace(b"\\", b"")
 
 
-async def issue(call: Call, stored: "Stored", taken: Taken) -> str | None:
-    """The marker, or None if what it stands for cannot be kept. No two markers may share a stored ID."""
-    about = re.sub(r"[^\w.+/, -]", "", notes.described(stored.mime, stored.size), flags=re.ASCII)
-    marker = wording.marker(about, stored.uri, call)
-    record = msgspec.msgpack.encode(msgspec.structs.replace(taken, marker=marker))
-    return marker if await keeping.attach(call, stored, _label(stored), record) else None
+class Issuer:
+    """The same base64 in the same place gets the same marker, as in a text and its copy."""
+
+    def __init__(self, shelf: keeping.Shelf) -> None:
+        self._shelf = shelf
+        self._issued: strings.Index[dict[Place, str | None]] = strings.Index()
+
+    async def issue(self, base64: Json, file: File, place: Place, quoting: bytes = b"") -> str | None:
+        """The marker for the string `base64`, or None if what it stands for cannot be kept."""
+        self._issued.add(base64, {})
+        issued = self._issued.get(base64)
+        assert issued is not None and file.data is not None
+        if place not in issued:
+            spelt = b"" if strings.is_same(file.data, base64) else bytes(strings.unescaped(base64))
+            stored = await self._shelf.put(
+                file.data, file.mime, is_text=False, name=file.name, is_for_marker=True
+            )
+            issued[place] = stored and await self._record(stored, place, quoting, spelt)
+        return issued[place]
+
+    async def _record(self, stored: "Stored", place: Place, quoting: bytes, base64: bytes) -> str | None:
+        call = self._shelf.call
+        about = re.sub(r"[^\w.+/, -]", "", notes.described(stored.mime, stored.size), flags=re.ASCII)
+        taken = Taken(place, quoting, base64, wording.marker(about, stored.uri, call))
+        is_kept = await keeping.attach(call, stored, _label(stored), msgspec.msgpack.encode(taken))
+        return taken.marker if is_kept else None
 
 
 async def look_up(call: Call, stored: "Stored") -> Taken | None:

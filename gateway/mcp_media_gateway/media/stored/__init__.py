@@ -35,6 +35,10 @@ def for_request(request: Message, call: Call) -> Callable[[], Awaitable[Message 
     return None
 
 
+def is_for_stored_content(call: Call) -> bool:
+    return call.method == "resources/read" or listings.may_be_own_tool(call.tool or "")
+
+
 def _is_enforcing(call: Call) -> bool:
     return any(policy.mode == "enforce" for policy in call.conversation.server.policies)
 

@@ -1,82 +1,102 @@
-"""The `read_stored` tool: any part of a stored file, by the converters that show its beginning."""
+"""The `read_stored` tool: any part of a stored file, by the readers that give its first view."""
 
-import anyio
+import re
+
 import msgspec
 
 from gateway_codecs import CodecError
 from mcp_media_gateway.call import Call
-from mcp_media_gateway.media import blocks, notes
-from mcp_media_gateway.media.convert import CONVERTERS, paging, text
-from mcp_media_gateway.media.convert.job import Budget, Facts, Job, Outcome, Part, whole_budget
+from mcp_media_gateway.media import blocks, budget, pipeline, readers, show
+from mcp_media_gateway.media.client import Client
+from mcp_media_gateway.media.draft import Draft
+from mcp_media_gateway.media.find.locate import Layout, Site
 from mcp_media_gateway.media.stored.reads import NOT_FOUND, find
+from mcp_media_gateway.media.values import HEAD_BYTES, Args, Block, File, Origin, Place, Shown, View
 from mcp_media_gateway.protocol import rawjson, uris
 from mcp_media_gateway.protocol.message import Id, Message
-from mcp_media_gateway.protocol.payload import Payload, encoded_size
-from mcp_media_gateway.protocol.rawjson import Object
-from mcp_media_gateway.store import Stored, StoreError
+from mcp_media_gateway.store import StoreError
+from mcp_media_gateway.workers import NotReady
+
+_TEXT_ARGUMENTS = ("member", "find", "sql")
 
 
 async def read_stored(call: Call, id: Id | None) -> Message | None:
     """A mistake in the arguments is a tool error, which the model gets to see and correct."""
     if call.conversation.server_facts.has_tools is not False and await call.tool_definition():
         return None  # a server's own tool keeps its name
+    reply = Message.result(id, result := call.complete({"content": []}))
+    draft = Draft(reply, call, [site := Site(result, "content", Layout.BLOCKS, [], is_tool_result=True)])
     try:
-        result: Object = {"content": await _content(call)}
+        stored_id, draft.args = _arguments(call)
+        await draft.client.meet(is_tool_result=False)
+        file = await _file(stored_id, call)
+        draft.shown[file] = await _show(file, draft.args, draft.client)
     except (ValueError, CodecError, StoreError) as error:
-        result = {"content": [blocks.text(f"{call.tool} failed: {error}")], "isError": True}
-    return Message.result(id, call.complete(result))
+        return Message.result(
+            id, call.complete({"content": [blocks.text(_sentence(error))], "isError": True})
+        )
+    site.blocks, draft.changed = [Block(None, Place.RESULT, found=(file,))], True
+    await pipeline.finish_own(draft)
+    return reply
 
 
-async def _content(call: Call) -> list[Object]:
-    sent = msgspec.convert(rawjson.value(call.params.get("arguments", {})), dict[str, object])
+def _arguments(call: Call) -> tuple[str, Args]:
+    sent = rawjson.value(call.params.get("arguments", {}))
+    if not isinstance(sent, dict):
+        raise ValueError("The arguments must be an object")
     # Models that must fill in every argument leave the unwanted ones empty.
-    given = {name: value for name, value in sent.items() if value is not None and str(value).strip()}
+    given = {name: value for name, value in sent.items() if value not in (None, {}) and str(value).strip()}
+    given |= {name: str(given[name]) for name in _TEXT_ARGUMENTS if type(given.get(name)) in (int, float)}
     address = uris.parse(str(given.pop("uri", "")).strip())
-    part = msgspec.convert(given, Part, strict=False)
-    if (stored := await find(call, address.id)) is None:
+    if unknown := given.keys() - set(Args.__struct_fields__):
+        raise ValueError(f"There is no argument {min(unknown)[:100]}")
+    try:
+        return address.id, msgspec.convert(given, Args, strict=False)
+    except msgspec.ValidationError as error:
+        name = re.search(r"\$\.(\w+)", str(error))
+        raise ValueError(
+            _EXPECTED.get(name[1] if name else "", "{} is a whole number, from 1").format(name and name[1])
+        ) from None
+
+
+_EXPECTED = {
+    "region": "region is an object of x, y, width and height, in whole pixels",
+    "seconds": "seconds is a number, from 0",
+    **dict.fromkeys(_TEXT_ARGUMENTS, "{} is a text"),
+}
+
+
+async def _file(id: str, call: Call) -> File:
+    if (stored := await find(call, id)) is None:
         raise ValueError(NOT_FOUND)
-    job = _job(stored, part, call)
-    forms = {
-        each: found
-        for each in CONVERTERS
-        if not stored.is_text and (found := each.reads(stored.mime, call.policy))
-    }
-    charset = None if forms else await text.charset(stored, job)
-    ways = list(paging.FORMS) if charset else [form for found in forms.values() for form in found]
-    if given and not any(given.keys() <= form for form in ways):
-        takes = "; or ".join(dict.fromkeys(" and ".join(sorted(form)) for form in ways)) or "only uri"
-        what = notes.described(stored.mime, stored.size)
-        raise ValueError(f"{' with '.join(given)} does not apply to {what}, which takes {takes}")
-    outcomes: list[Outcome | None] = [await text.read(stored, charset, job)] if charset else []
-    for converter, found in forms.items():
-        if any(given.keys() <= form for form in found):
-            outcomes.append(await converter.run(job))
-    if not (made := list(filter(None, outcomes))):
-        about = f"This is {notes.described(stored.mime, stored.size)}, which cannot be shown here."
-        return [blocks.text(f"{about} {notes.where(stored, call, 'It', by_tool=False)}")]
-    return [
-        *(block for each in made for block in each.blocks),
-        blocks.text(" ".join(filter(None, (part for each in made for part in (each.note, each.onward))))),
-    ]
-
-
-def _job(stored: Stored, part: Part, call: Call) -> Job:
-    loaded: list[Payload] = []
-
-    async def payload() -> Payload:
-        """Only where what was extracted before will not do."""
-        if not loaded:
-            await call.hold(stored.size + encoded_size(stored.size))
-            data = await call.conversation.services.store.read(stored, 0, stored.size)
-            loaded.append(await anyio.to_thread.run_sync(Payload.of, data))
-        return loaded[0]
-
-    async def original() -> Stored:
-        return stored
-
-    room = paging.page_bytes(call)
-    size = whole_budget(call.policy.limits.result_bytes)
-    budget = Budget(
-        size if stored.mime.startswith("image/") else size and max(size - 2 * room, size // 2), room
+    head = await call.conversation.services.store.read(stored, 0, HEAD_BYTES)
+    return File(
+        mime=stored.mime,
+        size=stored.size,
+        origin=Origin.STORE,
+        stored=stored,
+        head=head,
+        name=stored.name,
+        is_text=stored.is_text,
     )
-    return Job(call, stored.mime, stored.size, payload, original, budget, Facts(), part=part)
+
+
+async def _show(file: File, args: Args, client: Client) -> Shown:
+    shown = await show.show(file, client, budget.alone(client, file), args)
+    if not (shown.views or shown.file.block or shown.flaw):
+        says = (
+            "There is nothing at that place."
+            if readers.arguments(shown.file, client)
+            else "It cannot be shown here."
+        )
+        return msgspec.structs.replace(shown, views=(View("unreadable", says=(says,)),))
+    return shown
+
+
+def _sentence(error: Exception) -> str:
+    cause = str(error)
+    if isinstance(error, NotReady):
+        return f"It is not ready, as {cause}. The same call will go on with it."
+    if isinstance(error, CodecError | StoreError):
+        cause = f"That cannot be read: {cause}"
+    return cause if cause.endswith((".", "?")) else f"{cause}."

@@ -1,14 +1,18 @@
 """Where one block became one block, its copy in `structuredContent` and the label beside that follow it."""
 
+import math
 import re
 
 from gateway_codecs import has_strong_signature
-from mcp_media_gateway.media.repair import encoding
-from mcp_media_gateway.media.review import Reader, Review
-from mcp_media_gateway.media.slot import Slot
+from mcp_media_gateway.config.settings import Policy
+from mcp_media_gateway.media import emit
+from mcp_media_gateway.media.client import Program
+from mcp_media_gateway.media.draft import Draft
+from mcp_media_gateway.media.find.repair import encoding
 from mcp_media_gateway.media.structured import edits, walk
 from mcp_media_gateway.media.structured.edits import Edit, Update
 from mcp_media_gateway.media.structured.walk import Found
+from mcp_media_gateway.media.values import Block
 from mcp_media_gateway.protocol import rawjson, strings
 from mcp_media_gateway.protocol.rawjson import Json
 
@@ -17,53 +21,72 @@ _LABEL_KEY = re.compile(r"mime|type", re.IGNORECASE)
 _LABEL = re.compile(r"[a-z]+/[\w.+-]+(;.*)?", re.IGNORECASE)
 
 
-def by_content(slots: list[Slot]) -> strings.Index[Slot]:
-    """Each slot, under every form in which its content may have been copied."""
-    index: strings.Index[Slot] = strings.Index()
-    for slot in slots:
-        forms = (slot.media.payload, slot.data) if slot.media else ((slot.unconverted or slot).text,)
-        for form in (slot.arrived, *forms):
-            index.add(form, slot)
-    return index
+def spares(_policy: Policy, _has_data: bool) -> float:
+    return math.inf
 
 
-async def follow_repairs(review: Review) -> None:
-    if review.changed:
-        await _follow([slot for slot in review.slots if slot.media and not slot.flaw], review)
+def applies(draft: Draft) -> bool:
+    return draft.changed and draft.data is not None and any(block.file for block in draft.blocks)
 
 
-async def follow_conversions(review: Review) -> None:
-    if review.reader is Reader.NOBODY:
-        converted = (slot for slot in review.slots if slot.unconverted and slot.media and not slot.is_added)
-        await _follow([slot for slot in converted if not (slot.is_gone or slot.is_split)], review)
-
-
-async def _follow(slots: list[Slot], review: Review) -> None:
-    if not slots:
+async def run(draft: Draft) -> None:
+    """It runs twice: after the repairs, and after the files have been shown."""
+    if draft.data is None or not (draft.changed or draft.shown):
         return
-    sources = by_content(slots)
-    shortest = max(_SHORTEST_COPY, min(len(slot.media.payload) for slot in slots if slot.media))
+    leaving = {block: now for block in draft.blocks if (now := _as_it_leaves(block, draft))}
+    if not leaving:
+        return
+    sources = by_content(draft)
+    shortest = max(_SHORTEST_COPY, min(block.file.size for block in leaving if block.file))
     changes = [
         Edit(found, [update])
-        for found in await walk.long_strings(review.result, shortest)
-        if (slot := sources.get(found.node)) and (update := _following(found, slot))
+        for found in await walk.long_strings(draft.result, shortest)
+        if (block := sources.get(found.node)) in leaving
+        and (update := _following(found, block, leaving[block]))
     ]
-    if await edits.apply(changes, review):
-        review.record(
+    if await edits.apply(changes, draft):
+        draft.record(
             "copy",
             before=sum(len(rawjson.spelling(edit.found.node)) for edit in changes),
             after=sum(len(rawjson.spelling(edit.found.holder[edit.found.key])) for edit in changes),
         )
 
 
-def _following(found: Found, slot: Slot) -> Update:
-    update = {} if strings.is_same(found.node, slot.data) else {found.key: slot.data}
-    if slot.label and (update or slot.label != slot.arrived_label):
-        update |= dict.fromkeys(_labels_beside(found, slot), slot.label)
+def by_content(draft: Draft) -> strings.Index[Block]:
+    """Each block, under every form in which its content may have been copied."""
+    index: strings.Index[Block] = strings.Index()
+    for block in draft.blocks:
+        now = _as_it_leaves(block, draft)
+        for form in (
+            block.arrived[0],
+            block.file and block.file.data,
+            now and now.data,
+            block.body.get("text"),
+        ):
+            index.add(form, block)
+    return index
+
+
+def _as_it_leaves(block: Block, draft: Draft) -> Block | None:
+    """The one block that its file leaves in, if there is one."""
+    if not block.file or block.file.flaw or block.file.is_text:
+        return None
+    if not (shown := draft.shown.get(block.file)) or not (shown.replacement or shown.left_out):
+        return block
+    is_one = shown.replacement is not None and shown.replacement.kind in ("convert_image", "convert_audio")
+    if not is_one or draft.client.program is not Program.NONE:
+        return None
+    return Block(emit.of_file(block.file, draft)[0], block.place)
+
+
+def _following(found: Found, block: Block, now: Block) -> Update:
+    update = {} if strings.is_same(found.node, now.data) else {found.key: now.data}
+    if now.label and (update or now.label != block.arrived[1]):
+        update |= dict.fromkeys(_labels_beside(found, now.label, block.arrived[1]), now.label)
     return update
 
 
-def _labels_beside(copy: Found, slot: Slot) -> list[str]:
+def _labels_beside(copy: Found, new: str, old: str | None) -> list[str]:
     """Where an object holds other media too, a label is the copy's only if it is named after it."""
     if not isinstance(copy.holder, dict) or len(copy.holder) > 100:
         return []
@@ -74,8 +97,8 @@ def _labels_beside(copy: Found, slot: Slot) -> list[str]:
     return [
         key
         for key, label in named.items()
-        if label != slot.label
-        and (_LABEL.fullmatch(label) or (label == slot.arrived_label and key != "type"))
+        if label != new
+        and (_LABEL.fullmatch(label) or (label == old and key != "type"))
         and (key.startswith(stem) or not is_shared)
     ]
 

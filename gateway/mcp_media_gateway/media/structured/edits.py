@@ -8,8 +8,8 @@ import anyio
 
 from gateway_codecs import CodecError
 from mcp_media_gateway.media import codecs
+from mcp_media_gateway.media.draft import Draft
 from mcp_media_gateway.media.markers import wording
-from mcp_media_gateway.media.review import Review
 from mcp_media_gateway.media.structured import schemas
 from mcp_media_gateway.media.structured.walk import Found, Path
 from mcp_media_gateway.protocol import rawjson
@@ -33,24 +33,22 @@ class Edit:
         return [(*self.found.path[:-1], key) if self.found.path else () for key in self.undo]
 
 
-async def move(texts: Mapping[Found, Json], review: Review) -> list[Found]:
+async def move(texts: Mapping[Found, Json], draft: Draft) -> list[Found]:
     """Put in strings that hold markers, and tell which took. A lone marker may give way to ""."""
     edits = {}
     for found, text in texts.items():
         spelling = bytes(rawjson.spelling(text)[:_LONGEST_MARKER])
         is_lone = wording.MARKER.fullmatch(spelling) is not None
         edits[Edit(found, [{found.key: text}, *[{found.key: ""}] * is_lone])] = spelling
-    applied = await apply(list(edits), review)
+    applied = await apply(list(edits), draft)
     for edit, update in applied.items():
         if update[edit.found.key] == "":  # only a note can say where it went
             path = "/".join(map(str, edit.found.path))[:100]
-            review.note(
-                f"emptied {edit.found.path}", f"structuredContent/{path} was emptied: {edits[edit].decode()}"
-            )
+            draft.notes[f"structuredContent/{path} was emptied: {edits[edit].decode()}"] = None
     return [edit.found for edit in applied]
 
 
-async def apply(edits: list[Edit], review: Review) -> dict[Edit, Update]:
+async def apply(edits: list[Edit], draft: Draft) -> dict[Edit, Update]:
     """Give each edit its best choice that the schema accepts, and return those."""
     if not edits:
         return {}
@@ -63,14 +61,14 @@ async def apply(edits: list[Edit], review: Review) -> dict[Edit, Update]:
             for key, node in (chosen[edit] or edit.undo).items():
                 edit.found.holder[key] = node
         edits = [edit for edit in edits if chosen[edit]]
-        refused = await _refusals([path for edit in edits for path in edit.paths], review)
+        refused = await _refusals([path for edit in edits for path in edit.paths], draft)
         if not (edits := [edit for edit in edits if _is_blamed(edit, refused)]):
             break
     return {edit: update for edit, update in chosen.items() if update}
 
 
-async def _refusals(changed: list[Path], review: Review) -> set[Path]:
-    call, result = review.call, review.result
+async def _refusals(changed: list[Path], draft: Draft) -> set[Path]:
+    call, result = draft.call, draft.result
     # Where it hides all content, an edited `structuredContent` will leave as text.
     if not (changed and result) or call.policy.content.structured == "hides_content":
         return set()

@@ -1,86 +1,139 @@
 """Beside `structuredContent` some clients hide text blocks from their model, and some all of `content`.
 
-A result with neither media nor notes is left alone: its text is meant to say what the data says.
+A result that holds only a rendering of its data is left alone.
 """
 
 import json
+import math
+import re
 from contextlib import suppress
 
-import anyio
+from msgspec import Raw
+from msgspec.structs import replace
 
-from mcp_media_gateway.media import blocks
-from mcp_media_gateway.media.locate import Site
-from mcp_media_gateway.media.review import Review
-from mcp_media_gateway.media.slot import Place, Slot
+from mcp_media_gateway.config.settings import Policy
+from mcp_media_gateway.media import blocks, emit
+from mcp_media_gateway.media.client import least_of
+from mcp_media_gateway.media.draft import Draft
+from mcp_media_gateway.media.listings import SCHEMA_FREE_CLIENTS
+from mcp_media_gateway.media.markers import wording
+from mcp_media_gateway.media.off_loop import off_loop
+from mcp_media_gateway.media.values import Block, Place
 from mcp_media_gateway.protocol import rawjson, strings
 from mcp_media_gateway.protocol.rawjson import Json
 
+_MAX_SHORT_WORDS = 2000
+_MAX_WORDS_COMPARED = 100
+_SHARED_IN_A_RENDERING = 0.7
+_MAX_AT_ONCE = 50_000
 _LONGEST_COMPARED = 1_000_000
 _WRAPPERS = ("result", "content", "text", "output")
 
 
-async def restate(review: Review) -> None:
-    """The data goes into `content` as text. Such a client takes a result without it, whatever the schema."""
-    result, policy = review.result, review.call.policy
-    if not result or (data := result.holder.get("structuredContent")) is None:
-        return
-    hides_all = policy.content.structured == "hides_content"
-    # In an error, a client that hides text does the reverse.
-    if not (hides_all or (policy.content.structured == "hides_text" and review.is_error)):
-        return
-    is_cut = hides_all and (0 < policy.limits.text_bytes < rawjson.size(data) or review.excess() > 0)
-    if not (is_cut or _holds_more_than_text(result)):
-        return
-    if not await anyio.to_thread.run_sync(_repeats, data, result):
-        text = await anyio.to_thread.run_sync(blocks.json_text, data)
-        result.slots = [slot for slot in result.slots if slot.number is not None or slot.is_added]
-        result.slots.append(Slot([blocks.text(text)], Place.RESULT))
-    if hides_all:
-        del result.holder["structuredContent"]
-    review.record("structured", size=rawjson.size(data))
+def spares(policy: Policy, has_data: bool) -> float:
+    if not has_data or policy.content.structured == "hides_nothing":
+        return math.inf
+    return 0 if policy.content.words_beside_data else policy.limits.data_bytes or math.inf
 
 
-async def embed_text(review: Review) -> None:
-    """Such a client still shows a text that is embedded as a resource."""
-    result = review.result
-    if review.call.policy.content.structured != "hides_text" or not result or review.is_error:
-        return
-    if (data := result.holder.get("structuredContent")) is None or not _holds_more_than_text(result):
-        return
-    repeats = set(await anyio.to_thread.run_sync(_repeats, data, result))
-    hidden = [
-        (slot.blocks, at, block)
-        for slot in result.slots
-        for at, block in enumerate(slot.blocks)
-        if isinstance(block, dict) and rawjson.string(block.get("type")) == "text" and slot not in repeats
-    ]
-    for number, (holder, at, block) in enumerate(hidden, 1):
-        uri = f"{blocks.MADE_UP}text-{number}"
-        contents = {"uri": uri, "mimeType": "text/plain", "text": block.get("text")}
-        holder[at] = blocks.embedded(contents, block)
-    if hidden:
-        review.record("structured", size=rawjson.size([block for *_, block in hidden]))
+def applies(draft: Draft) -> bool:
+    if draft.data is None or draft.call.policy.content.structured == "hides_nothing":
+        return False
+    if draft.message.size > _MAX_AT_ONCE or _is_too_long(draft) or _holds_more_than_text(draft):
+        return True
+    return _has_words_of_its_own(draft)
 
 
-def _holds_more_than_text(result: Site) -> bool:
-    return any(
-        slot.is_added or slot.is_gone or slot.is_made_text or slot.type not in ("text", None)
-        for slot in result.slots
+async def run(draft: Draft) -> None:
+    result, data, hides = draft.result, draft.data, draft.call.policy.content.structured
+    if not result or data is None or hides == "hides_nothing":
+        return
+    size = draft.message.size
+    must_go = _is_too_long(draft) or (hides == "hides_content" and emit.excess(draft) > 0)
+    must_go = must_go and (hides == "hides_content" or await _may_go_without_data(draft))
+    if not (
+        must_go or _holds_more_than_text(draft) or await off_loop(size, lambda: _has_words_of_its_own(draft))
+    ):
+        return
+    repeats = await off_loop(size, lambda: _repeats(data, _texts(draft)))
+    if hides == "hides_text" and not (must_go or draft.client.is_error):
+        # Such a client still shows a text that is embedded as a resource.
+        hidden = enumerate((each for each in _texts(draft) if each not in repeats), 1)
+        draft.replace(
+            {each: [replace(each, json=blocks.embedded_text(each.json, f"text-{n}"))] for n, each in hidden}
+        )
+        draft.embeds_text = True
+    else:
+        # In an error, a client that hides text does the reverse, so there too the data becomes text.
+        if not repeats:
+            result.blocks.append(
+                Block(blocks.text(await off_loop(size, lambda: blocks.json_text(data))), Place.RESULT)
+            )
+        if must_go or hides == "hides_content":
+            del result.holder["structuredContent"]
+    draft.record("structured", size=rawjson.size(data))
+
+
+def _is_too_long(draft: Draft) -> bool:
+    """Whether the client would cut the data, or save it on a line too long for its reader."""
+    limits = draft.call.policy.limits
+    has_picture = any(block.file and block.file.kind == "image" for block in draft.blocks)
+    most = limits.data_bytes and least_of(limits.data_bytes, limits.mixed_text_bytes if has_picture else 0)
+    return (
+        0 < most < draft.message.size
+        and most < rawjson.size(draft.data)
+        and not (draft.client.is_error and draft.call.policy.content.structured == "hides_text")
     )
 
 
-def _repeats(data: Json, result: Site) -> list[Slot]:
+async def _may_go_without_data(draft: Draft) -> bool:
+    """The SDKs' clients refuse a result without data from a tool that has an output schema."""
+    call = draft.call
+    return call.client_name in SCHEMA_FREE_CLIENTS or "outputSchema" not in (
+        await call.tool_definition() or {}
+    )
+
+
+def _texts(draft: Draft) -> list[Block]:
+    return [block for block in draft.blocks if block.type == "text" and not block.is_blank]
+
+
+def _holds_more_than_text(draft: Draft) -> bool:
+    return bool(draft.notes) or any(block.found or block.type not in ("text", None) for block in draft.blocks)
+
+
+def _has_words_of_its_own(draft: Draft) -> bool:
+    """Whether the text says something that the data does not, and is short or else longer than the data."""
+    texts = [block.text for block in _texts(draft) if block.text is not None]
+    if not (texts and draft.call.policy.content.words_beside_data):
+        return False
+    if draft.client.is_error and draft.call.policy.content.structured == "hides_text":
+        return False
+    length, data = sum(len(rawjson.spelling(text)) for text in texts), b"".join(rawjson.dump(draft.data))
+    if _MAX_SHORT_WORDS <= length <= len(data) or all(
+        bytes(rawjson.spelling(text)) in data for text in texts
+    ):
+        return False
+    said = " ".join(strings.beginning(text, _MAX_AT_ONCE) for text in texts[:_MAX_WORDS_COMPARED]).lower()
+    held = strings.beginning(blocks.json_text(Raw(data[:_LONGEST_COMPARED])), _LONGEST_COMPARED).lower()
+    words = list(dict.fromkeys(re.findall(r"[^\W_]{2,}|\d", re.sub(r"\\(?:u....|.)", " ", said))))
+    words = words[:: len(words) // _MAX_WORDS_COMPARED + 1]
+    return sum(word in held for word in words) < _SHARED_IN_A_RENDERING * len(words)
+
+
+def _repeats(data: Json, texts: list[Block]) -> list[Block]:
     """The server's text blocks that say just what the data says, as the SDKs write them."""
-    texts = [slot for slot in result.slots if slot.type == "text" and not (slot.is_added or slot.is_gone)]
     members = rawjson.members(data) or {}
     for form in (data, *(members[key] for key in _WRAPPERS if members.keys() == {key})):
         if rawjson.is_string(form):
-            wanted = strings.unescaped(form)
-            same = [slot for slot in texts if strings.unescaped(slot.text or "") == wanted]
-        elif rawjson.size(form) + sum(rawjson.size(slot.blocks) for slot in texts) <= _LONGEST_COMPARED:
-            value, said = rawjson.value(form), [_meaning(slot) for slot in texts]
+            wanted = _without_ids(strings.unescaped(form))
+            same = [block for block in texts if _without_ids(strings.unescaped(block.text or "")) == wanted]
+        elif rawjson.size(form) + sum(rawjson.size(block.json) for block in texts) <= _LONGEST_COMPARED:
+            value, said = rawjson.value(form), [_meaning(block) for block in texts]
             is_item_by_item = said == value
-            same = [slot for slot, each in zip(texts, said, strict=True) if is_item_by_item or each == value]
+            same = [
+                block for block, each in zip(texts, said, strict=True) if is_item_by_item or each == value
+            ]
         else:
             same = []
         if same:
@@ -88,8 +141,13 @@ def _repeats(data: Json, result: Site) -> list[Slot]:
     return []
 
 
-def _meaning(slot: Slot) -> Json:
-    text = rawjson.string(slot.text) or ""
+def _without_ids(text: bytearray) -> bytes:
+    """A text and its copy may have got different markers for one file."""
+    return wording.ADDRESS.sub(b"", text)
+
+
+def _meaning(block: Block) -> Json:
+    text = rawjson.string(block.text) or ""
     with suppress(ValueError, RecursionError):
         return json.loads(text)
     return text

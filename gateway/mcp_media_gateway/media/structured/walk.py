@@ -8,7 +8,7 @@ from typing import Any
 import anyio
 from msgspec import Raw
 
-from mcp_media_gateway.media.locate import Site
+from mcp_media_gateway.media.find.locate import Site
 from mcp_media_gateway.protocol import rawjson
 from mcp_media_gateway.protocol.rawjson import Json
 

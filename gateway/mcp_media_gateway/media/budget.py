@@ -1,0 +1,165 @@
+"""The room in one reply: what the server's own text takes, and what each file may take of the rest."""
+
+import math
+from collections.abc import Callable
+
+from msgspec.structs import replace
+
+from mcp_media_gateway.config.settings import Policy
+from mcp_media_gateway.media import emit, fate, geometry, readers, show, whole_block
+from mcp_media_gateway.media.client import Client, least_of
+from mcp_media_gateway.media.definitions import clicks_by_coordinates
+from mcp_media_gateway.media.draft import Draft, for_each
+from mcp_media_gateway.media.values import Block, Budget, File, Origin
+from mcp_media_gateway.protocol import rawjson, strings
+
+NOTE_BYTES = 600
+MAX_PICTURES = 20
+"""That the gateway adds to one result."""
+
+_NO_LIMIT = 1 << 40
+_MIN_TEXT = 400
+_MANY_PICTURES, _MIN_PICTURE_SHARE = 4, 100_000
+_AT_ONCE = 4
+
+
+def spares(_policy: Policy, _has_data: bool) -> float:
+    return math.inf
+
+
+def applies(draft: Draft) -> bool:
+    policy = draft.call.policy
+    if policy.content.link_types and any(_is_linked_text(block, policy) for block in draft.blocks):
+        return True
+    return any(show.is_due(file, draft.client) for file in draft.files)
+
+
+async def run(draft: Draft) -> None:
+    """Show each file within its share."""
+    client, policy = draft.client, draft.call.policy
+    linked = (block for block in draft.open_blocks if _is_linked_text(block, policy))
+    draft.replace({block: [whole_block.as_file(block)] for block in linked})
+    if policy.images.keep_geometry == "auto" and any(map(_may_be_scaled(client), draft.files)):
+        client.clicks = clicks_by_coordinates(await draft.call.tools())
+    shares = _shares(draft)
+    await show_each(shares, draft)
+    # Short files leave room, which may let a longer one arrive whole after all.
+    spare = text_room(draft) - sum(emit.text_size(shown, draft) for shown in draft.shown.values())
+    for file, shown in list(draft.shown.items()) if len(shares) > 1 else ():
+        whole, taken = (
+            max((view.whole_bytes for view in shown.views), default=0),
+            emit.text_size(shown, draft),
+        )
+        if 0 < whole <= spare + taken - NOTE_BYTES:
+            await show_each({file: replace(shares[file], text=whole)}, draft)
+            spare -= emit.text_size(draft.shown[file], draft) - taken
+
+
+async def show_each(shares: dict[File, Budget], draft: Draft) -> None:
+    async def show_one(file: File) -> None:
+        draft.shown[file] = await show.show(file, draft.client, shares[file], draft.args or show.FIRST_VIEW)
+
+    # More than the workers can take would only use up their time to wait.
+    workers = draft.call.conversation.services.config.capacity.workers or 0
+    await for_each(shares, show_one, max(workers, _AT_ONCE))
+
+
+def _may_be_scaled(client: Client) -> Callable[[File], bool]:
+    return lambda file: file.kind == "image" and (not file.header or geometry.is_too_large(file, client))
+
+
+def _shares(draft: Draft) -> dict[File, Budget]:
+    client, limit, files = draft.client, draft.limit, draft.files
+    added = [file for file in files if file.kind == "image" and file.origin is not Origin.BLOCK]
+    is_crowded_out = _would_spoil_long_text(draft)
+    due = [file for file in files if show.is_due(file, client) or (is_crowded_out and file in added)]
+    adding = [file for file in due if any(not each.replaces for each in readers.needed(file, client))]
+    spare = 0 if is_crowded_out else max(MAX_PICTURES - len(added), 0)
+    shares = dict.fromkeys(due, Budget(whole(limit), 0, 0))
+    # Dividing the bytes among many pictures now spares each a second conversion to fit.
+    converted = [file for file in due if readers.IMAGE.must_change(file, client, shares[file])]
+    if len(converted) >= _MANY_PICTURES and limit // len(converted) >= _MIN_PICTURE_SHARE:
+        total = sum(file.size for file in converted) or 1
+        for file in converted:
+            shares[file] = Budget(whole(max(limit // len(converted), limit * file.size // total)), 0, 0)
+    for file in (file for file in added if file in shares):
+        tiles = 1 + spare // (len(added) + len(adding))
+        shares[file] = replace(
+            shares[file], pictures=tiles, left_out=fate.BESIDE_LONG_TEXT if is_crowded_out else None
+        )
+    room = text_room(draft) - NOTE_BYTES * (len(due) - len(adding)) // 2 if adding else 0
+    for number, file in enumerate(adding):
+        size, text = whole(limit // len(adding)), max(room // len(adding) - NOTE_BYTES, _MIN_TEXT)
+        pictures = len(range(number, spare, len(adding) + len(added)))
+        shares[file] = replace(shares[file], bytes=_beside_text(size, text), text=text, pictures=pictures)
+    return shares
+
+
+def alone(client: Client, file: File) -> Budget:
+    """For a file that has a reply to itself."""
+    limits = client.policy.limits
+    size, text = whole(limits.result_bytes), max(_room_for_additions(client.policy) - NOTE_BYTES, _MIN_TEXT)
+    return Budget(size if file.type.startswith("image/") else _beside_text(size, text), text, MAX_PICTURES)
+
+
+def whole(limit: int) -> int:
+    """What one block may take of a reply that holds nothing else."""
+    return limit and max(limit - 4 * NOTE_BYTES, limit // 2, 4)
+
+
+def _beside_text(size: int, text: int) -> int:
+    return size and max(size - 2 * min(text, 50_000), size // 2)
+
+
+def _room_for_additions(policy: Policy) -> int:
+    limits = policy.limits
+    return least_of(limits.added_bytes, limits.text_bytes, whole(limits.result_bytes) // 2) or _NO_LIMIT
+
+
+def text_room(draft: Draft) -> int:
+    """What the server's own text leaves for the gateway's, which must not push it over a client's limit."""
+    limits, room = draft.call.policy.limits, _room_for_additions(draft.call.policy)
+    if not (limit := least_of(limits.text_bytes, limits.whole_text_bytes)):
+        return room
+    if (own := own_text_size(draft)) <= limit:
+        return max(min(room, limit - own), 1)
+    return room // 4 if 0 < limits.text_bytes < own else room  # or else the client saves it all to a file
+
+
+def text_size(block: Block) -> int:
+    """As the model gets it. A client may show an embedded text or a link as JSON, escapes and all."""
+    if block.file or block.json is None:
+        return 0
+    if block.text is None or block.type == "resource":
+        return rawjson.size(block.json) if block.type in ("resource", "resource_link") else 0
+    return strings.unescaped_size(block.text) + 2
+
+
+def own_text_size(draft: Draft) -> int:
+    is_data_shown = draft.data is not None and draft.call.policy.content.structured != "hides_nothing"
+    return max(sum(map(text_size, draft.open_blocks)), rawjson.size(draft.data) if is_data_shown else 0)
+
+
+def is_saved_by_client(draft: Draft, saving: int = 0) -> bool:
+    """Whether the client would write this result to a file, even if its text were `saving` bytes shorter."""
+    limit = draft.call.policy.limits.whole_text_bytes
+    if not (limit and draft.result) or draft.files or draft.client.is_error:
+        return False
+    return draft.message.size > limit and own_text_size(draft) - saving > limit
+
+
+def _would_spoil_long_text(draft: Draft) -> bool:
+    """A client may save long text to a file only while the result holds no picture."""
+    limits = draft.call.policy.limits
+    if not limits.mixed_text_bytes or draft.message.size < limits.whole_text_bytes:
+        return False
+    has_own = any(file.kind == "image" and file.origin is Origin.BLOCK for file in draft.files)
+    return not has_own and 0 < limits.whole_text_bytes < own_text_size(draft)
+
+
+def _is_linked_text(block: Block, policy: Policy) -> bool:
+    return (
+        block.type == "resource"
+        and block.text is not None
+        and policy.content.links_type(block.label or "", as_text=True)
+    )

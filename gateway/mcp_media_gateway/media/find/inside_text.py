@@ -1,0 +1,174 @@
+"""Base64 inside text costs a model many tokens and tells it nothing: its file is shown instead."""
+
+import math
+from collections.abc import Callable
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from mcp_media_gateway.config.settings import Policy
+from mcp_media_gateway.media import blocks, budget, readers
+from mcp_media_gateway.media.client import Program
+from mcp_media_gateway.media.draft import Draft
+from mcp_media_gateway.media.find import base64_runs, encoded_files
+from mcp_media_gateway.media.find.encoded_files import Encoded
+from mcp_media_gateway.media.markers import files, wording
+from mcp_media_gateway.media.off_loop import off_loop
+from mcp_media_gateway.media.structured import edits, walk
+from mcp_media_gateway.media.values import Block, File, Place
+from mcp_media_gateway.protocol import rawjson, strings
+from mcp_media_gateway.protocol.payload import encoded_size
+from mcp_media_gateway.protocol.rawjson import Json
+
+_MIN_MOVED = 16_000  # characters of base64 in a result: a model can copy fewer, into any tool
+_MAX_ICON_EDGE = 128
+_LITTLE_ELSE = 300
+_MAX_SEARCHED_AT_ONCE = 1 << 20
+
+
+class _Text(NamedTuple):
+    at: Block | walk.Found
+    node: Json
+    files: list[Encoded]
+
+
+def spares(policy: Policy, _has_data: bool) -> float:
+    return base64_runs.SHORTEST if policy.content.lift else math.inf
+
+
+def applies(draft: Draft) -> bool:
+    message = draft.message
+    if not draft.call.policy.content.lift or message.size < base64_runs.SHORTEST:
+        return False
+    return message.size > _MAX_SEARCHED_AT_ONCE or any(map(base64_runs.has_any, message.parts))
+
+
+async def run(draft: Draft) -> None:
+    if not draft.call.policy.content.lift:
+        return
+    places: list[Block | walk.Found] = [
+        *(each for each in draft.blocks if each.text is not None and not (each.is_widget or each.run)),
+        *await walk.long_strings(draft.result, base64_runs.SHORTEST),
+    ]
+    size = draft.message.size if places else 0
+    texts = [text for text in await off_loop(size, lambda: list(map(_search, places))) if text.files]
+    new, is_copy = _sort_out(texts, draft)
+    is_costly = sum(encoded_size(file.size) for file in new.values()) >= _MIN_MOVED
+
+    def must_go(found: Encoded) -> bool:
+        if found.end - found.start >= _MIN_MOVED or is_copy(found):
+            return True
+        return new.get(found.file.data) is not None and (is_costly or found.is_text)
+
+    saving = sum(each.end - each.start for text in texts for each in text.files if must_go(each))
+    if budget.is_saved_by_client(
+        draft, saving
+    ):  # a further block would spoil the file that the client writes
+        await _mark(texts, lambda found: found.end - found.start >= _MIN_MOVED, draft)
+        return
+    marked = await _mark(texts, must_go, draft)
+    _add(texts, new, marked, draft)
+    if any(isinstance(text.at, Block) or new for text in texts if text.at in marked):
+        draft.notes[wording.FILE_WARNING] = next((each for each in marked.values() if each), None)
+
+
+def _search(at: Block | walk.Found) -> _Text:
+    if isinstance(at, Block):
+        node, found = at.text, encoded_files.find(at.text)
+    else:
+        node, found = at.node, encoded_files.find(at.node, at.key, at.holder)
+    rest = len(rawjson.spelling(node)) - sum(each.end - each.start for each in found)
+    return _Text(at, node, [each for each in found if rest < _LITTLE_ELSE or not _is_icon(each.file)])
+
+
+def _is_icon(file: File) -> bool:
+    is_small = not file.header or max(file.header[:2]) <= _MAX_ICON_EDGE
+    return file.kind == "image" and is_small and encoded_size(file.size) < _MIN_MOVED
+
+
+def _sort_out(texts: list[_Text], draft: Draft) -> tuple[strings.Index[File], Callable[[Encoded], bool]]:
+    """The files that are worth showing, each once, and a test for copies that the model would read."""
+    present: strings.Index[File] = strings.Index()
+    new: strings.Index[File] = strings.Index()
+    for file in draft.files:
+        present.add(file.data, file)
+    for found in (found for text in texts for found in text.files):
+        file = found.file
+        # A short file that no reader takes would only be the same base64 again.
+        is_useful = file.kind == "image" or found.end - found.start >= _MIN_MOVED
+        if not present.get(file.data) and (is_useful or readers.needed(file, draft.client)):
+            new.add(file.data, file)
+    shows_data = draft.call.policy.content.structured != "hides_nothing"
+    read = {id(found) for text in texts if shows_data or isinstance(text.at, Block) for found in text.files}
+    return new, lambda found: id(found) in read and present.get(found.file.data) is not None
+
+
+async def _mark(
+    texts: list[_Text], must_go: Callable[[Encoded], bool], draft: Draft
+) -> dict[Block | walk.Found, Block | None]:
+    """Put markers in. Gives the places that took some, each with the block that it has become."""
+    program, issuer = draft.client.program, files.Issuer(draft.client.shelf)
+    may_mark_blocks = program is not Program.VIEW and not draft.is_sampling
+    marked: dict[Block | walk.Found, Block | None] = {}
+    members = {}
+    for at, node, found in texts:
+        key, may_mark = ("", may_mark_blocks) if isinstance(at, Block) else (at.key, program is Program.NONE)
+        if not (may_mark and (text := await _marked(node, list(filter(must_go, found)), key, issuer, draft))):
+            continue
+        if isinstance(at, Block):
+            marked[at] = replace(at, json=blocks.with_text(at.json, text))
+        else:
+            members[at] = text
+    draft.replace({old: [new] for old, new in marked.items() if isinstance(old, Block) and new})
+    for member in await edits.move(members, draft):
+        marked[member] = None
+    return marked
+
+
+async def _marked(
+    node: Json, found: list[Encoded], key: str | int, issuer: files.Issuer, draft: Draft
+) -> Json:
+    """The string with markers in place of these files, or None if it gets none."""
+    text, copied = rawjson.spelling(node), 0
+    pieces: list[memoryview] = []
+    for start, end, file, _ in found:
+        preceding = blocks.spelt([*pieces[-2:], text[copied:start]])
+        before = strings.ending(preceding, 6 * files.CONTEXT_BYTES).encode()
+        after = strings.beginning(blocks.spelt([text[end : end + 200]]), 200).encode()
+        place = files.place_between(before, after) if before or after else files.place_of_member(key)
+        base64 = node if end - start == len(text) else blocks.spelt([text[start:end]])
+        if marker := await issuer.issue(base64, file, place, files.quoting_before(before)):
+            pieces += [text[copied:start], memoryview(marker.encode())]
+            copied = end
+            draft.record("marker", file.mime, original=marker, before=end - start, after=len(marker))
+    return blocks.spelt([*pieces, text[copied:]]) if pieces else None
+
+
+def _add(
+    texts: list[_Text], new: strings.Index[File], marked: dict[Block | walk.Found, Block | None], draft: Draft
+) -> None:
+    """Each new file follows the block in which it first occurs."""
+    room = dict.fromkeys(("image", "resource"), budget.MAX_PICTURES)
+    for file in (file for block in draft.blocks for file in block.found):
+        room["image" if file.kind == "image" else "resource"] -= 1
+    hosts, last, left_out = {}, None, 0
+    for at, _, found in texts:
+        added = []
+        for file in (each.file for each in found if new.get(each.file.data) is each.file):
+            room[file.kind] -= 1
+            if room[file.kind] < 0:
+                left_out += 1
+                continue
+            added.append(replace(file, place=at.place) if isinstance(at, Block) else file)
+            number = at.number if isinstance(at, Block) else None
+            draft.record("lift", file.mime, at=number, before=0, after=rawjson.size(file.block))
+        if isinstance(at, Block):
+            block = marked.get(at) or at
+            hosts[block] = [last := replace(block, found=(*block.found, *added))]
+            if at in marked:
+                marked[at] = last
+        elif draft.result and added:
+            draft.result.blocks.append(Block(None, Place.RESULT, found=tuple(added)))
+    draft.replace(hosts)
+    if left_out:
+        draft.notes[f"Further files in this result's text that are not shown: {left_out}."] = last

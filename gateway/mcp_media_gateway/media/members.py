@@ -1,0 +1,121 @@
+"""Files inside files: opening one by its name, at any depth, and searching them all."""
+
+import os
+from difflib import get_close_matches
+from typing import Any, cast
+
+import anyio
+
+from gateway_codecs import CodecError, Compressed
+from gateway_codecs.labels import COMPRESSED_TYPES, MSG
+from mcp_media_gateway.media import codecs, readers
+from mcp_media_gateway.media.client import Client
+from mcp_media_gateway.media.off_loop import off_loop
+from mcp_media_gateway.media.readers.paged import SOURCE, Paged
+from mcp_media_gateway.media.readers.search import Search
+from mcp_media_gateway.media.unpacked import file_of, type_of
+from mcp_media_gateway.media.values import HEAD_BYTES, Args, Budget, File, Origin, View
+from mcp_media_gateway.store import StoreError
+from mcp_media_gateway.workers import NotReady
+
+MAX_DEPTH = 8
+
+
+async def open(file: File, path: str, client: Client, depth: int = 1) -> File:
+    """The member of that name, where `a.zip/b.pdf` goes through one member to another. Raises ValueError."""
+    file = await unwrapped(file, client)
+    if not (holder := _holder(file, client)):
+        raise ValueError("This file holds no other files, so member does not work for it")
+    names = [each.name for each in await holder.members(file, client)]
+    if path == SOURCE and path not in names and holder.has_source and file.type != MSG:
+        data, mime = await client.load(file), "text/plain" + file.mime[len(file.type) :]
+        return File(
+            mime=mime, size=file.size, origin=Origin.MEMBER, data=data, name=file.name, is_text=file.is_text
+        )
+    name = _match(path, names)
+    if depth > MAX_DEPTH:
+        raise ValueError(f"{name} cannot be opened: it lies more than {MAX_DEPTH} files deep")
+    [unpacked] = await holder.unpack(file, (name,), client)
+    if unpacked.error:
+        raise ValueError(f"{name} cannot be opened: {unpacked.error}")
+    member = await off_loop(len(unpacked.data), lambda: file_of(unpacked, in_block=True))
+    rest = path[len(name) + 1 :] if path.startswith(f"{name}/") else ""
+    return await open(member, rest, client, depth + 1) if rest else member
+
+
+def _match(path: str, names: list[str]) -> str:
+    """By the whole name, by the name of a member that the path goes through, or loosely if only one fits."""
+    if path in names:
+        return path
+    if through := [name for name in names if path.startswith(f"{name}/")]:
+        return max(through, key=len)
+    loose = path.casefold().removeprefix("./")
+    fitting = [name for name in names if f"/{name.casefold()}".endswith(f"/{loose}")]
+    if len(fitting) == 1:
+        return fitting[0]
+    close = fitting or (names if len(names) <= 5 else get_close_matches(path[:200], names[:2000], 5, 0.3))
+    hint = f"Did you mean {', '.join(close[:5])}?" if close else "Without member, you get the list."
+    raise ValueError(f"There is no member {path[:200]}. {hint if names else 'This file has none.'}")
+
+
+def _holder(file: File, client: Client) -> Paged | None:
+    able = (each for each in readers.accepting(file, client) if isinstance(each, Paged))
+    return next((each for each in able if each.has_source or each.unpacker(file)), None)
+
+
+async def unwrapped(file: File, client: Client) -> File:
+    """A lone compressed file is the file that it holds. Any other is itself. Raises CodecError."""
+    if file.type not in COMPRESSED_TYPES or file.wrapper or not readers.ARCHIVE.accepts(file, client):
+        return file
+
+    async def look_inside(client: Client) -> Compressed | None:
+        return await client.run(codecs.archives.peek, file, head_bytes=HEAD_BYTES)
+
+    inside: Compressed | None = await client.extract(
+        file, "inside-1", cast(Any, Compressed | None), look_inside
+    )
+    if inside is None:  # a tar
+        return file
+    name = inside.name or os.path.splitext(file.name or "")[0] or None
+    mime = type_of(inside.head, None, name)
+    return File(mime=mime, size=inside.size, origin=file.origin, wrapper=file, head=inside.head, name=name)
+
+
+async def search(file: File, client: Client, budget: Budget, args: Args) -> View:
+    """`find`, in the file and in all that it holds."""
+    assert args.find
+    found = Search(args.find, budget.text)
+    try:
+        await _search(file, found, client, args.page or 1, path="", depth=0)
+    except NotReady:
+        found.ran_out_of_time = True
+    return found.view()
+
+
+async def _search(file: File, found: Search, client: Client, first: int, path: str, depth: int) -> None:
+    able = readers.searching(file, client)
+    if not able:
+        found.skip(path, file.type)
+    for reader in able:
+        async for batch in reader.pages(file, client, first):
+            await anyio.to_thread.run_sync(found.feed, batch, path)
+            if anyio.current_time() > client.deadline and not batch.is_last:
+                raise client.out_of_time()
+    if not (holder := _holder(file, client)) or not (inside := await holder.members(file, client)):
+        return
+    if depth >= MAX_DEPTH:
+        found.skip(path, f"its members lie more than {MAX_DEPTH} files deep")
+        return
+    for unpacked in await holder.unpack(file, tuple(each.name for each in inside), client):
+        member = f"{path}/{unpacked.name}" if path else unpacked.name
+        if anyio.current_time() > client.deadline:
+            raise client.out_of_time()
+        if unpacked.error:
+            found.skip(member, unpacked.error)
+            continue
+        try:
+            await _search(await unwrapped(file_of(unpacked), client), found, client, 1, member, depth + 1)
+        except NotReady:
+            raise
+        except (CodecError, StoreError) as error:
+            found.skip(member, str(error))

@@ -1,0 +1,150 @@
+"""The steps that a message takes, in order, and the one exit by which every reply leaves."""
+
+from functools import cache
+from typing import TYPE_CHECKING, Annotated, Literal, Protocol
+
+import anyio
+import msgspec
+
+from mcp_media_gateway.call import Call
+from mcp_media_gateway.config.settings import Policy
+from mcp_media_gateway.media.find.locate import Site
+from mcp_media_gateway.protocol.message import Message
+from mcp_media_gateway.recent import Recent
+from mcp_media_gateway.telemetry.logs import log_bug
+
+if TYPE_CHECKING:
+    from mcp_media_gateway.media.draft import Draft
+
+_MAX_PLAIN_BYTES = 1 << 14
+
+
+class Step(Protocol):
+    """A module. Each says itself whether a message needs it, so that most messages need no task."""
+
+    __name__: str
+
+    def spares(self, policy: Policy, has_data: bool) -> float:
+        """The size up to which it leaves alone a result that is only text, with or without data."""
+
+    def applies(self, draft: "Draft") -> bool:
+        """Whether it may have work. It errs towards yes, never waits, and is cheap."""
+
+    async def run(self, draft: "Draft") -> None: ...
+
+
+@cache
+def _steps() -> tuple[Step, ...]:
+    """Loaded on first need, to keep them out of the start."""
+    from mcp_media_gateway.media import budget, cut, fit, quirks
+    from mcp_media_gateway.media.find import blobs, inside_text, links, saved
+    from mcp_media_gateway.media.structured import copies, hiding
+
+    return (copies, links, saved, blobs, inside_text, hiding, quirks, budget, copies, cut, fit)
+
+
+def begin(message: Message, call: Call, sites: list[Site], *, is_for_server: bool = False) -> "Draft":
+    from mcp_media_gateway.media.draft import Draft
+    from mcp_media_gateway.media.find.repair import repair
+
+    draft = Draft(message, call, sites, is_for_server=is_for_server)
+    for site in sites:
+        site.blocks = [repair(block, draft) for block in site.blocks]
+    return draft
+
+
+def repair_only(message: Message, call: Call, sites: list[Site]) -> None:
+    from mcp_media_gateway.media import emit
+
+    emit.commit(begin(message, call, sites, is_for_server=True))
+
+
+def finish_at_once(draft: "Draft") -> bool:
+    """Tells whether the message needed no step, and is ready to leave."""
+    from mcp_media_gateway.media import emit
+
+    for step in _steps()[-1:] if draft.is_read else _steps():
+        if step.applies(draft):
+            return False
+    emit.commit(draft)
+    return not 0 < draft.limit < draft.message.size
+
+
+async def finish(draft: "Draft", *, gives_way: bool = False) -> "Draft":
+    from mcp_media_gateway.media import emit
+    from mcp_media_gateway.media.client import Program
+
+    await draft.client.meet(is_tool_result=draft.result is not None)
+    if draft.client.program is Program.APP:
+        await _take(draft, _steps()[:1])
+        emit.commit(draft)
+        return draft
+    await _take(draft, () if draft.is_read else _steps(), gives_way=gives_way)
+    return await leave(draft)
+
+
+async def finish_own(draft: "Draft") -> "Draft":
+    """A reply of the gateway's own, whose file is shown already, is held to the same limits."""
+    await _take(draft, _steps()[-1:])
+    return await leave(draft)
+
+
+async def leave(draft: "Draft") -> "Draft":
+    from mcp_media_gateway.media import emit, overflow
+
+    if emit.excess(draft) > 0:
+        await overflow.replace_whole(
+            draft
+        )  # should this fail, an error is better than a message over the limit
+    emit.commit(draft)
+    return draft
+
+
+async def _take(draft: "Draft", steps: tuple[Step, ...], *, gives_way: bool = False) -> None:
+    for step in steps:
+        try:
+            await step.run(draft)
+        except Exception as error:  # the message is still better sent than lost
+            log_bug(error, step=step.__name__)
+        if gives_way:
+            await anyio.lowlevel.checkpoint()
+
+
+class _Text(msgspec.Struct, forbid_unknown_fields=True):
+    type: Literal["text"]
+    text: Annotated[str, msgspec.Meta(pattern=r"\S")]
+
+
+class _Texts(msgspec.Struct, forbid_unknown_fields=True):
+    content: Annotated[list[_Text], msgspec.Meta(min_length=1)]
+    structuredContent: dict[str, msgspec.Raw] | msgspec.UnsetType = msgspec.UNSET
+    _meta: dict[str, msgspec.Raw] | msgspec.UnsetType = msgspec.UNSET
+    isError: bool = False
+    resultType: str = ""
+
+
+class _PlainAnswer(msgspec.Struct):
+    result: _Texts
+
+
+_read_plain = msgspec.json.Decoder(_PlainAnswer).decode
+_spared = Recent[int, tuple[Policy, float, float]](100)
+
+
+def is_plain_text(message: Message, call: Call) -> bool:
+    """The commonest answer, a short text that every step spares, told in one pass without a draft."""
+    source, policy = message.source, call.policy
+    if call.method != "tools/call" or source is None or len(source) > _MAX_PLAIN_BYTES or message.is_edited:
+        return False
+    if not (spared := _spared.get(id(policy))):  # it holds the policy, so no other can get that id
+        without_data, with_data = (
+            min(step.spares(policy, each) for step in _steps()) for each in (False, True)
+        )
+        spared = _spared[id(policy)] = policy, without_data, with_data
+    if len(source) > spared[1]:
+        return False
+    try:
+        result = _read_plain(source).result
+    except (ValueError, RecursionError):
+        return False
+    return not result.isError and (result.structuredContent is msgspec.UNSET or len(source) <= spared[2])

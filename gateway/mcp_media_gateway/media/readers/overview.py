@@ -1,0 +1,42 @@
+"""A glance at a text that is too long to give: its outline, and how it begins and ends."""
+
+from mcp_media_gateway.media.readers.book import Book, Entry
+
+MAX_BYTES = 6000
+
+_MAX_TITLE = 80
+
+
+async def of(book: Book, room: int) -> tuple[str, str]:
+    """The text, and what it holds. Rows matter at both ends, as a log's last line or a table's total does."""
+    listed = outline(book.index.outline, room // 2)
+    room -= len(listed.encode()) + 20
+    has_end = book.index.is_rows and not book.index.outline
+    beginning = _whole_lines(await book.span(0, min(room * 2 // 3 if has_end else room, book.size)))
+    pieces = [listed, f"{beginning}\n[...]"]
+    if has_end:
+        pieces[-1] += "\n" + _whole_lines((await book.span(book.size - room // 3, book.size))[::-1])[::-1]
+    what = "how it begins and ends" if has_end else "how it begins"
+    return "\n\n".join(filter(None, pieces)).rstrip(), f"its outline, and {what}" if listed else what
+
+
+def outline(entries: list[Entry], room: int) -> str:
+    """The deepest levels go first. If the top level alone is too long, it is thinned out evenly."""
+    levels = sorted({entry.level for entry in entries})
+    for deepest in reversed(levels):
+        lines = [_line(entry, levels.index(entry.level)) for entry in entries if entry.level <= deepest]
+        if (size := sum(len(line.encode()) + 1 for line in lines)) <= room:
+            return "\n".join(["Outline, with page numbers:", *lines])
+    if not levels or room < 200:
+        return ""
+    step = -(-size // (room - 100))
+    return "\n".join([f"Outline, one of every {step} entries, with page numbers:", *lines[::step]])
+
+
+def _line(entry: Entry, depth: int) -> str:
+    return f"{' ' * depth}{' '.join(entry.title.split())[:_MAX_TITLE]} ({entry.page})"
+
+
+def _whole_lines(text: str) -> str:
+    end = text.rfind("\n", len(text) // 2)
+    return text if end < 0 else text[:end]

@@ -1,0 +1,136 @@
+"""A reader whose file becomes text. It says how to extract that, and gets the rest from here."""
+
+from collections.abc import AsyncIterator, Callable
+
+from gateway_codecs import Document, Member, Unpacked, charsets, is_text
+from mcp_media_gateway.media.client import Client
+from mcp_media_gateway.media.readers import book, overview
+from mcp_media_gateway.media.readers.book import Book
+from mcp_media_gateway.media.readers.reader import PAGING, Batch, Forms, Reader, wanted
+from mcp_media_gateway.media.unpacked import file_of
+from mcp_media_gateway.media.values import Args, Budget, File, View
+
+SOURCE = "source"
+
+_BATCH_BYTES = 2_000_000
+_MAX_SMALL_MEMBER, _MAX_SMALL_MEMBERS, _SMALL_MEMBERS_BYTES = 2000, 20, 4000
+_MEMBER_NOTE_BYTES = 100
+
+
+class Paged(Reader):
+    label: str
+    """Names its extracts in the store. Raise its number when the text changes, so that old ones go unused."""
+    kind = "document"
+    content = "its text"
+    is_plain = False
+    has_source = False
+    """It leaves markup out, which `member: "source"` gives."""
+
+    async def extract(self, file: File, client: Client) -> Document:
+        raise NotImplementedError
+
+    def unpacker(self, file: File) -> Callable[..., tuple[Unpacked, ...]] | None:
+        """The codec that opens its members, for a file that may have any."""
+        return None
+
+    def forms(self, file: File, client: Client) -> Forms:
+        return (*PAGING, ("member",)) if self.has_source or self.unpacker(file) else PAGING
+
+    async def open(self, file: File, client: Client) -> Book:
+        return await book.open(file, client, self.label, self.extract, is_plain=self.is_plain)
+
+    async def read(self, file: File, client: Client, budget: Budget, args: Args) -> View | None:
+        opened = await self.open(file, client)
+        if args.given:
+            return await self._part(
+                opened, opened.fitting(wanted(args.page, args.last_page, opened.count), budget.text)
+            )
+        return await self._first_view(file, opened, client, budget)
+
+    async def _first_view(self, file: File, opened: Book, client: Client, budget: Budget) -> View:
+        index, is_whole = opened.index, opened.size <= budget.text
+        offers = (
+            ["picture"]
+            if index.pictures and any("picture" in each for each in self.forms(file, client))
+            else []
+        )
+        if is_whole:
+            text = await opened.span(0, opened.size)
+            says = [f"Below: {self.content}." if text.strip() else "It holds no text."]
+        else:
+            text, what = await self.overview(file, opened, client, min(budget.text, overview.MAX_BYTES))
+            has_own_pages = index.extent.startswith((f"{opened.count:,} page", f"{opened.count:,} slide"))
+            length = "" if has_own_pages or opened.count == 1 else f"It takes {opened.count:,} pages. "
+            says = [f"{length}Below: {what}."]
+            offers = ["find", "page", *offers]
+        small = await self._small_members(file, index.members, client, budget.text - len(text.encode()))
+        if len(small) < len(index.members):
+            offers = ["member", "find", *offers]
+        if self.has_source and not index.members:
+            says.append(f'member "{SOURCE}" gives it with its markup.' if offers else "")
+        return View(
+            self.kind,
+            (*filter(str.strip, [text]), *small),
+            index.extent,
+            (*filter(None, says), *index.remarks),
+            tuple(dict.fromkeys(offers)),
+            is_exact=is_whole and index.is_original,
+            whole_bytes=0 if is_whole else opened.size,
+        )
+
+    async def overview(self, file: File, opened: Book, client: Client, room: int) -> tuple[str, str]:
+        return await overview.of(opened, room)
+
+    async def _part(self, opened: Book, numbers: range) -> View:
+        pages, first, last = await opened.pages(numbers), numbers[0], numbers[-1]
+        text = "".join(page.text for page in pages)
+        if opened.continues_a_table(first):
+            text = f"{pages[0].header}\n{text}"
+        span = f"Page {first}" if first == last else f"Pages {first} to {last}"
+        says = f"{span} of {opened.count}{'.' if text.strip() else ', with no text.'}"
+        text = text if self.is_plain else text.rstrip("\n")
+        return View(self.kind, (text,) if text.strip() else (), says=(says,))
+
+    async def pages(self, file: File, client: Client, first: int = 1) -> AsyncIterator[Batch]:
+        opened = await self.open(file, client)
+        numbers = wanted(first, opened.count, opened.count)
+        is_json = self.is_plain and (await opened.span(0, min(100, opened.size))).lstrip().startswith(
+            ("{", "[")
+        )
+        while numbers:
+            taken = opened.fitting(numbers, _BATCH_BYTES)
+            numbers = numbers[len(taken) :]
+            yield Batch(await opened.pages(taken), opened.index.is_rows, is_json, is_last=not numbers)
+
+    async def members(self, file: File, client: Client) -> tuple[Member, ...]:
+        return (await self.open(file, client)).index.members if self.unpacker(file) else ()
+
+    async def unpack(self, file: File, names: tuple[str, ...], client: Client) -> tuple[Unpacked, ...]:
+        """All that one reply unpacks shares `files.max_bytes`."""
+        function, most = self.unpacker(file), client.policy.files.max_bytes or 1 << 40
+        assert function
+        unpacked = await client.run(
+            function, file, names=names, max_bytes=max(most - client.unpacked_bytes, 1)
+        )
+        client.unpacked_bytes += sum(len(each.data) for each in unpacked)
+        return unpacked
+
+    async def _small_members(
+        self, file: File, members: tuple[Member, ...], client: Client, room: int
+    ) -> list[File]:
+        """Short texts cost less than the calls that would fetch them."""
+        room, names = min(room, _SMALL_MEMBERS_BYTES), []
+        for member in members:
+            if not member.remark and 0 < member.size <= min(_MAX_SMALL_MEMBER, room - _MEMBER_NOTE_BYTES):
+                names.append(member.name)
+                room -= member.size + _MEMBER_NOTE_BYTES
+        if not (names := names[:_MAX_SMALL_MEMBERS]):
+            return []
+        sizes = {member.name: member.size for member in members}
+        unpacked = await self.unpack(file, tuple(names), client)
+        files = (file_of(each) for each in unpacked if not each.error and len(each.data) <= sizes[each.name])
+        return [each for each in files if _is_plain_text(each)]
+
+
+def _is_plain_text(file: File) -> bool:
+    return is_text(file.mime) and charsets.looks_like_text(file.beginning, file.mime)

@@ -1,0 +1,208 @@
+"""`find`: the hits of an exact phrase or, without any, the passages that share most of its words."""
+
+import json
+import math
+import re
+import unicodedata
+from bisect import bisect_right
+from collections import Counter
+from collections.abc import Iterator
+from itertools import accumulate
+from typing import NamedTuple
+
+from mcp_media_gateway.media import notes
+from mcp_media_gateway.media.readers import passages
+from mcp_media_gateway.media.readers.reader import Batch
+from mcp_media_gateway.media.values import View
+
+_MAX_BYTES = 4000
+_MAX_WORDS = 20
+_MAX_KEPT = 80
+_MAX_PARTIAL_EACH = 3
+_MAX_SKIPPED_NAMED = 8
+_ESCAPES = re.compile(r"\\\\|\\/|(?:\\u(?!00[01]|0022|005[cC])[0-9a-fA-F]{4})+")
+_UNSPACED = re.compile(r"[\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff]{3,}")
+
+
+class _Hit(NamedTuple):
+    order: int
+    member: str
+    page: int
+    header: str
+    text: str
+
+
+class _Hits:
+    def __init__(self) -> None:
+        self.count = 0
+        self.kept: dict[tuple[str, str], _Hit] = {}
+
+
+class Search:
+    """Fed pages in order, it counts every hit and keeps the first of each quality."""
+
+    def __init__(self, query: str, room: int) -> None:
+        query = unicodedata.normalize("NFC", query[:1000])
+        folded = _fold(query[1:-1] if re.fullmatch(r'"[^"]+"', query.strip()) else query)
+        self._phrase = [_pattern(each) for each in folded.split() or [folded]]
+        words = [part for word in re.findall(r"\w+(?:[.,'-]\w+)*", folded) for part in _parts(word)]
+        self._words = {
+            word: re.compile(_word_pattern(word)) for word in list(dict.fromkeys(words))[:_MAX_WORDS]
+        }
+        self._room = min(room, _MAX_BYTES)
+        self._exact = {True: _Hits(), False: _Hits()}  # by whether the phrase stands as whole words
+        self._partial: dict[frozenset[str], _Hits] = {}
+        self._frequency: Counter[str] = Counter()
+        self._order = 0
+        self._skipped: list[str] = []
+        self._remarks: dict[str, None] = {}
+        self._reached = ""
+        self.ran_out_of_time = False
+
+    def skip(self, member: str, cause: str) -> None:
+        self._skipped.append(f"{member} ({cause})")
+
+    def feed(self, batch: Batch, member: str = "") -> None:
+        texts = [
+            _ESCAPES.sub(_unescaped, each.text) if "\\" in each.text else each.text for each in batch.pages
+        ]
+        text, ends = "".join(texts), list(accumulate(map(len, texts)))
+        folded = _fold(text)
+
+        def note(hits: _Hits, at: int, start: int, stop: int) -> None:
+            hits.count += 1
+            self._order += 1
+            if len(hits.kept) < _MAX_KEPT:
+                page, shown = batch.pages[bisect_right(ends, at)], _shown(text, start, stop, batch)
+                hits.kept.setdefault(
+                    (member, shown), _Hit(self._order, member, page.number, page.header, shown)
+                )
+
+        space = r"(?:[ \t\xa0]|\\[nt])+" if batch.is_rows else r"\s+"
+        phrase = re.compile(space.join(self._phrase))
+        for found, start, stop in _passages(phrase, text, folded, batch):
+            is_whole = not (
+                folded[found.start() - 1 : found.start()].isalnum()
+                or folded[found.end() : found.end() + 1].isalnum()
+            )
+            note(self._exact[is_whole], found.start(), start, stop)
+        if len(self._words) > 1 and not self._exact_count:
+            self._frequency.update({word: folded.count(word) for word in self._words})
+            any_word = re.compile("|".join(each.pattern for each in self._words.values()))
+            for found, start, stop in _passages(any_word, text, folded, batch):
+                held = frozenset(
+                    word for word, each in self._words.items() if each.search(folded, start, stop)
+                )
+                note(self._partial.setdefault(held, _Hits()), found.start(), start, stop)
+        self._remarks |= dict.fromkeys(f"{member}: {each}" if member else each for each in batch.remarks)
+        self._reached = f"page {batch.pages[-1].number}{f' of {member}' if member else ''}"
+
+    @property
+    def _exact_count(self) -> int:
+        return sum(each.count for each in self._exact.values())
+
+    def view(self) -> View:
+        count, best, summary = self._best()
+        shown: list[_Hit] = []
+        room = self._room
+        for hit in best:
+            if (room := room - len(hit.text.encode(errors="replace")) - 15) < 0 and shown:
+                break
+            shown.append(hit)
+        says = [summary]
+        if shown and (room < 0 or len(shown) == _MAX_KEPT) and count > len(shown):
+            says.append(f"Below: {len(shown)} of them. For others, add words, or give a page to start from.")
+        elif 0 < len(shown) < count:
+            says.append("Equal ones are shown once.")
+        if self._skipped:
+            named, more = self._skipped[:_MAX_SKIPPED_NAMED], len(self._skipped) - _MAX_SKIPPED_NAMED
+            says.append(f"Not searched: {', '.join(named)}{f', and {more} more' if more > 0 else ''}.")
+        if self.ran_out_of_time:
+            reached = f"after {self._reached}" if self._reached else "before the first page"
+            says.append(f"Time ran out {reached}: the same call goes on from there.")
+        ordered = sorted(shown) if self._exact_count else shown
+        return View("document", ("\n".join(_lines(ordered)),) if shown else (), says=(*says, *self._remarks))
+
+    def _best(self) -> tuple[int, list[_Hit], str]:
+        if count := self._exact_count:
+            hits = [hit for each in self._exact.values() for hit in each.kept.values()]
+            return count, hits, f"{notes.counted(count, 'hit')}."
+        if complete := self._partial.get(frozenset(self._words)):
+            summary = f"No exact phrase, but {notes.counted(complete.count, 'hit')} with all the words."
+            return complete.count, list(complete.kept.values()), summary
+        if not self._partial:
+            return 0, [], "No hits."
+        total = sum(self._frequency.values()) + 1
+
+        def weight(words: frozenset[str]) -> float:
+            """A rare word tells more than a common one."""
+            return sum(math.log(1 + total / (self._frequency[word] or 1)) for word in words)
+
+        ranked = sorted(self._partial, key=weight, reverse=True)
+        hits = [
+            hit for words in ranked for hit in list(self._partial[words].kept.values())[:_MAX_PARTIAL_EACH]
+        ]
+        return 0, hits, "No hit holds all the words. Below: those that share most of them."
+
+
+def _passages(
+    pattern: re.Pattern[str], text: str, folded: str, batch: Batch
+) -> Iterator[tuple[re.Match[str], int, int]]:
+    """No two overlap, so nothing is shown twice."""
+    end = 0
+    while found := pattern.search(folded, end):
+        start, stop = passages.around(text, found.start(), found.end(), batch)
+        yield found, max(start, end), stop
+        end = max(stop, found.end(), end + 1)
+
+
+def _shown(text: str, start: int, stop: int, batch: Batch) -> str:
+    shown = text[start:stop].strip()
+    if batch.is_json and shown.startswith("{") and shown.endswith("}"):
+        return re.sub(r"\s*\n\s*", " ", shown)
+    before = "..." if text[start - 1 : start] not in ("", "\n") and not text.startswith("\n", start) else ""
+    return before + shown + ("..." if text[stop : stop + 1] not in ("", "\n") else "")
+
+
+def _lines(hits: list[_Hit]) -> Iterator[str]:
+    """Under each place, its hits. A table's header comes once."""
+    place, header = None, ""
+    for hit in hits:
+        is_new_place = (hit.member, hit.page) != place
+        if is_new_place:
+            place = hit.member, hit.page
+            yield (
+                f"[member {json.dumps(hit.member, ensure_ascii=False)}, page {hit.page}]"
+                if hit.member
+                else f"[page {hit.page}]"
+            )
+        if hit.header and hit.header != header:
+            yield (header := hit.header)
+        if not (hit.header and hit.text in hit.header.split("\n")):
+            yield hit.text
+
+
+def _fold(text: str) -> str:
+    """Lower case, with every letter in its place."""
+    return text.replace("İ", "i").lower().replace("ς", "σ").replace("’", "'")  # noqa: RUF001
+
+
+def _pattern(word: str) -> str:
+    return re.sub("ss|ß", "(?:ss|ß)", re.escape(word))
+
+
+def _word_pattern(word: str) -> str:
+    """A short word counts only by itself. A longer one may have an ending."""
+    return rf"\b{_pattern(word)}\b" if len(word) < 4 and word.isascii() else _pattern(word)
+
+
+def _parts(word: str) -> list[str]:
+    """A script without spaces is matched two letters at a time."""
+    return [word[at : at + 2] for at in range(len(word) - 1)] if _UNSPACED.search(word) else [word]
+
+
+def _unescaped(found: re.Match[str]) -> str:
+    """JSON may spell any letter as an escape."""
+    return (
+        found[0] if found[0] == "\\\\" else str(json.loads(f'"{found[0]}"')).encode(errors="replace").decode()
+    )

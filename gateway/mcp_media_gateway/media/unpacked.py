@@ -1,0 +1,29 @@
+"""A member's bytes become a file, with its true type."""
+
+import os
+
+from gateway_codecs import Sliceable, Unpacked, charsets, essence, reconcile
+from gateway_codecs.labels import UNKNOWN_TYPE
+from mcp_media_gateway.media import blocks
+from mcp_media_gateway.media.values import HEAD_BYTES, File, Origin
+from mcp_media_gateway.protocol.payload import Payload
+
+
+def file_of(unpacked: Unpacked, *, in_block: bool = False) -> File:
+    """`in_block`: as if the server had sent it."""
+    name, data, _, _ = unpacked
+    mime = type_of(data, unpacked.label, name)
+    if not in_block:
+        return File(mime=mime, size=len(data), origin=Origin.MEMBER, data=data, name=name)
+    payload = Payload.of(data)
+    block = blocks.binary("resource", mime, payload)
+    return File(mime=mime, size=len(data), origin=Origin.MEMBER, data=payload, name=name, block=block)
+
+
+def type_of(data: Sliceable, label: str | None, name: str | None) -> str:
+    """The bytes decide. Where they leave it open, the label does, and then the name."""
+    by_name = essence(os.path.splitext(name or "")[1])
+    if (not label or essence(label) == UNKNOWN_TYPE) and "/" in by_name:
+        label = by_name
+    mime = reconcile(label, data) or UNKNOWN_TYPE
+    return "text/plain" if mime == UNKNOWN_TYPE and charsets.looks_like_text(data[:HEAD_BYTES]) else mime
