@@ -1,6 +1,6 @@
 """Read the text of documents, and draw the pages of PDFs. A file's first bytes pick its reader:
 
-    pdf            pages, scans, form values and pictures; `lines`, `columns` and `bidi` order the text
+    pdf            pages, with their tables, forms, pictures and attached files
     word           docx
     powerpoint     pptx
     excel          xlsx and xlsb
@@ -20,10 +20,11 @@ A reader, and with it its library, is imported when a file first needs it.
 """
 
 from importlib import import_module
+from typing import Any
 
 from .. import labels
 from ..sniffing import sniff
-from ..types import Document, ImageLimits, Locked, Picture, Region, Unsupported
+from ..types import Document, ImageLimits, Locked, Picture, Region, Unpacked, Unsupported
 
 CORRUPT = "the document is cut short or corrupt"
 NEEDS_PASSWORD = "the document needs a password"
@@ -52,16 +53,8 @@ def extract(data: bytes) -> Document:
     mime = (sniff(data) or "").removesuffix("-template")
     if mime == labels.ENCRYPTED_OFFICE:
         raise Locked(NEEDS_PASSWORD)
-    if mime in _READERS:
-        module, _, function = _READERS[mime].partition(".")
-        try:
-            found = getattr(import_module(f"{__name__}.{module}"), function)(data)
-        except ImportError as error:
-            raise Unsupported(
-                f"the reader of this format, {error.name}, is not available on this platform"
-            ) from None
-        if isinstance(found, Document):
-            return found
+    if mime in _READERS and isinstance(found := _call(_READERS[mime], data), Document):
+        return found
     raise Unsupported("the file is not a document of a format that can be read")
 
 
@@ -69,6 +62,32 @@ def show(data: bytes, number: int, limits: ImageLimits, region: Region | None = 
     """A PDF's page, from 1. A region is in the pixels of the whole page, and is drawn in more detail."""
     if sniff(data) != labels.PDF:
         raise Unsupported("among documents, only a PDF has pages that can be shown")
-    from .pdf import draw
+    from . import pdf
 
-    return draw(data, number, limits, region)
+    return pdf.show(data, number, limits, region)
+
+
+def picture(data: bytes, number: int, limits: ImageLimits, region: Region | None = None) -> Picture:
+    """What the text marks as [Picture N]. A region is in the pixels of the whole picture."""
+    module = "pdf" if sniff(data) == labels.PDF else "office_pictures"
+    found: Picture = _call(f"{module}.picture", data, number, limits, region)
+    return found
+
+
+def unpack(data: bytes, names: tuple[str, ...], max_bytes: int) -> tuple[Unpacked, ...]:
+    """These members of a PDF. One that is missing or over `max_bytes` has an error."""
+    if sniff(data) != labels.PDF:
+        raise Unsupported("among documents, only a PDF has files that can be unpacked")
+    from . import pdf
+
+    return pdf.unpack(data, names, max_bytes)
+
+
+def _call(name: str, *arguments: object) -> Any:
+    module, _, function = name.partition(".")
+    try:
+        return getattr(import_module(f"{__name__}.{module}"), function)(*arguments)
+    except ImportError as error:
+        raise Unsupported(
+            f"the reader of this format, {error.name}, is not available on this platform"
+        ) from None

@@ -1,13 +1,10 @@
 import hashlib
-import io
 
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
-from PIL import Image
 
-from gateway_codecs import CodecError, Damaged, ImageLimits, Locked, Region, Unsupported
+from gateway_codecs import CodecError, Damaged, Document, ImageLimits, Locked, Region, Unsupported
 from gateway_codecs.documents import extract, show
+from tests.codecs.documents.pdfs import pixels, text_of
 from tests.documents import docx, drawn_pdf, pdf, scanned_pdf, stream, text_operators
 
 SCANNED = "[Page 1]\n[The words of this page are only in a picture]"
@@ -26,14 +23,6 @@ FORM = drawn_pdf(
 )
 
 
-def text_of(file):
-    return extract(file).parts[0].removeprefix("[Page 1]\n")
-
-
-def placed(*cells):
-    return b" ".join(text_operators(text, x, y) for text, x, y in cells)
-
-
 def with_glyphs(*lines):
     """Each line is a list of what its glyphs mean, from left to right, in a font that says so."""
     meanings = sorted({glyph for line in lines for glyph in line})
@@ -47,7 +36,7 @@ def with_glyphs(*lines):
 
 def test_each_page_opens_with_its_mark_and_a_blank_one_is_no_scan():
     found = extract(pdf(["Café (one)\ntwo", "", "three"], padding=5000))
-    assert found == (("[Page 1]\nCafé (one)\ntwo", "[Page 2]", "[Page 3]\nthree"), "page", ())
+    assert found == Document(("[Page 1]\nCafé (one)\ntwo", "[Page 2]", "[Page 3]\nthree"), "page", ())
 
 
 @pytest.mark.parametrize(
@@ -88,34 +77,11 @@ def test_an_exponent_is_not_run_into_its_number():
     assert text_of(drawn_pdf([b"BT /F 11 Tf 50 700 Td (about 10) Tj /F 7 Tf 4 Ts (6) Tj ET"])) == "about 10⁶"
 
 
-@pytest.mark.parametrize("turn", [b"", b"0 1 -1 0 792 0 cm ", b"0 -1 1 0 -300 612 cm "])
-def test_a_table_keeps_its_rows_and_its_empty_cells(turn):
-    heading = ("Item name", 50, 700), ("Debit", 200, 700), ("Credit", 300, 700)
-    rows = ("Rent", 50, 686), ("1 200", 300, 686), ("Fee", 50, 672), ("35", 200, 672)
-    file = drawn_pdf([turn + placed(*heading, *rows)])
-    assert text_of(file) == "| Item name | Debit | Credit |\n| Rent |  | 1 200 |\n| Fee | 35 |  |"
-
-
-def test_a_list_is_no_table():
-    file = drawn_pdf([placed(("1.", 50, 700), ("One", 90, 700), ("2.", 50, 686), ("Two", 90, 686))])
-    assert text_of(file) == "1. One\n2. Two"
-
-
-@settings(derandomize=True, deadline=None, database=None, max_examples=60)
-@given(st.lists(st.sets(st.integers(0, 11), min_size=1), min_size=1, max_size=8))
-def test_no_layout_loses_a_word_or_moves_it_to_another_line(rows):
-    cells = [
-        [(f"r{y}c{x}", 20 + 45 * x + 3 * y, 700 - 20 * y) for x in sorted(row)] for y, row in enumerate(rows)
-    ]
-    lines = text_of(drawn_pdf([placed(*(cell for row in cells for cell in row))])).splitlines()
-    assert [line.replace("|", " ").split() for line in lines] == [[cell[0] for cell in row] for row in cells]
-
-
 def test_form_values_and_comments():
     assert text_of(FORM).splitlines() == [
         "Application",
         "[Field name: Zoë]",
-        "[Field I agree: checked (Yes)]",
+        "[x] I agree",
         "[Field land: Portugal]",
         "[Comment by Bo: Check this]",
     ]
@@ -136,7 +102,12 @@ def test_form_values_and_comments():
     ids=["scan", "outlines", "private codes", "glyph numbers"],
 )
 def test_words_that_are_only_in_a_picture(file):
-    assert extract(file) == ((SCANNED,), "page", (1,))
+    found = extract(file)
+    assert (found.parts[0].removesuffix("\n[Picture 1]"), found.scanned) == (SCANNED, (1,))
+
+
+def test_a_scan_is_not_marked_as_a_picture_too():
+    assert extract(scanned_pdf("Only a picture")) == Document((SCANNED,), "page", (1,))
 
 
 def test_a_stamp_does_not_hide_a_scan():
@@ -180,10 +151,6 @@ def test_a_cut_update_is_damage_and_what_follows_the_end_is_not():
     assert text_of(b"\xef\xbb\xbf" + file + b"\r\n<html>\0\0") == "whole"
     with pytest.raises(Damaged):
         extract(file + b"5 0 obj\n<</Length 900>>\nstream\nBT")
-
-
-def pixels(picture):
-    return Image.open(io.BytesIO(picture.data)).convert("RGB")
 
 
 def test_a_page_is_shown_whole_and_a_region_in_more_detail():

@@ -9,7 +9,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import groupby, pairwise
 
-from .columns import Box, Cell, is_gap
+from .geometry import Box, Edges, around
+from .words import Word, is_gap
 
 _RTL = re.compile("[\u0590-\u065f\u066e-\u06ef\u06fa-\u08ff\ufb1d-\ufdff\ufe70-\ufefc]")
 # PDFium leaves a ligature in order if the font gave it as one character: lam with an alef, and Allah.
@@ -24,16 +25,11 @@ _RTL_RUN = re.compile(r"R(?:[^L]*R)?")
 _SPACE = 0.1
 
 
-@dataclass
-class _Glyph:
+@dataclass(slots=True, eq=False)
+class _Glyph(Box):
     text: str
-    box: Box
     start: int
     end: int
-
-    @property
-    def middle(self) -> float:
-        return (self.box[0] + self.box[2]) / 2
 
 
 def has_rtl(text: str) -> bool:
@@ -44,19 +40,17 @@ def is_mostly_rtl(text: str) -> bool:
     return 2 * len(_RTL.findall(text)) > sum(map(str.isalpha, text))
 
 
-def cells(text: str, boxes: list[Box], page_is_rtl: bool) -> list[Cell]:
-    """A line's cells from left to right, each with its text in the order of reading."""
+def cells(text: str, boxes: list[Edges], page_is_rtl: bool) -> list[Word]:
+    """A line's cells from left to right, each as one word with its text in the order of reading."""
     found: list[list[_Glyph]] = []
     for glyph in _glyphs(text, boxes):
-        if not found or is_gap(found[-1][-1].box, glyph.box):
+        if not found or is_gap(found[-1][-1], glyph):
             found.append([])
         found[-1].append(glyph)
-    return [
-        Cell(each[0].box[0], each[-1].box[2], _read(_spaced(each), page_is_rtl).strip()) for each in found
-    ]
+    return [Word(*around(each), _read(_spaced(each), page_is_rtl).strip()) for each in found]
 
 
-def _glyphs(text: str, boxes: list[Box]) -> list[_Glyph]:
+def _glyphs(text: str, boxes: list[Edges]) -> list[_Glyph]:
     """From left to right, each with the vowel signs over or under it. A Latin word counts as one."""
     glyphs: list[_Glyph] = []
     signs: list[_Glyph] = []
@@ -68,18 +62,18 @@ def _glyphs(text: str, boxes: list[Box]) -> list[_Glyph]:
         if (letters := text[start:end]).strip():
             box = (*boxes[start][:2], *boxes[end - 1][2:])
             is_reversed = has_rtl(letters) and not _IN_ORDER.fullmatch(letters)
-            glyph = _Glyph(letters[::-1] if is_reversed else letters, box, start, end)
+            glyph = _Glyph(*box, letters[::-1] if is_reversed else letters, start, end)
             (signs if all(map(unicodedata.combining, letters)) else glyphs).append(glyph)
     for sign in signs if glyphs else ():
-        base = min(glyphs, key=lambda glyph: abs(glyph.middle - sign.middle))
+        base = min(glyphs, key=lambda glyph: abs(glyph.x - sign.x))
         base.text += sign.text
-    return sorted(glyphs or signs, key=lambda glyph: glyph.middle)
+    return sorted(glyphs or signs, key=lambda glyph: glyph.x)
 
 
 def _spaced(glyphs: list[_Glyph]) -> list[str]:
     pieces = [glyphs[0].text]
     for left, right in pairwise(glyphs):
-        is_apart = right.box[0] - left.box[2] > _SPACE * (left.box[3] - left.box[1])
+        is_apart = right.left - left.right > _SPACE * left.height
         is_one_word = left.start == right.end and has_rtl(left.text) and has_rtl(right.text)
         pieces += [" ", right.text] if is_apart and not is_one_word else [right.text]
     return pieces
