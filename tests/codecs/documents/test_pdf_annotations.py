@@ -66,6 +66,12 @@ def test_a_value_follows_its_label():
     ]
 
 
+@pytest.mark.parametrize(("value", "marks"), [(b"/V<</Type/Sig>>", ["[Picture 1]"]), (b"", [])])
+def test_a_signature_is_a_picture_once_it_is_there(value, marks):
+    field = b"<</Subtype/Widget/FT/Sig/T(Signer)%s/AP<</N 3 0 R>>/Rect[50 600 200 650]>>" % value
+    assert form(placed(("Signed", 50, 700)), field) == ["Signed", *marks]
+
+
 def test_the_boxes_of_a_printed_form_are_read_and_the_keys_of_a_chart_are_not():
     words = placed(("Female", 64, 700), ("Male", 164, 700))
     boxes = frame(50, 699, 10, 10), frame(150, 699, 10, 10)

@@ -26,6 +26,9 @@ DRAWINGS = {
     "strips": b" ".join(image(100, y, 200, 5, RED) for y in range(500, 650, 5)),
     "bars": b" ".join([AXES, *(filled(120 + 50 * n, 500, 30, size) for n, size in enumerate((40, 120, 90)))]),
     "curve": grid(range(100, 301, 50), range(500, 651, 50)) + b" " + line((100, 510), (180, 620), (300, 560)),
+    "heat map": b" ".join(
+        filled(100 + n % 8 * 25, 500 + n // 8 * 25, 25, 25, b"%.2f 0 0" % (n / 48)) for n in range(48)
+    ),
     "pie": b"200 570 m 270 570 l 270 610 240 640 200 640 c f",
     "points": b" ".join(
         [
@@ -98,6 +101,17 @@ def test_pictures_are_numbered_through_the_document_and_a_logo_once():
             picture(file, number, ImageLimits())
 
 
+def test_a_logo_may_change_sides_and_a_diagram_with_other_words_is_another():
+    pages = [(40, "Ann"), (500, "Bo"), (40, "Bo")]
+    file = drawn_pdf(
+        [
+            b" ".join([image(x, 755, 40, 30, BLUE), ABOVE, DRAWINGS["boxes"], placed((name, 170, 630))])
+            for x, name in pages
+        ]
+    )
+    assert [part.count("[Picture") for part in extract(file).parts] == [2, 1, 0]
+
+
 def test_a_tagged_picture_has_its_description():
     tree = [
         b"<</Type/StructTreeRoot/K 4 0 R/ParentTree<</Nums[0[4 0 R]]>>>>",
@@ -139,9 +153,10 @@ def test_only_what_a_crop_leaves_is_the_picture():
     assert pixels(picture(file, 1, ImageLimits())).size == (150, 300)
 
 
-def test_a_stamp_is_a_picture():
+@pytest.mark.parametrize("kind", [b"Stamp", b"Ink", b"Screen"])
+def test_what_is_stamped_on_a_page_is_a_picture(kind):
     look = stream(filled(0, 0, 9, 9, b"1 0 0"), b"/Subtype/Form/BBox[0 0 9 9]")
-    file = annotated(ABOVE, b"<</Subtype/Stamp/Rect[100 500 200 550]/AP<</N 3 0 R>>>>", objects=[look])
+    file = annotated(ABOVE, b"<</Subtype/%s/Rect[100 500 200 550]/AP<</N 3 0 R>>>>" % kind, objects=[look])
     assert (text_of(file).splitlines()[-1], colour(file, 1)) == ("[Picture 1]", RED)
 
 

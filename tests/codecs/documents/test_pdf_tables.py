@@ -66,6 +66,11 @@ def test_a_leader_takes_no_value_along(leader):
     assert lines_of(placed(*cells(rows, [50, 132, 200]))) == written(expected)
 
 
+def test_cells_that_only_letter_spacing_parts_do_not_fuse():
+    spaced = placed(("Fees", 50, 636)) + b" BT /F 11 Tf 93.9 Tc 150 636 Td (47) Tj ET"
+    assert lines_of(placed(*cells(CASES, [50, 150, 250])), spaced) == written([*CASES, ["Fees", "4", "7"]])
+
+
 def test_close_figures_are_cells_and_the_thousands_of_one_are_not():
     rows = [["Rent", "1 200", "1,040", "1,120"], ["Fee", "3 500", "2,080", "2,240"]]
     assert lines_of(placed(*cells(rows, [50, 150, 184, 218]))) == written(rows)
@@ -123,6 +128,13 @@ def test_ruled_cells_wrap_and_span():
     )
 
 
+def test_a_ruled_column_that_is_empty_on_this_page_keeps_its_place():
+    rows = [["Rent", "", "200"], ["Fee", "", "400"]]
+    assert lines_of(
+        grid([45, 145, 245, 345], [712, 696, 680]), placed(*cells(rows, [50, 150, 250]))
+    ) == written(rows)
+
+
 def test_rows_need_no_rules_between_them():
     assert lines_of(
         grid([45, 145, 245, 345], [712, 696, 648]), placed(*cells(CASES, [50, 150, 250]))
@@ -149,6 +161,38 @@ def test_prose_beside_a_table_stays_out_of_it():
 def test_a_list_is_no_table(markers):
     found = lines_of(placed(*cells(zip(markers, ("One", "Two"), strict=True), [50, 90])))
     assert [line.split() for line in found] == [[markers[0], "One"], [markers[1], "Two"]]
+
+
+def test_a_drawn_tick_in_a_cell_is_not_lost_in_silence():
+    tick = line((170, 656), (173, 651), (179, 661))
+    note, *rows = lines_of(
+        grid([45, 145, 245, 345], range(712, 647, -16)), tick, placed(*cells(CASES, [50, 150, 250]))
+    )
+    assert (note, rows) == (
+        "[Some cells of this table hold drawn symbols: see them with show]",
+        written(CASES),
+    )
+
+
+def test_a_narrow_column_of_prose_does_not_label_a_numbered_list():
+    prose = [(f"detail of report {letter}", 50, 700 - 16 * n) for n, letter in enumerate("abc")]
+    rows = [["1308.01", "Scope"], ["1308.02", "Definitions"], ["1308.03", "Codes"]]
+    assert lines_of(placed(*prose, *cells(rows, [200, 260]))) == [
+        *(text for text, _, _ in prose),
+        *written(rows),
+    ]
+
+
+def test_rows_of_words_before_the_first_figure_are_no_header():
+    rows = [
+        ["Part", "Page"],
+        ["Notices", "front"],
+        ["Preface", "back"],
+        ["Authors", "none"],
+        ["Basics", "1"],
+        ["Roles", "7"],
+    ]
+    assert lines_of(placed(*cells(rows, [50, 300]))) == written(rows)
 
 
 def test_a_figure_between_two_columns_is_called_unsure():

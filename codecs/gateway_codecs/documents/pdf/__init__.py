@@ -4,7 +4,7 @@
     graphics       rules, fills, strokes and images
     annotations    form fields, links and comments; `forms` puts a field beside its label
     grids          tables whose cells are parted by rules
-    columns        tables whose words only line up
+    unruled        tables whose words only line up, with their `columns` and `headers`
     pictures       images and drawings
 
 Beside it, `attachments` gives the files inside a PDF, and `drawing` draws a page or a picture.
@@ -71,13 +71,12 @@ def unpack(data: bytes, names: tuple[str, ...], max_bytes: int) -> tuple[Unpacke
 
 
 def _layouts(pdf: pdfium.PdfDocument) -> Iterator[tuple[pdfium.PdfPage, Layout, list[pictures.Figure]]]:
-    """Each page, with the figures that no earlier page has in the same place."""
+    """Each page, with the figures that no earlier page has."""
     seen: set[Hashable] = set()
     for page in pages(pdf):
         layout = Layout(pdf, page)
-        figures = {figure.identity(): figure for figure in layout.figures}
-        yield page, layout, [figure for identity, figure in figures.items() if identity not in seen]
-        seen.update(figures)
+        yield page, layout, [figure for identity, figure in layout.figures.items() if identity not in seen]
+        seen.update(layout.figures)
 
 
 def _outline(pdf: pdfium.PdfDocument) -> list[Heading]:

@@ -17,7 +17,14 @@ from .words import HYPHENS, Word
 
 _BUTTONS = (raw.FPDF_FORMFIELD_CHECKBOX, raw.FPDF_FORMFIELD_RADIOBUTTON)
 _EDITS = {raw.FPDF_ANNOT_STRIKEOUT: "Struck out", raw.FPDF_ANNOT_FREETEXT: "Text box"}
-_PICTURES = (raw.FPDF_ANNOT_STAMP, raw.FPDF_ANNOT_INK)
+_PICTURES = (
+    raw.FPDF_ANNOT_STAMP,
+    raw.FPDF_ANNOT_INK,
+    raw.FPDF_ANNOT_SCREEN,
+    raw.FPDF_ANNOT_MOVIE,
+    raw.FPDF_ANNOT_RICHMEDIA,
+    raw.FPDF_ANNOT_THREED,
+)
 
 
 class Overlay:
@@ -80,8 +87,11 @@ class Overlay:
             notation.aside(_EDITS[kind], text) if kind in _EDITS else notation.comment(author, text)
         )
         if kind in _PICTURES:
-            look = get_string(raw.FPDFAnnot_GetAP, annotation, raw.FPDF_ANNOT_APPEARANCEMODE_NORMAL)
-            self.pictures.append(Shape(*self._box(annotation).edges, look.encode()))
+            self._add_picture(annotation)
+
+    def _add_picture(self, annotation: Any) -> None:
+        look = get_string(raw.FPDFAnnot_GetAP, annotation, raw.FPDF_ANNOT_APPEARANCEMODE_NORMAL)
+        self.pictures.append(Shape(*self._box(annotation).edges, look.encode()))
 
     def _add_field(self, widget: Any) -> None:
         def entry(key: bytes) -> str:
@@ -92,7 +102,10 @@ class Overlay:
             title = get_string(raw.FPDFAnnot_GetFormFieldAlternateName, form, widget)
             name = title or get_string(raw.FPDFAnnot_GetFormFieldName, form, widget)
             value = _value(form, widget)
-            is_button = raw.FPDFAnnot_GetFormFieldType(form, widget) in _BUTTONS
+            kind = raw.FPDFAnnot_GetFormFieldType(form, widget)
+            if kind == raw.FPDF_FORMFIELD_SIGNATURE and raw.FPDFAnnot_HasKey(widget, b"V"):
+                self._add_picture(widget)
+            is_button = kind in _BUTTONS
             is_checked = raw.FPDFAnnot_IsChecked(form, widget)
         else:  # a page copied out of a form keeps its fields
             title, value = entry(b"TU"), entry(b"V")

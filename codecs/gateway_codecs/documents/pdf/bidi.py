@@ -47,7 +47,8 @@ def cells(text: str, boxes: list[Edges], page_is_rtl: bool) -> list[Word]:
         if not found or is_gap(found[-1][-1], glyph):
             found.append([])
         found[-1].append(glyph)
-    return [Word(*around(each), _read(_spaced(each), page_is_rtl).strip()) for each in found]
+    words = (Word(*around(each), _read(_spaced(each), page_is_rtl).strip()) for each in found)
+    return [word for word in words if word.text]
 
 
 def _glyphs(text: str, boxes: list[Edges]) -> list[_Glyph]:

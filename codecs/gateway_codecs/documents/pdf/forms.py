@@ -18,7 +18,8 @@ _TICK = re.compile("[xX✓✔✗✘×\ue000-\uf8ff]")  # noqa: RUF001
 class Form:
     """A page's lines, which its methods change."""
 
-    def __init__(self, lines: list[list[Word]]) -> None:
+    def __init__(self, lines: list[list[Word]], is_rtl: bool) -> None:
+        self._is_rtl = is_rtl
         self._lines = sorted(lines, key=lambda line: line[0].y)
         self._heights = [line[0].y for line in self._lines]
         self._taken: set[Word] = set()
@@ -60,9 +61,11 @@ class Form:
     def check_drawn_boxes(self, graphics: Graphics, fields: list[Box]) -> None:
         """A form that was printed to PDF has only small squares, with or without strokes in them."""
         squares = [box for box in graphics.frames if 5 < box.width < 16 and abs(box.width - box.height) < 1]
-        if 1 < len(squares) <= _MAX_SQUARES:
-            for square, is_checked in list(self._states(squares, graphics, fields)):
-                self.check(square, is_checked)
+        if self._is_rtl or len(squares) > _MAX_SQUARES:  # the words of a right-to-left line have no places
+            return
+        states = list(self._states(squares, graphics, fields))
+        for square, is_checked in states if len(states) > 1 else ():
+            self.check(square, is_checked)
 
     def _states(
         self, squares: list[Shape], graphics: Graphics, fields: list[Box]
@@ -89,10 +92,12 @@ class Form:
         if before and (before.text[-1] in ":?" or not self._taken.isdisjoint(before.words)):
             before = None  # a question, or another box's label
         room = box.left - before.right if before else math.inf
+        # A label usually follows its box, so that side wins unless the other is much nearer.
+        farthest = room / 2 if self._is_rtl else 2 * room + 2
         if (
             after
             and after not in self._taken
-            and after.left - box.right < min(_LABEL_REACH * after.height, 2 * room + 2)
+            and after.left - box.right < min(_LABEL_REACH * after.height, farthest)
         ):
             return after
         return before.words[0] if before and room < _LABEL_REACH * before.height else None

@@ -13,6 +13,7 @@ from .tables import Table
 from .words import Phrase, Word, joined, phrases
 
 _REACH = 3  # points by which a rule may fall short of another
+_MIN_COLUMN = 15  # points; an empty one that is narrower only spaces the others
 _MAX_CELLS = 20_000
 _Place = tuple[int, int]
 """Row and column."""
@@ -193,6 +194,13 @@ def table(grid: Grid, words: list[Word], characters: Characters) -> Table | None
     lines = {cell: _lines(each) for cell, each in held.items()}
     if _lacks_rules(lines):
         return None
+    # An empty column keeps its place, since its heading may be on an earlier page.
+    columns = [
+        column
+        for column, (left, right) in enumerate(pairwise(grid.xs))
+        if column in columns
+        or (right - left > _MIN_COLUMN and all(cells[row, column][1] == column for row in row_numbers))
+    ]
     found = Table(*grid.box.edges, words)
     is_header = True
     for row in row_numbers:

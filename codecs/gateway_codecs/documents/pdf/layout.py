@@ -9,7 +9,7 @@ import pypdfium2 as pdfium
 from pypdfium2 import raw
 
 from .. import notation
-from . import columns, graphics, grids, pictures
+from . import graphics, grids, pictures, unruled
 from .annotations import Overlay
 from .forms import Form
 from .geometry import Box, around, turned
@@ -37,7 +37,7 @@ class _Block(Box):
 
 
 class Layout:
-    """What a page holds. Its figures can be told apart only while the page is open."""
+    """What a page holds. It is of use only while the page is open."""
 
     def __init__(self, pdf: pdfium.PdfDocument, page: pdfium.PdfPage) -> None:
         layer = page.get_textpage()
@@ -51,7 +51,7 @@ class Layout:
                 line[0].text = "•"
         self.caveat = self._judge(layer)
         """What the text lacks, if the page has to be looked at."""
-        overlay = Overlay(pdf, page, self.turns, form := Form(self._lines))
+        overlay = Overlay(pdf, page, self.turns, form := Form(self._lines, characters.is_rtl))
         self._graphics.images += overlay.pictures
         form.check_drawn_boxes(self._graphics, overlay.fields)
         self._lines = list(filter(None, self._lines))
@@ -59,11 +59,13 @@ class Layout:
         self._phrases = [phrases(line) for line in self._lines]
         text = [phrase for line in self._phrases for phrase in line]
         self._grids, self._tables = self._ruled_tables(text)
-        self.figures = [
-            figure
-            for figure in pictures.find(self._graphics, text, self._grids, self._page)
+        self._figures = pictures.find(self._graphics, text, self._grids, self._page)
+        self.figures = {
+            figure.identity(text, self._page): figure
+            for figure in self._figures
             if not (self.caveat and figure.area > 0.8 * self._page.area)  # the caveat says as much
-        ]
+        }
+        """Those that may get a mark, by what tells one from another."""
 
     def text(self, figures: list[Figure], first: int) -> tuple[str, list[Figure]]:
         """The text with these figures marked and numbered from `first`, and the figures in that order."""
@@ -114,7 +116,7 @@ class Layout:
 
     def _unruled_tables(self) -> Iterator[Table]:
         taken = {word for table in self._tables for word in table.words}
-        drawings = [figure for figure in self.figures if figure.is_drawn]
+        drawings = [figure for figure in self._figures if figure.is_drawn]
         lines = []
         for words, line in zip(self._lines, self._phrases, strict=True):
             if taken and not taken.isdisjoint(words):
@@ -122,13 +124,13 @@ class Layout:
             if drawings:
                 line = [phrase for phrase in line if not any(each.holds(phrase) for each in drawings)]
             lines.append(line)
-        for table in columns.find(
+        for table in unruled.find(
             lines, self._graphics.across + graphics.edges_of_shading(self._graphics.fills)
         ):
             # The labels of a chart line up too, but they leave most cells empty.
             cells = [cell for row in table.rows for cell in row]
             if cells.count("") < len(cells) / 2 or not any(
-                each.holds(table) and each.area < 0.6 * self._page.area for each in self.figures
+                each.holds(table) and each.area < 0.6 * self._page.area for each in self._figures
             ):
                 yield table
 
@@ -137,13 +139,14 @@ class Layout:
         is_rtl = self._characters.is_rtl
         owners = {word: table for table in tables for word in table.words}
         due = {table.words[len(table.words) // 2] for table in tables}
+        shapes = (*self._graphics.strokes, *self._graphics.images) if tables else ()
+        symbols = [each for each in shapes if 3 < each.width < 24 and 3 < each.height < 24]
         last: Table | None = None
         for words, line in zip(self._lines, self._phrases, strict=True):
             if owners and not owners.keys().isdisjoint(words):
                 for table in [owners[word] for word in words if word in due]:
-                    yield _Block(
-                        *table.edges, table.text(is_rtl) if last is None else f"\n{table.text(is_rtl)}"
-                    )
+                    text = table.text(is_rtl, symbols)
+                    yield _Block(*table.edges, text if last is None else f"\n{text}")
                     last = table
                 line = phrases([word for word in words if word not in owners])
             if line:

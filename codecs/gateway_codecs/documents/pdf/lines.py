@@ -2,13 +2,14 @@
 
 PDFium gives the characters in the order in which they were drawn, which is nearly always the order of
 reading. Asking where one lies costs a call, so that is done for the ends of each word, and for more only
-where a line runs from right to left, or a word may hold an exponent or cross a rule.
+where a line runs from right to left, or a word may hold an exponent or a gap, or cross a rule.
 """
 
 import math
 import re
 import unicodedata
 from ctypes import addressof
+from itertools import pairwise
 
 import pypdfium2 as pdfium
 from pypdfium2 import raw
@@ -16,13 +17,15 @@ from pypdfium2 import raw
 from .. import notation
 from . import bidi
 from .geometry import Box, Edges, around, turned
-from .words import HYPHENS, Word
+from .words import HYPHENS, Word, is_gap
 
 _LINE = re.compile(rf"[^\s{HYPHENS}][^\r\n{HYPHENS}]*[{HYPHENS}]?")
 _WORD = re.compile(r"\S+")
 _LEADER = re.compile(r"\.{5,}|[.·](?: ?[.·]){4,}(?!\d)|…{3,}\.*")
 _BROKEN_WORD = re.compile(rf"[{HYPHENS}\xad](?:\n(?=\w))?(\w*)")
 _NUMBER = re.compile(r"[0-9][-−]?[0-9]+")  # noqa: RUF001
+# The average character of a word is narrower than this, as a share of its height.
+_SPREAD = 0.6
 _DOUBLED = re.compile(r"(\S)\1(\S)\2")
 # Ligatures, the shapes of Arabic letters, and the radicals that some fonts give for Chinese characters.
 _SHAPES = re.compile("[\u2f00-\u2fd5\ufb00-\ufdff\ufe70-\ufefc]+")
@@ -104,9 +107,24 @@ class Characters:
                 word = Word(*around((Box(*one), Box(*other))), found[0], first, is_upright)
             if _DOUBLED.match(word.text):
                 word = self._undoubled(word)
-            if not (words and words[-1].text == word.text and _is_overprinted(words[-1], word)):
+            if words and words[-1].text == word.text and _is_overprinted(words[-1], word):
+                continue
+            if word.right - word.left > (_SPREAD * (last - first) + 0.3) * (word.top - word.bottom):
+                words += self._at_gaps(word)
+            else:
                 words.append(word)
         return words
+
+    def _at_gaps(self, word: Word) -> list[Word]:
+        """PDFium puts no space where wide letter spacing carries the text on to the next cell."""
+        if word.start < 0 or not word.is_upright or not word.text.isascii():
+            return [word]
+        boxes = [Box(*self.edges(word.start + at)) for at in range(len(word.text))]
+        gaps = [at for at in range(1, len(boxes)) if is_gap(boxes[at - 1], boxes[at])]
+        return [
+            Word(*around(boxes[start:end]), word.text[start:end], word.start + start)
+            for start, end in pairwise([0, *gaps, len(boxes)])
+        ]
 
     def _undoubled(self, word: Word) -> Word:
         """Bold is also faked by printing each letter again."""

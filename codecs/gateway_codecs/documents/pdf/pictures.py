@@ -24,6 +24,7 @@ _MIN_DRAWING = 24
 _NEAR = 8  # the parts of one drawing are at most this far apart
 _MAX_ON_A_PAGE = 60
 _MAX_NODES = 300
+_MAX_BARS = 2000
 _SAMPLE = 12  # so many of a set of bars are examined
 
 
@@ -33,12 +34,17 @@ class Figure(Box):
     is_drawn: bool = False
     description: str = ""
 
-    def identity(self) -> Hashable:
-        """The same for a logo on every page, and another for a different picture in its place."""
-        return tuple(
-            (*map(round, shape.edges), shape.colour, zlib.crc32(_content(shape.handle)))
+    def identity(self, text: list[Phrase], page: Box) -> Hashable:
+        """The same for a logo or a backdrop on every page, and another for any other picture."""
+        is_in_margin = min(page.top - self.bottom, self.top - page.bottom) < 0.15 * page.height
+        shapes = tuple(
+            (round(shape.width), round(shape.height), shape.colour, zlib.crc32(_content(shape.handle)))
             for shape in self.shapes
         )
+        if is_in_margin:  # where facing pages have it on different sides, or a number beside it
+            return shapes
+        places = tuple((round(shape.left), round(shape.bottom)) for shape in self.shapes)
+        return shapes, places, tuple(each.text for each in text if self.is_drawn and self.holds(each))
 
 
 def _content(handle: Any) -> bytes:
@@ -80,7 +86,15 @@ def _drawings(graphics: Graphics, text: list[Phrase], tables: list[Box], page: B
         return shape.area < 2000 or sum(each.area for each in prose if shape.holds(each)) < 0.15 * shape.area
 
     marks = dict.fromkeys(
-        filter(is_part, [*graphics.strokes, *bars(graphics.fills, text), *_nodes(graphics)])
+        filter(
+            is_part,
+            [
+                *graphics.strokes,
+                *bars(graphics.fills, text),
+                *_mosaic(graphics.fills, text),
+                *_nodes(graphics),
+            ],
+        )
     )
     if not marks:
         return
@@ -92,6 +106,8 @@ def _drawings(graphics: Graphics, text: list[Phrase], tables: list[Box], page: B
         and shape.height < 0.8 * page.height
         and is_part(shape)
     ]
+    keys = [fill for fill in graphics.fills if max(fill.width, fill.height) < _MIN_IMAGE]
+    labels: list[Box] = [*keys, *(phrase for phrase in text if not phrase.is_prose)]
     todo: list[tuple[Box, list[Box]]] = clusters([*marks, *plain], _NEAR)
     while todo:
         box, members = todo.pop()
@@ -101,7 +117,7 @@ def _drawings(graphics: Graphics, text: list[Phrase], tables: list[Box], page: B
         if sum(phrase.area for phrase in text if box.holds(phrase)) < 0.3 * box.area and _fills_out(
             shapes, box
         ):
-            yield Figure(*_labelled(box, text).within(page).edges, shapes, is_drawn=True)
+            yield Figure(*_labelled(box, labels).within(page).edges, shapes, is_drawn=True)
         elif len(shapes) < len(members):
             todo += clusters(list[Box](shapes), _NEAR)
 
@@ -114,7 +130,7 @@ def _fills_out(shapes: list[Shape], box: Box) -> bool:
 def bars(fills: list[Shape], text: list[Phrase]) -> list[Shape]:
     """Rectangles of one thickness and several lengths on one base, unless they are the shading of a table."""
     groups: dict[Hashable, list[tuple[int, Shape]]] = defaultdict(list)
-    for fill in fills:
+    for fill in fills if len(fills) <= _MAX_BARS else ():
         for side, base in enumerate(fill.edges):
             thickness, length = (fill.width, fill.height) if side % 2 else (fill.height, fill.width)
             groups[side, round(base), round(thickness)].append((round(length), fill))
@@ -151,6 +167,13 @@ def _is_shading(fill: Shape, text: list[Phrase]) -> bool:
     return len(held) > 1 or any(not each.is_figure or each.area > 0.3 * fill.area for each in held)
 
 
+def _mosaic(fills: list[Shape], text: list[Phrase]) -> list[Shape]:
+    """The fills of a heat map, which have many colours and no words."""
+    sample = list({fill.colour: fill for fill in fills}.values())[:_SAMPLE]
+    bare = sum(not any(map(fill.holds, text)) for fill in sample)
+    return fills if bare >= 8 else []
+
+
 def _nodes(graphics: Graphics) -> list[Shape]:
     """The boxes of a diagram without arrowheads: a line leaves each from the middle of a side."""
     boxes = [box for box in (*graphics.frames, *graphics.fills) if min(box.width, box.height) > _MIN_IMAGE]
@@ -170,11 +193,10 @@ def _nodes(graphics: Graphics) -> list[Shape]:
     return nodes if len({box.edges for box in nodes}) >= 3 else []
 
 
-def _labelled(box: Box, text: list[Phrase]) -> Box:
-    """With the figures along its axes, and then their titles."""
-    for _ in range(2):
-        labels = [each for each in text if box.touches(each, 1.5 * _NEAR) and not each.is_prose]
-        box = Box(*around([box, *labels]))
+def _labelled(box: Box, labels: list[Box]) -> Box:
+    """With the figures along its axes and the keys of its legend, and then the words beside those."""
+    for reach in (2.5 * _NEAR, 1.5 * _NEAR):
+        box = Box(*around([box, *(each for each in labels if box.touches(each, reach))]))
     return box
 
 

@@ -4,10 +4,14 @@ from dataclasses import dataclass, field
 
 from .. import notation
 from .geometry import Box, around
+from .graphics import Shape
 from .words import HYPHENS, Phrase, Word, is_figure, joined
 
 UNSURE = "[The columns of this table are unsure: check them with show]"
+SYMBOLS = "[Some cells of this table hold drawn symbols: see them with show]"
 MAX_COLUMNS = 100
+_MAX_SYMBOLS = 50  # so many are examined
+_MAX_ROW_CHARACTERS = 300  # cells further apart than this were drawn column by column
 _MAX_REPEATED = 50  # characters
 
 Line = dict[int, Phrase]
@@ -20,9 +24,17 @@ class Table(Box):
     rows: list[list[str]] = field(default_factory=list)
     is_unsure: bool = False
 
-    def text(self, is_rtl: bool) -> str:
-        rows = [notation.row(row[::-1] if is_rtl else row) for row in self.rows]
-        return "\n".join([UNSURE, *rows] if self.is_unsure else rows)
+    def text(self, is_rtl: bool, symbols: list[Shape]) -> str:
+        """`symbols` are the page's small drawings and images, such as ticks."""
+        notes = [UNSURE] if self.is_unsure else []
+        inside = [symbol for symbol in symbols if self.holds(symbol)][:_MAX_SYMBOLS]
+        # One beside a word is a bullet.
+        if any(
+            not any(symbol.touches(word, 10) and symbol.is_level(word) for word in self.words)
+            for symbol in inside
+        ):
+            notes.append(SYMBOLS)
+        return "\n".join([*notes, *(notation.row(row[::-1] if is_rtl else row) for row in self.rows)])
 
 
 def heading(text: str, is_first: bool) -> str:
@@ -93,12 +105,8 @@ def _continues(row: list[Line], line: Line, following: Line | None) -> bool:
 
 def _is_drawn_before(row: Line, label: Phrase) -> bool:
     """Whether the label was drawn between the row's first cell and its last."""
-    return (
-        row[0].words[0].start
-        < label.words[0].start
-        < row[max(row)].words[0].start
-        < row[0].words[0].start + 300
-    )
+    first, last = row[0].words[0].start, row[max(row)].words[0].start
+    return first < label.words[0].start < last < first + _MAX_ROW_CHARACTERS
 
 
 def _wraps(above: Phrase, below: Phrase) -> bool:

@@ -13,7 +13,7 @@ UNSPACED = re.compile("[\u3001\u3040-\u30ff\u3400-\u9fff\uff0c]{2}")
 """Two characters of a script whose lines break within words."""
 # The least room between two cells, as a share of the line's height.
 _GAP = 0.9
-_FIGURE = re.compile(r"[\W_]*\d[\d\W]*[a-zA-Z]?\W*|[-–—−.…*†‡#%]{1,3}|[nN][./]?[aA]\.?")  # noqa: RUF001
+_FIGURE = re.compile(r"[\W_]*\d[\d\W]*[a-zA-Z]?\W*|[-–—−.…*†‡#%]{1,3}|[nN][./]?[aA]\.?|[ivx]{1,5}")  # noqa: RUF001
 _LIST_MARKER = re.compile(r"[^\w\s]|o|\(?\w{1,3}[.)]|\[\d+\]|\d+(?:\.\d+)+\.")
 _CURRENCIES = frozenset("$€£¥")
 
