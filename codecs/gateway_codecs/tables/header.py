@@ -1,0 +1,131 @@
+"""Find the header of a table that a person laid out, below any title and above any row of units."""
+
+import re
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import NamedTuple
+
+from .model import Caveat, Path, Row, counted, excerpt
+from .spellings import is_figure, is_placeholder
+
+HEAD_ROWS = 60
+_MAX_ROWS_ABOVE = 20
+_RULE = r"[-=:+ ]{3,}"
+_BRACKETED = r"[(\[].{1,15}[)\]]"
+_UNIT = rf"{_BRACKETED}|\D{{1,8}}"
+
+
+class Header(NamedTuple):
+    names: list[str]
+    """Empty if the table has no header."""
+    rows: int
+    """How many rows come before the data."""
+    caveats: list[Caveat]
+    figure_columns: list[int]
+
+    def paths(self, width: int) -> list[Path]:
+        """A column without a name has an empty path."""
+        names = self.names + [""] * (width - len(self.names))
+        return [(name,) if name else () for name in names]
+
+
+def find(head: Sequence[Row]) -> Header:
+    """`head` is the table's first rows, the empty ones too."""
+    width = max(map(len, head), default=0)
+    padded = [[cell.strip() for cell in row] + [""] * (width - len(row)) for row in head]
+    numbers = [number for number, row in enumerate(padded) if any(row)]
+    if not (rows := [padded[number] for number in numbers]):
+        return Header([], len(head), [], [])
+    sizes = sorted(size for row in rows if (size := _filled(row)) > 1) or [1]
+    if 4 * len(sizes) < len(rows) and len(rows) > _MAX_ROWS_ABOVE:  # one column, with a remark here and there
+        sizes = [1]
+    at = next(index for index, row in enumerate(rows) if 2 * _filled(row) > sizes[len(sizes) * 3 // 4 - 1])
+    lower_half = rows[(at + 1 + len(rows)) // 2 :]
+    figures = [column for column in range(width) if _mostly_figures([row[column] for row in lower_half])]
+    for index in range(at + 1, min(at + _MAX_ROWS_ABOVE, len(rows) - 1)):
+        is_after_gap = numbers[index] > numbers[index - 1] + 1
+        if _is_better_header(rows[index], rows[at], figures, is_after_gap):
+            at = index
+    if _is_data(rows[at], rows[at + 1 :], figures):
+        if at == 0 or not _names_figures(rows[at - 1], figures):
+            caveats = [*_left_out(rows[:at]), Caveat("No header was found, so the first row counts as data.")]
+            return Header([], numbers[at], caveats, figures)
+        at -= 1
+    caveats, end = _left_out(rows[:at]), at + 1
+    names = _with_groups(rows[at], rows[at - 1]) if at and numbers[at - 1] + 1 == numbers[at] else rows[at]
+    if end < len(rows) and all(re.fullmatch(_RULE, cell) for cell in rows[end] if cell):
+        end += 1
+    elif end < len(rows) and _is_units(rows[end], figures):
+        caveats.append(Caveat(f"Left out below the header, as units: {excerpt(rows[end])}."))
+        end += 1
+    return Header(names, numbers[end - 1] + 1, caveats, figures)
+
+
+def _filled(row: Row) -> int:
+    return sum(map(bool, row))
+
+
+def _mostly_figures(cells: Row) -> bool:
+    cells = [cell for cell in cells if cell and not is_placeholder(cell)]
+    return 2 * sum(map(is_figure, cells)) > len(cells)
+
+
+def _names_figures(row: Row, figures: list[int]) -> bool:
+    """Whether the row has words above most columns of figures, and a figure above none."""
+    cells = [row[column] for column in figures if row[column] and not is_placeholder(row[column])]
+    return 2 * len(cells) > len(figures) and not any(map(is_figure, cells))
+
+
+def _is_better_header(row: Row, earlier: Row, figures: list[int], is_after_gap: bool) -> bool:
+    """Whether the earlier row was only a title, a detail of the export or a row of group names."""
+    gain = len(set(row) - {""}) - len(set(earlier) - {""})
+    if not figures:
+        return gain > 0 and is_after_gap
+    if not _names_figures(row, figures):
+        return False
+    # One word among figures may be an odd cell, in a table whose header leaves a column unnamed.
+    return gain >= 0 if is_after_gap else gain > 0 and (len(figures) > 1 or not earlier[figures[0]])
+
+
+def _is_data(row: Row, below: Sequence[Row], figures: list[int]) -> bool:
+    cells = [row[column] for column in figures if row[column] and not is_placeholder(row[column])]
+    if not cells or not all(map(is_figure, cells)):
+        return False
+    if len(cells) == 1:
+        return not (_is_period(cells[0]) and not any(_is_period(each[figures[0]]) for each in below))
+    # Years, dates and 1, 2, 3 name the columns of a cross table.
+    counts_up = len(cells) > 2 and all(
+        one.isdecimal() and other.isdecimal() and int(other) - int(one) == 1 for one, other in pairwise(cells)
+    )
+    has_periods = all(map(_is_period, cells)) and not any(
+        all(_is_period(each[column]) for column in figures) for each in below
+    )
+    return not has_periods and not (counts_up and len(cells) < _filled(row))
+
+
+def _is_period(cell: str) -> bool:
+    return re.fullmatch(r"(?:19|20)\d\d(?:[-/]\d\d?){0,2}|\d\d?[-/.]\d\d?[-/.]\d{4}", cell) is not None
+
+
+def _is_units(row: Row, figures: list[int]) -> bool:
+    cells = {column: cell for column, cell in enumerate(row) if cell and not is_placeholder(cell)}
+    return not cells.keys().isdisjoint(figures) and all(
+        re.fullmatch(_UNIT if column in figures else _BRACKETED, cell) and not is_figure(cell)
+        for column, cell in cells.items()
+    )
+
+
+def _with_groups(names: list[str], above: Row) -> list[str]:
+    """A name that is missing or repeated is told apart by the group name above it."""
+    grouped, group = [], ""
+    for name, heading in zip(names, above, strict=True):
+        group = heading or group
+        grouped.append(f"{group} {name}".strip() if name and names.count(name) > 1 else name or heading)
+    return grouped if _filled(above) > 1 else names
+
+
+def _left_out(rows: Sequence[Row]) -> list[Caveat]:
+    if not rows:
+        return []
+    words = excerpt((cell for row in rows for cell in row), 120)
+    return [Caveat(f"Left out above the table, {counted(len(rows), 'row')}: {words}.")]
