@@ -15,6 +15,12 @@
 `engine` is DuckDB itself, and `model` has the values that the others pass on.
 """
 
+import os
+
+# DuckDB's allocator reads this as it loads. By default it keeps the address space that it has freed, which
+# counts against a worker's cap on memory, so one large query would leave no room for the next picture.
+os.environ.setdefault("DUCKDB_JE_MALLOC_CONF", "retain:false")
+
 from . import guard, loading, writing
 from .engine import failures
 
@@ -32,5 +38,5 @@ def query(data: bytes, sql: str, label: str, max_bytes: int) -> str:
     """
     with failures():
         database = loading.load(data, label)
-        with guard.session(database, sql, max_bytes) as (cursor, usage):
-            return writing.answer(database, cursor.sql(sql), usage, max_bytes)
+        with guard.session(database, sql, max_bytes) as (result, usage):
+            return writing.answer(database, result, usage, max_bytes)

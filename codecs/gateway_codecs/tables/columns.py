@@ -9,7 +9,7 @@ import duckdb
 from duckdb import DuckDBPyConnection
 
 from . import spellings
-from .engine import STAGING, literal, one_row
+from .engine import STAGING, literal, one_row, trimmed
 from .model import Source, counted, excerpt
 from .spellings import ISO_DATE, NUMBERS, PLACEHOLDER, PLAIN, Family, Spelling
 
@@ -19,6 +19,7 @@ _MAX_SAMPLED_CELL = 100
 _CELLS_PER_ODD = 10
 _MAX_EXACT_SCALE = 4
 _MAX_LABELS = 2_000
+_STANDARD_FORMS = {"BIGINT": r"-?\d+", "DATE": r"\d{4}-\d\d-\d\d"}
 _ORDERED_AS_TEXT = "is text, so it sorts and compares letter by letter."
 
 
@@ -29,6 +30,8 @@ class Column:
     is_number: bool = False
     scale: int = 0
     is_text: bool = False
+    labels: list[str] | None = None
+    """The short values of a text column, if they are few."""
     odd_text: str | None = None
     """SQL for the text of the cells whose value is NULL because they do not fit the type."""
     odd_cells: str = ""
@@ -80,6 +83,8 @@ class Typist:
             sample = [cell for [cell] in self._rows(f"left(v, {_MAX_SAMPLED_CELL})", index, rest)]
         if index in self._source.nested:
             return self._nested(index, sample)
+        if column := self._standard(index, sample):
+            return column
         if not (family := spellings.likeliest_family(sample)):
             return self._text(index, sample)
         if family is NUMBERS and (column := self._plain_numbers(index, sample)):
@@ -91,7 +96,7 @@ class Typist:
     def _cell(self, index: int) -> str:
         if self._types[index] != "VARCHAR":
             return "NULL::VARCHAR"
-        return f"c{index}" if self._source.is_grid else f"nullif(trim(c{index}), '')"
+        return f"c{index}" if self._source.is_grid else trimmed(f"c{index}")
 
     def _row(self, selected: str) -> tuple[Any, ...]:
         return one_row(self._connection, f"SELECT {selected} FROM {STAGING}")
@@ -100,6 +105,15 @@ class Typist:
         """Query one column, whose cells are called v."""
         cells = f"(SELECT {self._cell(index)} AS v FROM {STAGING})"
         return self._connection.execute(f"SELECT {selected} FROM {cells} {rest}").fetchall()
+
+    def _standard(self, index: int, sample: list[str]) -> Column | None:
+        """Cells that are spelt just as the engine writes them, which is the quickest thing to check."""
+        for sql_type, pattern in _STANDARD_FORMS.items():
+            if sample and all(re.fullmatch(pattern, cell) for cell in sample):
+                same = f"try_cast(v AS {sql_type})::VARCHAR IS NOT DISTINCT FROM v"
+                if self._rows(f"bool_and({same})", index)[0][0]:
+                    return Column(f"({self._cell(index)})::{sql_type}", is_number=sql_type == "BIGINT")
+        return None
 
     def _plain_numbers(self, index: int, sample: list[str]) -> Column | None:
         """The usual case, which needs no rewriting: no cell is a number in any other spelling."""
@@ -194,11 +208,14 @@ class Typist:
             column.order_warning = _ORDERED_AS_TEXT
         if len(set(sample)) < len(sample) or self._count <= _MAX_LABELS:
             labels = self._connection.execute(
-                f"SELECT DISTINCT c{index} FROM {STAGING} WHERE strlen(c{index}) < {_MAX_SAMPLED_CELL}"
-                f" LIMIT {_MAX_LABELS + 1}"
+                f"SELECT DISTINCT c{index} FROM {STAGING} WHERE c{index} NOT NULL LIMIT {_MAX_LABELS + 1}"
             ).fetchall()
-            if len(labels) <= _MAX_LABELS and (pair := _near_duplicates([label for [label] in labels])):
-                column.warnings.append(f"has values that differ only in case, spaces or a period: {pair}.")
+            if len(labels) <= _MAX_LABELS:
+                column.labels = [label for [label] in labels if len(label) < _MAX_SAMPLED_CELL]
+                if all(unicodedata.is_normalized("NFC", label) for [label] in labels):
+                    column.value = f"c{index}"
+        if pair := _near_duplicates(column.labels or []):
+            column.warnings.append(f"has values that differ only in case, spaces or a period: {pair}.")
         return column
 
     def _nested(self, index: int, sample: list[str]) -> Column:

@@ -62,6 +62,8 @@ def _fitness(text: bytes, separator: str) -> tuple[float, bool]:
     """How many of the first rows the separator cuts into equally many cells."""
     rows = [row for row in _head(text, separator)[0] if row]
     widths = Counter(len(row) for row in rows if len(row) > 1)
+    if not any(any(row[1:]) for row in rows):  # it only ends lines
+        return 0, not widths
     share = max(widths.values(), default=0) / max(len(rows), 1)
     if (
         separator == ","
@@ -87,7 +89,7 @@ def _is_plainly_a_table(head: list[list[str]], found: header.Header) -> bool:
     names = [name for name in found.names if name]
     return (
         len(names) >= max(2, width - 2)
-        and 2 * len(set(names)) > len(names)
+        and 3 * len(set(names)) > len(names)
         and all(len(name) <= _MAX_NAME and not re.search(r"[={};]|\d:\d|[a-z]{3}\.$", name) for name in names)
         and (bool(found.figure_columns) or all(len(name.split()) <= 3 for name in names))
     )

@@ -36,10 +36,7 @@ class _OneFile(AbstractFileSystem):  # type: ignore[misc]
 
     protocol = "given"
     cachable = False
-
-    def __init__(self, data: bytes) -> None:
-        super().__init__()
-        self.data = data
+    data = b""  # not an argument, since fsspec hashes those
 
     def _open(self, path: str, *_: object, **__: object) -> io.BytesIO:
         return io.BytesIO(self.data)
@@ -72,7 +69,9 @@ def failures() -> Iterator[None]:
 @contextmanager
 def as_file(connection: DuckDBPyConnection, data: bytes) -> Iterator[str]:
     """The SQL for the name of a file that holds the data."""
-    connection.register_filesystem(files := _OneFile(data))
+    files = _OneFile()
+    files.data = data
+    connection.register_filesystem(files)
     try:
         yield f"'{files.protocol}://file'"
     finally:
@@ -100,6 +99,14 @@ def literal(text: str) -> str:
     return "'" + text.replace("'", "''") + "'"
 
 
+def trimmed(cell: str) -> str:
+    """SQL for a cell without the space around it, or NULL if that is all. Only the slower trim takes tabs."""
+    return (
+        f"CASE WHEN {cell} < '!' OR suffix({cell}, '\t') OR {cell} = '\u00a0'"
+        f" THEN nullif(trim({cell}, ' \t\r\n\u00a0'), '') ELSE trim({cell}) END"
+    )
+
+
 def one_row(connection: DuckDBPyConnection, sql: str) -> tuple[Any, ...]:
     return connection.execute(sql).fetchall()[0]
 
@@ -115,19 +122,31 @@ def stage_csv(
     """Load rows that follow RFC 4180 and have one cell for each column. Any other is an engine error."""
     check_width(len(source.paths))
     names = [f"c{index}" for index in range(len(source.paths))]
-    cells, condition = names, "true"
-    if source.is_grid:
-        cells = [f"nullif(trim({name}), '') AS {name}" for name in names]
-        condition = f"coalesce({', '.join(names)}) IS NOT NULL"
+    is_trimmed = source.is_grid and _may_be_padded(data, separator)
+    cells = [f"{trimmed(name)} AS {name}" for name in names] if is_trimmed else names
     line_bytes = max(line_bytes, _LINE_BYTES)
     with as_file(connection, data) as file:
         connection.execute(
-            f"CREATE OR REPLACE TEMP TABLE {STAGING} AS FROM (SELECT {', '.join(cells)} FROM read_csv({file},"
+            f"CREATE OR REPLACE TEMP TABLE {STAGING} AS SELECT {', '.join(cells)} FROM read_csv({file},"
             f" columns = {dict.fromkeys(names, 'VARCHAR')}, delim = {literal(separator)}, quote = '\"',"
             " escape = '\"', header = false, auto_detect = false, strict_mode = true,"
-            f" allow_quoted_nulls = false, max_line_size = {line_bytes}, buffer_size = {2 * line_bytes}))"
-            f" WHERE {condition}"
+            f" allow_quoted_nulls = {source.is_grid}, max_line_size = {line_bytes},"
+            f" buffer_size = {2 * line_bytes})"
         )
+    if source.is_grid:
+        connection.execute(f"DELETE FROM {STAGING} WHERE coalesce({', '.join(names)}) IS NULL")
+
+
+def _may_be_padded(data: bytes, separator: str) -> bool:
+    """Whether a space touches the edge of a cell. Looking costs a fraction of what trimming each does."""
+    edges = f'"\r\n{separator}'.encode()
+    plain = data.translate(bytes.maketrans(b"\t" + edges, b" " + b"\n" * len(edges)))
+    return (
+        plain.startswith(b" ")
+        or plain.endswith(b" ")
+        or (b" " in plain and (b" \n" in plain or b"\n " in plain))
+        or any(space[-1:] in data and space in data for space in ("\u00a0".encode(), "\u3000".encode()))
+    )
 
 
 def stage_rows(connection: DuckDBPyConnection, source: Source, rows: Iterable[Sequence[Any]]) -> None:
@@ -137,7 +156,7 @@ def stage_rows(connection: DuckDBPyConnection, source: Source, rows: Iterable[Se
     undecided = list(range(len(source.paths)))
     for row in rows:
         cells = [_CSV_CELLS.get(type(value), _other_cell)(value) for value in row]
-        longest = max(longest, text.write(f"{','.join(cells)}\n".encode(errors="replace")))
+        longest = max(longest, text.write(f"{','.join(cells)}\n".encode()))
         for index in undecided:
             if type(row[index]) is float and not row[index].is_integer():
                 source.stored_fractions.add(index)

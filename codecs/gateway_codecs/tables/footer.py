@@ -11,6 +11,8 @@ from .model import Caveat, Source, counted, excerpt
 from .spellings import is_figure, is_placeholder
 
 _TAIL_ROWS = 10
+# Empty rows leave gaps among the rowids.
+_TAIL_SPAN = 1_000
 _LABEL_COLUMNS = 3
 _TOTAL = (
     r"(?i)(?:(?:grand |sub-? ?)?(?:totals?|totale|totaal|totalt)|sum|summe|suma|soma|somme|gesamt(?:summe)?"
@@ -31,7 +33,7 @@ def drop_repeated_headers(connection: DuckDBPyConnection, source: Source) -> Non
 
 def drop_notes(connection: DuckDBPyConnection, source: Source) -> None:
     """A note has a row to itself, below rows that are fuller."""
-    tail = _tail(connection, _TAIL_ROWS)
+    tail = _tail(connection)
     notes = []
     for _, *row in tail:
         cells = [cell for cell in row if cell]
@@ -46,7 +48,7 @@ def drop_notes(connection: DuckDBPyConnection, source: Source) -> None:
 
 def drop_total(connection: DuckDBPyConnection, source: Source, columns: list[Column]) -> bool:
     """Take out the last row if it sums the others and is not labelled as they are."""
-    tail = _tail(connection, _TAIL_ROWS)
+    tail = _tail(connection)
     if len(tail) < 3:
         return False
     (rowid, *last), others = tail[0], [row for _, *row in tail[1:]]
@@ -86,17 +88,22 @@ def warn_of_totals(connection: DuckDBPyConnection, source: Source, columns: list
         )
 
 
-def _tail(connection: DuckDBPyConnection, rows: int) -> list[tuple[Any, ...]]:
+def _tail(connection: DuckDBPyConnection) -> list[tuple[Any, ...]]:
     """From the last row upwards, each led by its rowid."""
     [last] = one_row(connection, f"SELECT coalesce(max(rowid), 0) FROM {STAGING}")
     return connection.execute(
-        f"SELECT rowid, * FROM {STAGING} WHERE rowid > {last - rows} ORDER BY rowid DESC"
+        f"SELECT rowid, * FROM {STAGING} WHERE rowid > {last - _TAIL_SPAN}"
+        f" ORDER BY rowid DESC LIMIT {_TAIL_ROWS}"
     ).fetchall()
 
 
 def _label_columns(columns: list[Column]) -> list[int]:
-    return [index for index, column in enumerate(columns) if column.is_text or column.odd_text][
-        :_LABEL_COLUMNS
+    """Those of the first columns with words in which a row may be called a total."""
+    worded = [(index, column) for index, column in enumerate(columns) if column.is_text or column.odd_text]
+    return [
+        index
+        for index, column in worded[:_LABEL_COLUMNS]
+        if column.labels is None or any(re.fullmatch(_TOTAL, label) for label in column.labels)
     ]
 
 

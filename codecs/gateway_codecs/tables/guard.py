@@ -11,7 +11,7 @@ from contextlib import contextmanager
 from typing import Any
 
 import duckdb
-from duckdb import DuckDBPyConnection
+from duckdb import DuckDBPyConnection, DuckDBPyRelation
 
 from ..types import CodecError, TooLarge
 from . import writing
@@ -30,15 +30,15 @@ _COMPARISON = (
 
 
 @contextmanager
-def session(database: Database, sql: str, max_bytes: int) -> Iterator[tuple[DuckDBPyConnection, Usage]]:
-    """A connection of its own for a query that is allowed. An error in it names the tables and columns."""
+def session(database: Database, sql: str, max_bytes: int) -> Iterator[tuple[DuckDBPyRelation, Usage]]:
+    """A query that is allowed, on a connection of its own. An error in it names the tables and columns."""
     try:
         with database.connection.cursor() as cursor:
             cursor.execute("BEGIN TRANSACTION READ ONLY")
             nodes = list(_nodes(_parsed(cursor, sql)))
             for node in nodes:
                 _check(database, node)
-            yield cursor, _usage(database, nodes, sql)
+            yield cursor.sql(f"FROM system.main.query({literal(sql)})"), _usage(database, nodes, sql)
     except duckdb.OutOfMemoryException:
         raise
     except RecursionError:

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Sequence
-from itertools import pairwise
 from typing import NamedTuple
 
 from .model import Caveat, Path, Row, counted, excerpt
@@ -10,6 +9,7 @@ from .spellings import is_figure, is_placeholder
 
 HEAD_ROWS = 60
 _MAX_ROWS_ABOVE = 20
+_PERIOD = r"(?:19|20)\d\d(?:[-/]\d\d?){0,2}|\d\d?[-/.]\d\d?[-/.]\d{4}"
 _RULE = r"[-=:+ ]{3,}"
 _BRACKETED = r"[(\[].{1,15}[)\]]"
 _UNIT = rf"{_BRACKETED}|\D{{1,8}}"
@@ -53,6 +53,8 @@ def find(head: Sequence[Row]) -> Header:
         at -= 1
     caveats, end = _left_out(rows[:at]), at + 1
     names = _with_groups(rows[at], rows[at - 1]) if at and numbers[at - 1] + 1 == numbers[at] else rows[at]
+    if figures and all(is_figure(rows[at][column]) for column in figures):
+        caveats.append(Caveat(f"The row {excerpt(rows[at], 30)} was taken as the header."))
     if end < len(rows) and all(re.fullmatch(_RULE, cell) for cell in rows[end] if cell):
         end += 1
     elif end < len(rows) and _is_units(rows[end], figures):
@@ -91,20 +93,19 @@ def _is_data(row: Row, below: Sequence[Row], figures: list[int]) -> bool:
     cells = [row[column] for column in figures if row[column] and not is_placeholder(row[column])]
     if not cells or not all(map(is_figure, cells)):
         return False
-    if len(cells) == 1:
-        return not (_is_period(cells[0]) and not any(_is_period(each[figures[0]]) for each in below))
-    # Years, dates and 1, 2, 3 name the columns of a cross table.
-    counts_up = len(cells) > 2 and all(
-        one.isdecimal() and other.isdecimal() and int(other) - int(one) == 1 for one, other in pairwise(cells)
-    )
-    has_periods = all(map(_is_period, cells)) and not any(
-        all(_is_period(each[column]) for column in figures) for each in below
-    )
-    return not has_periods and not (counts_up and len(cells) < _filled(row))
+    # Years, dates and 0, 1, 2 name the columns of a cross table, unless the rows below are like them.
+    for is_series in (_are_periods, _count_up):
+        if is_series(cells) and not any(is_series([each[column] for column in figures]) for each in below):
+            return False
+    return True
 
 
-def _is_period(cell: str) -> bool:
-    return re.fullmatch(r"(?:19|20)\d\d(?:[-/]\d\d?){0,2}|\d\d?[-/.]\d\d?[-/.]\d{4}", cell) is not None
+def _count_up(cells: Row) -> bool:
+    return len(cells) > 2 and any(cells == [str(first + n) for n in range(len(cells))] for first in (0, 1))
+
+
+def _are_periods(cells: Row) -> bool:
+    return all(re.fullmatch(_PERIOD, cell) for cell in cells)
 
 
 def _is_units(row: Row, figures: list[int]) -> bool:

@@ -55,7 +55,7 @@ def _sources(database: Database, data: bytes, label: str) -> Iterator[Source]:
     # Fixed-width exports leave NULs in their text.
     if not any(charsets.looks_like_text(each, label) for each in (head, head.replace(b"\0", b""))):
         if mime in _BINARY_READERS:
-            raise Damaged("the file is cut short or corrupt, or is not what its label says")
+            return _BINARY_READERS[mime](database, data)
         raise Unsupported(delimited.NO_TABLE)
     if found in ("text/html", "application/xml"):  # which some programs export under the name of a sheet
         raise Unsupported(delimited.NO_TABLE)

@@ -26,6 +26,8 @@ _MAX_SEARCHED_RECORDS = 100
 _START = re.compile(r"\s*(?:[^\s\[{][^\r\n]{0,200}[\r\n]\s*){0,3}?(?:[^\r\n\[{]{1,200}: *)??(?=[\[{])")
 _SPACE = re.compile(r"\s*")
 _REST_OF_LINE = re.compile(r"[^\r\n]*")
+_SURROGATE = re.compile(r"(\\\\|\\ud[89ab]\w\w\\ud[c-f]\w\w)|\\ud[89a-f]\w\w", re.IGNORECASE)
+_ENCODER = msgspec.json.Encoder(enc_hook=str)
 _DECODER = json.JSONDecoder(strict=False)
 
 
@@ -39,6 +41,8 @@ def parse(text: str, remarks: list[str]) -> Any:
     """One value, or a list of the values that follow one another. Raises Damaged if the text is no JSON."""
     if not (opening := _START.match(text)):
         raise Damaged("the file holds no JSON object or array")
+    if "\\ud" in text or "\\uD" in text:  # half of a pair cannot be written as UTF-8
+        text = _SURROGATE.sub(lambda found: found[1] or r"\ufffd", text)
     values, skipped, position = [], [opening[0]], opening.end()
     while position < len(text):
         try:
@@ -158,16 +162,9 @@ def _stage(database: Database, name: str, origin: str, items: list[Any], names: 
     for index, (path, cells) in enumerate(columns.items()):
         if not {list, dict}.isdisjoint(map(type, cells)):
             source.nested.add(index)
-            columns[path] = [None if cell is None else _json(cell) for cell in cells]
+            columns[path] = [None if cell is None else _ENCODER.encode(cell).decode() for cell in cells]
     engine.stage_rows(database.connection, source, zip(*columns.values(), strict=True))
     return source
-
-
-def _json(value: Any) -> str:
-    try:
-        return msgspec.json.encode(value, enc_hook=str).decode()
-    except UnicodeEncodeError:  # half of a surrogate pair, which staging replaces
-        return json.dumps(value, ensure_ascii=False, default=str)
 
 
 def _columns(records: list[dict[str, Any]], path: Path) -> Iterator[tuple[Path, list[Any]]]:

@@ -57,4 +57,4 @@ def _with_count(parts: list[str], total: int, noun: str) -> str:
 def _scalar(value: object) -> str:
     if isinstance(value, str) and len(value) > _MAX_TEXT:
         return f'{_scalar(value[:_MAX_TEXT])[:-1]}…" ({len(value):,} characters)'
-    return json.dumps(value, ensure_ascii=False).encode(errors="replace").decode()
+    return json.dumps(value, ensure_ascii=False)

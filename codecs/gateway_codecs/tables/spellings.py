@@ -75,7 +75,7 @@ def _number(name: str, point: str, mark: str, unit: str) -> Spelling:
     is_negative = f"regexp_matches({{}}, '^[^0-9]*[{_MINUS}(]|-$')"
     # After a unit, a minus may still lead the digits.
     template = f"if({is_negative}, '-', '') || ltrim(replace({bare}, '{point}', '.'), '-')"
-    return Spelling(name, rf"[+{_MINUS}]?{digits}|{digits}-|\({digits}\)", template)
+    return Spelling(name, rf"[{_MINUS}+]?{digits}|{digits}-|\({digits}\)", template)
 
 
 def _numbers(unit: str = "") -> Family:

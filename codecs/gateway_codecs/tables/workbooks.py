@@ -8,6 +8,8 @@ from typing import Any
 
 import python_calamine as calamine
 
+from ..labels import ODS
+from ..sniffing import sniff
 from ..types import Damaged, Locked, TooLarge
 from . import engine, header
 from .model import Caveat, Database, Source
@@ -23,6 +25,7 @@ _WITH_VALUE = re.compile(_FORMULA_END + rb"\s*<(?:\w+:)?v>(?!0?<)")
 def read(database: Database, data: bytes) -> Iterator[Source]:
     try:
         workbook = calamine.CalamineWorkbook.from_filelike(io.BytesIO(data))
+        has_merges = not (sniff(data) or "").startswith(ODS)  # calamine cannot tell those of ods
         if _has_uncomputed_formulas(data):
             database.remarks.append(
                 "The workbook's formulas were saved without their results, so those cells are NULL or 0."
@@ -30,13 +33,16 @@ def read(database: Database, data: bytes) -> Iterator[Source]:
         for index, about in enumerate(workbook.sheets_metadata):
             if about.typ == calamine.SheetTypeEnum.WorkSheet:
                 origin = "" if about.visible == calamine.SheetVisibleEnum.Visible else "a hidden sheet"
-                yield from _sheet(database, workbook.get_sheet_by_index(index), origin)
+                yield from _sheet(
+                    database, workbook.get_sheet_by_index(index, load_merged_cells=has_merges), origin
+                )
     except calamine.PasswordError:
         raise Locked(NEEDS_PASSWORD) from None
     except (calamine.CalamineError, zipfile.BadZipFile, OSError) as error:
         if "limit exceeded" in str(error):
             raise TooLarge("a sheet spans too many cells") from None
-        raise Damaged("the workbook is cut short or corrupt") from None
+        # Of an xls or an ods, calamine does not say which.
+        raise Damaged("the workbook is cut short or corrupt, or needs a password") from None
 
 
 def stage_grid(database: Database, name: str, origin: str, rows: list[list[Any]]) -> Source:
@@ -62,7 +68,7 @@ def _repeat_merged_labels(sheet: calamine.CalamineSheet, rows: list[list[Any]]) 
     """Only the first of the merged cells holds the value. A number is not repeated, as a sum would grow."""
     try:
         ranges = sheet.merged_cell_ranges
-    except calamine.MergedCellsNotSupported:
+    except (calamine.MergedCellsNotSupported, calamine.MergedCellsNotLoaded):
         return False
     top, left = sheet.start or (0, 0)
     has_repeated = False
