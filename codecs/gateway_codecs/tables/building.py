@@ -19,6 +19,7 @@ def build(database: Database, source: Source) -> None:
         if footer.drop_total(connection, source, columns):  # its label may have been an odd cell
             columns = typist.revised(columns)
         footer.warn_of_totals(connection, source, columns)
+        footer.warn_of_headings(connection, source, columns)
     selected = _selection(source, _named(database, source, columns))
     name = Names(table.name for table in database.tables).claim(source.name)
     table = f"memory.main.{identifier(name)}"

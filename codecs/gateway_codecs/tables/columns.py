@@ -20,6 +20,7 @@ _CELLS_PER_ODD = 10
 _MAX_EXACT_SCALE = 4
 _MAX_LABELS = 2_000
 _STANDARD_FORMS = {"BIGINT": r"-?\d+", "DATE": r"\d{4}-\d\d-\d\d"}
+_DATE_NAME, _SERIAL_DATE = r"(?i)date|datum|fecha", r"[2-5]\d{4}(?:\.\d+)?"
 _ORDERED_AS_TEXT = "is text, so it sorts and compares letter by letter."
 
 
@@ -83,6 +84,13 @@ class Typist:
             sample = [cell for [cell] in self._rows(f"left(v, {_MAX_SAMPLED_CELL})", index, rest)]
         if index in self._source.nested:
             return self._nested(index, sample)
+        column = self._read(index, sample, conventions)
+        is_named_date = re.search(_DATE_NAME, " ".join(self._source.paths[index]))
+        if column.is_number and is_named_date and all(re.fullmatch(_SERIAL_DATE, cell) for cell in sample):
+            column.warnings.append("may hold a sheet's dates, as days since 1899-12-30.")
+        return column
+
+    def _read(self, index: int, sample: list[str], conventions: set[str]) -> Column:
         if column := self._standard(index, sample):
             return column
         if not (family := spellings.likeliest_family(sample)):
@@ -194,6 +202,8 @@ class Typist:
                 warning = f"mixes {family.kind}s with other cells ({shown}), and {_ORDERED_AS_TEXT}"
                 return _text_column(index, order_warning=warning)
             column.odd_cells = f"{counted(cells - fitting, 'cell')} without a {family.kind} ({shown})"
+        if scale and not self._source.is_grid and index not in self._source.stored_fractions:
+            column.warnings.append("is stored as text, and was read as numbers.")  # 1.10 may be a version
         if family.unit:
             column.warnings.append(f"is in {family.unit}.")
         if sql_type == "TIMESTAMPTZ" and facts[-1]:

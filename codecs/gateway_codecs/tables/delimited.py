@@ -35,7 +35,9 @@ def read(database: Database, text: bytes, is_labelled: bool) -> Iterator[Source]
     separator = stated.decode() if stated else max(_SEPARATORS, key=lambda each: _fitness(text, each))
     head, ends = _head(text, separator)
     found = header.find(head)
-    if not any(map(any, head)) or not (is_labelled or _is_plainly_a_table(head, found)):
+    if not any(cell.strip() for row in head for cell in row) or not (
+        is_labelled or _is_plainly_a_table(head, found)
+    ):
         raise Unsupported(NO_TABLE)
     width = max(map(len, [found.names, *head[found.rows :]]))
     source = Source(DEFAULT_TABLE, found.paths(width), caveats=found.caveats, is_grid=True)
@@ -52,10 +54,25 @@ def read(database: Database, text: bytes, is_labelled: bool) -> Iterator[Source]
 
 def _head(text: bytes, separator: str) -> tuple[list[list[str]], list[int]]:
     """The first rows, and the offset at which each ends."""
-    lines = list(islice(_LINE.finditer(text), 20 * header.HEAD_ROWS))
-    reader = csv.reader((line[0].decode() for line in lines), delimiter=separator, skipinitialspace=True)
-    rows = [(row, lines[reader.line_num - 1].end()) for row in islice(reader, header.HEAD_ROWS)]
+    ends = [0]
+
+    def lines() -> Iterator[str]:
+        for line in _LINE.finditer(text):
+            ends.append(line.end())
+            yield line[0].decode()
+
+    try:
+        rows = [(row, ends[-1]) for row in islice(_rows(lines(), separator, True), header.HEAD_ROWS)]
+    except csv.Error:
+        rows = [(row, ends[-1]) for row in islice(_rows(lines(), separator, False), header.HEAD_ROWS)]
     return [row for row, _ in rows], [end for _, end in rows]
+
+
+def _rows(lines: Iterator[str], separator: str, are_quotes_sound: bool) -> Iterator[list[str]]:
+    """A quote that is never closed would swallow the rows after it, so then each line is a row."""
+    if are_quotes_sound:
+        return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
+    return (_split(line.rstrip("\r\n"), separator) for line in lines)
 
 
 def _fitness(text: bytes, separator: str) -> tuple[float, bool]:
@@ -100,9 +117,7 @@ def _stage_leniently(
 ) -> None:
     def rows(are_quotes_sound: bool) -> Iterator[list[str]]:
         lines = (line[0].decode() for line in _LINE.finditer(text, start))
-        if are_quotes_sound:
-            return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
-        return (_split(line.rstrip("\r\n"), separator) for line in lines)
+        return _rows(lines, separator, are_quotes_sound)
 
     try:
         are_quotes_sound, widths = True, Counter(map(len, rows(True)))
@@ -124,7 +139,7 @@ def _stage_leniently(
 
 def _split(line: str, separator: str) -> list[str]:
     try:
-        return next(csv.reader([line], delimiter=separator, skipinitialspace=True, strict=True))
+        return next(_rows(iter([line]), separator, True))
     except csv.Error:
         return [re.sub(r'^\s*"([^"]*)"\s*$', r"\1", cell) for cell in line.split(separator)]
 

@@ -102,8 +102,8 @@ def literal(text: str) -> str:
 def trimmed(cell: str) -> str:
     """SQL for a cell without the space around it, or NULL if that is all. Only the slower trim takes tabs."""
     return (
-        f"CASE WHEN {cell} < '!' OR suffix({cell}, '\t') OR {cell} = '\u00a0'"
-        f" THEN nullif(trim({cell}, ' \t\r\n\u00a0'), '') ELSE trim({cell}) END"
+        f"CASE WHEN {cell} < '!' OR suffix({cell}, '\t') OR {cell} >= '\u00a0'"
+        f" THEN nullif(trim(trim({cell}, ' \t\r\n')), '') ELSE trim({cell}) END"
     )
 
 

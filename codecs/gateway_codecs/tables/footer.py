@@ -37,7 +37,7 @@ def drop_notes(connection: DuckDBPyConnection, source: Source) -> None:
     notes = []
     for _, *row in tail:
         cells = [cell for cell in row if cell]
-        if len(cells) > 1 or not re.fullmatch(_NOTE, cells[0], re.DOTALL):
+        if len(cells) != 1 or not re.fullmatch(_NOTE, cells[0], re.DOTALL):
             break
         notes.append(cells[0])
     above = [sum(map(bool, row)) for _, *row in tail[len(notes) :]]
@@ -86,6 +86,22 @@ def warn_of_totals(connection: DuckDBPyConnection, source: Source, columns: list
                 f" such as {excerpt([example])}."
             )
         )
+
+
+def warn_of_headings(connection: DuckDBPyConnection, source: Source, columns: list[Column]) -> None:
+    """A row without a single number may head a section, or a second table."""
+    numbers = [column.value for column in columns if column.is_number]
+    if len(numbers) < 2:
+        return
+    cells = ", ".join(f"c{index}" for index in range(len(columns)))
+    values = ", ".join(f"{value}::DOUBLE" for value in numbers)
+    count, example = one_row(
+        connection,
+        f"SELECT count(*), min(concat_ws(', ', {cells})) FROM {STAGING} WHERE coalesce({values}) IS NULL",
+    )
+    if count:
+        rows = f"{counted(count, 'row')}, such as {excerpt([example])}"
+        source.caveats.append(Caveat(f"Counted as data, but without any number: {rows}."))
 
 
 def _tail(connection: DuckDBPyConnection) -> list[tuple[Any, ...]]:

@@ -2,9 +2,10 @@
 
 import re
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from .model import Caveat, Path, Row, counted, excerpt
+from . import engine
+from .model import Caveat, Database, Path, Row, Source, counted, excerpt
 from .spellings import is_figure, is_placeholder
 
 HEAD_ROWS = 60
@@ -27,6 +28,14 @@ class Header(NamedTuple):
         """A column without a name has an empty path."""
         names = self.names + [""] * (width - len(self.names))
         return [(name,) if name else () for name in names]
+
+
+def stage_grid(database: Database, name: str, origin: str, rows: list[list[Any]]) -> Source:
+    """Load equally long rows of values, among which the header is yet to be found."""
+    found = find([list(map(engine.cell_text, row)) for row in rows[:HEAD_ROWS]])
+    source = Source(name, found.paths(len(rows[0])), origin, found.caveats, is_grid=True)
+    engine.stage_rows(database.connection, source, rows[found.rows :])
+    return source
 
 
 def find(head: Sequence[Row]) -> Header:
@@ -91,6 +100,8 @@ def _is_better_header(row: Row, earlier: Row, figures: list[int], is_after_gap: 
 
 def _is_data(row: Row, below: Sequence[Row], figures: list[int]) -> bool:
     cells = [row[column] for column in figures if row[column] and not is_placeholder(row[column])]
+    if not figures:  # a name does not turn up among its own values
+        return any(each != row and any(map(_are_same, row, each)) for each in below)
     if not cells or not all(map(is_figure, cells)):
         return False
     # Years, dates and 0, 1, 2 name the columns of a cross table, unless the rows below are like them.
@@ -98,6 +109,10 @@ def _is_data(row: Row, below: Sequence[Row], figures: list[int]) -> bool:
         if is_series(cells) and not any(is_series([each[column] for column in figures]) for each in below):
             return False
     return True
+
+
+def _are_same(one: str, other: str) -> bool:
+    return bool(one) and one == other
 
 
 def _count_up(cells: Row) -> bool:

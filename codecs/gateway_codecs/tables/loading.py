@@ -7,17 +7,30 @@ from collections.abc import Iterator
 from .. import charsets, labels
 from ..sniffing import sniff
 from ..types import Damaged, Locked, Unsupported
-from . import building, databases, delimited, engine, records, workbooks
-from .model import DEFAULT_TABLE, Database, Source
+from . import building, databases, delimited, engine, records
+from .model import DEFAULT_TABLE, NEEDS_PASSWORD, Database, Source
 
 # A larger database would take too much of the worker's memory from its next job.
 _MAX_KEPT_BYTES = 256 << 20
 _HEAD = 8192
 _DELIMITED_TYPES = ("text/csv", "text/tab-separated-values", labels.XLS)  # Windows calls a CSV file that
+_JSON_STARTS = ('{"', "{\n", "{\r", "[{", "[\n", "[\r")
+
+
+def _read_workbook(database: Database, data: bytes) -> Iterator[Source]:
+    try:
+        from . import workbooks
+    except ImportError as error:
+        raise Unsupported(
+            f"the reader of workbooks, {error.name}, is not available on this platform"
+        ) from None
+    return workbooks.read(database, data)
+
+
 _BINARY_READERS = {
-    labels.XLSX: workbooks.read,
-    labels.XLS: workbooks.read,
-    labels.ODS: workbooks.read,
+    labels.XLSX: _read_workbook,
+    labels.XLS: _read_workbook,
+    labels.ODS: _read_workbook,
     "application/vnd.sqlite3": databases.read_sqlite,
     "application/vnd.apache.parquet": databases.read_parquet,
 }
@@ -50,7 +63,7 @@ def _sources(database: Database, data: bytes, label: str) -> Iterator[Source]:
     if found in _BINARY_READERS:
         return _BINARY_READERS[found](database, data)
     if found == labels.ENCRYPTED_OFFICE:
-        raise Locked(workbooks.NEEDS_PASSWORD)
+        raise Locked(NEEDS_PASSWORD)
     head = data[:_HEAD]
     # Fixed-width exports leave NULs in their text.
     if not any(charsets.looks_like_text(each, label) for each in (head, head.replace(b"\0", b""))):
@@ -66,7 +79,7 @@ def _sources(database: Database, data: bytes, label: str) -> Iterator[Source]:
         return records.read(database, records.parse(text, database.remarks))
     except Damaged:
         if mime.endswith("json") or (
-            mime not in _DELIMITED_TYPES and text[:_HEAD].lstrip().startswith(('{"', "{\n", "[{", "[\n"))
+            mime not in _DELIMITED_TYPES and text[:_HEAD].lstrip().startswith(_JSON_STARTS)
         ):
             raise
     utf8 = data.removeprefix(codecs.BOM_UTF8) if charset == "utf-8" and not is_guess else text.encode()

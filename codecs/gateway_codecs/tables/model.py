@@ -7,6 +7,7 @@ from typing import NamedTuple
 from duckdb import DuckDBPyConnection
 
 DEFAULT_TABLE = "data"
+NEEDS_PASSWORD = "the workbook needs a password"
 
 Row = Sequence[str]
 Path = tuple[str, ...]

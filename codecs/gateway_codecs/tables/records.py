@@ -4,26 +4,27 @@ import json
 import re
 from collections import Counter
 from collections.abc import Iterator
-from itertools import chain
+from itertools import chain, islice
 from typing import Any, NamedTuple
 
 import msgspec
 
 from ..types import Damaged
 from . import engine
+from .header import stage_grid
 from .model import DEFAULT_TABLE, Database, Path, Source, counted, excerpt
 from .shape import Moved, key_text
-from .workbooks import stage_grid
 
 ROOT_TABLE = "root"
 _MAX_TABLES = 30
 _MAX_DEPTH = 8
+_MAX_FLATTENED = 300
 # An object with more keys than this, most of which are rare, is a map. It stays JSON.
 _MAX_FIELDS = 60
 _MIN_KEYED_RECORDS = 10
 _MAX_SEARCHED_RECORDS = 100
 # A few lines of words may come first, as in "Found 300 orders:".
-_START = re.compile(r"\s*(?:[^\s\[{][^\r\n]{0,200}[\r\n]\s*){0,3}?(?:[^\r\n\[{]{1,200}: *)??(?=[\[{])")
+_START = re.compile(r"\s*+(?:[^\s\[{][^\r\n]{0,200}[\r\n]\s*+){0,3}?(?:[^\r\n\[{]{1,200}: *)??(?=[\[{])")
 _SPACE = re.compile(r"\s*")
 _REST_OF_LINE = re.compile(r"[^\r\n]*")
 _SURROGATE = re.compile(r"(\\\\|\\ud[89ab]\w\w\\ud[c-f]\w\w)|\\ud[89a-f]\w\w", re.IGNORECASE)
@@ -157,7 +158,7 @@ def _stage(database: Database, name: str, origin: str, items: list[Any], names: 
         elif not any(isinstance(cell, list | dict) for item in items for cell in item):
             return stage_grid(database, name, origin, [item + [None] * (width - len(item)) for item in items])
     records = [item if isinstance(item, dict) else {"value": item} for item in items]
-    columns = dict(_columns(records, ())) or {("value",): [None] * len(records)}
+    columns = _flattened(records) or {("value",): [None] * len(records)}
     source = Source(name, list(columns), origin)
     for index, (path, cells) in enumerate(columns.items()):
         if not {list, dict}.isdisjoint(map(type, cells)):
@@ -167,17 +168,22 @@ def _stage(database: Database, name: str, origin: str, items: list[Any], names: 
     return source
 
 
-def _columns(records: list[dict[str, Any]], path: Path) -> Iterator[tuple[Path, list[Any]]]:
+def _flattened(records: list[dict[str, Any]]) -> dict[Path, list[Any]]:
+    """As deep as the number of columns allows. What lies deeper stays JSON."""
+    for depth, limit in ((_MAX_DEPTH, _MAX_FLATTENED), (1, _MAX_FLATTENED), (0, engine.MAX_COLUMNS)):
+        if len(columns := dict(islice(_columns(records, (), depth), limit + 1))) <= limit:
+            return columns
+    return {("value",): records}
+
+
+def _columns(records: list[dict[str, Any]], path: Path, depth: int) -> Iterator[tuple[Path, list[Any]]]:
     """The fields of nested objects are columns too, so that they get their types in the same way."""
     keys = dict.fromkeys(chain.from_iterable(records))
-    if len(keys) > engine.MAX_COLUMNS:
-        yield (*path, "value"), records
-        return
     nothing: dict[str, Any] = {}
     for key in keys:
         cells = [record.get(key) for record in records]
-        if len(path) < _MAX_DEPTH and _are_alike_objects(cells):
-            yield from _columns([cell or nothing for cell in cells], (*path, key))
+        if len(path) < depth and _are_alike_objects(cells):
+            yield from _columns([cell or nothing for cell in cells], (*path, key), depth)
         else:
             yield (*path, key), cells
 

@@ -11,10 +11,9 @@ import python_calamine as calamine
 from ..labels import ODS
 from ..sniffing import sniff
 from ..types import Damaged, Locked, TooLarge
-from . import engine, header
-from .model import Caveat, Database, Source
+from .header import stage_grid
+from .model import NEEDS_PASSWORD, Caveat, Database, Source
 
-NEEDS_PASSWORD = "the workbook needs a password"
 _FORMULA_END = rb"(?:</(?:\w+:)?f>|<(?:\w+:)?f [^>]*/>)"
 _WITHOUT_VALUE = re.compile(
     _FORMULA_END + rb"\s*(?:<(?:\w+:)?v ?/>|<(?:\w+:)?v></(?:\w+:)?v>)?\s*</(?:\w+:)?c>"
@@ -43,14 +42,6 @@ def read(database: Database, data: bytes) -> Iterator[Source]:
             raise TooLarge("a sheet spans too many cells") from None
         # Of an xls or an ods, calamine does not say which.
         raise Damaged("the workbook is cut short or corrupt, or needs a password") from None
-
-
-def stage_grid(database: Database, name: str, origin: str, rows: list[list[Any]]) -> Source:
-    """Load equally long rows of values, among which the header is yet to be found."""
-    found = header.find([list(map(engine.cell_text, row)) for row in rows[: header.HEAD_ROWS]])
-    source = Source(name, found.paths(len(rows[0])), origin, found.caveats, is_grid=True)
-    engine.stage_rows(database.connection, source, rows[found.rows :])
-    return source
 
 
 def _sheet(database: Database, sheet: calamine.CalamineSheet, origin: str) -> Iterator[Source]:

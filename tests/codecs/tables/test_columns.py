@@ -120,6 +120,11 @@ def test_a_column_that_is_mostly_empty_gets_its_type(gap):
     assert ask(column([gap] * 1_001 + ["9", "10"] + [gap] * 999), "SELECT max(v) FROM data")[0] == "10"
 
 
+def test_dates_that_a_sheet_left_as_numbers_are_named():
+    row, warnings = ask("name,Date\na,46085\nb,46184\n", "SELECT max(date) FROM data")
+    assert (row, warnings) == ("46184", "Date may hold a sheet's dates, as days since 1899-12-30.")
+
+
 def test_a_warning_comes_with_the_queries_that_read_its_column():
     data = column(["1", "2", "4", "n/a"])
     assert ask(data, "SELECT count(*), max(name) FROM data")[1] == ""

@@ -24,7 +24,10 @@ RIGHT = "24289.2|23000|4|1"
         CLEAN,
         CLEAN.rstrip(),
         *(CLEAN.replace(",", separator) for separator in (";", "\t", "|", ", ")),
-        *(CLEAN.replace("\n", end) for end in ("\r\n", "\r", ",\n", "\n\n", "\n,,\n", "\t\n")),
+        *(
+            CLEAN.replace("\n", end)
+            for end in ("\r\n", "\r", ",\n", "\n\n", "\n,,\n", "\n\u2003,\u00a0,\n", "\t\n")
+        ),
         CLEAN.replace("\n", "\r\n", 2),
         CLEAN.replace(",", ";").replace(".", ","),
         CLEAN.replace("ö", "o\u0308"),
@@ -78,6 +81,7 @@ def test_what_is_no_data_is_left_out_and_named(data, warning):
         ("name,n\na,1\nb,2\nc,3\n", "6|3", ""),
         ("name,n\na,1\nb,2\nc,3\nd,6\n", "12|4", "may be a total: 'd, 6'"),
         ("name,tag,n\na,x,1\nb,y,2\nc,z,3\nd,,6\n", "12|4", "may be a total"),
+        ("name,n,m\na,1,1\nb,2,1\nSouth,,\nc,4,1\n", "7|4", "without any number: 1 row, such as 'South'"),
         ("name,n\na,1\nb,2\nTotal,70\n", "73|3", "labelled as a total: 1 row"),
         ("name,n\na,1\nb,2\nSubtotal,3\nc,4\nGrand total,7\n", "10|4", "labelled as a total: 1 row"),
     ],
@@ -100,6 +104,8 @@ def test_a_row_that_is_not_plainly_the_total_stays(data, row, warning):
         (",Buy,,Sell,\nday,n,sum,n,sum\nMo,1,2,3,4\nTu,5,6,7,8\n", '(2 rows): day TEXT, "Buy n" BIGINT'),
         ("price\n1,5\n22,75\n", "(2 rows): price DECIMAL\n1.5\n22.75"),
         ("name\nAnn\nBo\n", "(2 rows): name TEXT"),
+        ("Ann,Porto\nBo,Porto\nCy,Faro\n", "(3 rows): column1 TEXT"),
+        ('"Sales\n' + HEADER + ROWS * 500, "(2,000 rows): id BIGINT"),
         (HEADER, "(0 rows): id TEXT"),
     ],
 )
@@ -132,6 +138,32 @@ def test_rows_far_down_may_be_ragged_or_huge():
 def test_other_text_is_no_table(text):
     with pytest.raises(Unsupported, match="no table"):
         overview(text, PLAIN)
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_any_cells_are_read_or_refused(seed):
+    chance = random.Random(seed)
+    cells = [
+        "a",
+        "Total",
+        "1",
+        "1,5",
+        "1.234",
+        "n/a",
+        "",
+        " ",
+        "\u2003",
+        '"',
+        "$5",
+        "03/04/2026",
+        "\0",
+        "5 {}",
+    ]
+    rows = [chance.choices(cells, k=chance.randint(0, 3)) for _ in range(chance.randint(1, 8))]
+    try:
+        assert overview("\n".join(map(";".join, rows))).startswith("Table data (")
+    except Unsupported:
+        assert not any(cell.strip('"\u2003 ') for row in rows for cell in row)
 
 
 def test_too_many_columns_are_refused():
