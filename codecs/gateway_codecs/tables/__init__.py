@@ -19,7 +19,7 @@ import os
 
 # DuckDB's allocator reads this as it loads. By default it keeps the address space that it has freed, which
 # counts against a worker's cap on memory, so one large query would leave no room for the next picture.
-os.environ.setdefault("DUCKDB_JE_MALLOC_CONF", "retain:false")
+os.environ.setdefault("DUCKDB_JE_MALLOC_CONF", "retain:false,dirty_decay_ms:0,muzzy_decay_ms:0")
 
 from . import guard, loading, writing
 from .engine import failures

@@ -90,11 +90,15 @@ def warn_of_totals(connection: DuckDBPyConnection, source: Source, columns: list
 
 def warn_of_headings(connection: DuckDBPyConnection, source: Source, columns: list[Column]) -> None:
     """A row without a single number may head a section, or a second table."""
-    numbers = [column.value for column in columns if column.is_number]
+    numbers = [
+        f"{column.value}::VARCHAR" if column.odd_text else f"c{index}"
+        for index, column in enumerate(columns)
+        if column.is_number
+    ]
     if len(numbers) < 2:
         return
     cells = ", ".join(f"c{index}" for index in range(len(columns)))
-    values = ", ".join(f"{value}::DOUBLE" for value in numbers)
+    values = ", ".join(numbers)
     count, example = one_row(
         connection,
         f"SELECT count(*), min(concat_ws(', ', {cells})) FROM {STAGING} WHERE coalesce({values}) IS NULL",
