@@ -12,6 +12,7 @@ The modules that convert media load decoders, so they are imported by name where
 
     images        fitting, tiling and checking pictures; `tiling` is their geometry, and loads no decoder
     documents     the text of PDFs, office files and books
+    tables        overviews of CSV, sheets, databases and JSON, and SQL on them
     archives      what a zip or a tar holds
     audio         transcoding; `soundtrack` reads the samples, and `pcm` those that have no header
     video         stills

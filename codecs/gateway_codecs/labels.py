@@ -193,6 +193,12 @@ DOCUMENT_TYPES = frozenset(
     }
 )
 """What `documents.extract` reads."""
+TABLE_TYPES = frozenset(
+    {"text/csv", "text/tab-separated-values", "application/json", "application/x-ndjson"}
+    | {"application/vnd.sqlite3", "application/vnd.apache.parquet"}
+    | {mime for mime in DOCUMENT_TYPES if "spreadsheet" in mime or "ms-excel" in mime}
+)
+"""What `tables` reads."""
 ARCHIVE_TYPES = frozenset(
     f"application/{name}"
     for name in (
