@@ -6,13 +6,12 @@ from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
-import anyio
 import msgspec
 
 from mcp_media_gateway.config import Server
-from mcp_media_gateway.errors import UpstreamError
 from mcp_media_gateway.protocol import envelope, rawjson, revisions, uris
 from mcp_media_gateway.protocol import headers as names
+from mcp_media_gateway.protocol.asking import result_of
 from mcp_media_gateway.protocol.leases import Hold, Lease, Source
 from mcp_media_gateway.protocol.message import Message
 from mcp_media_gateway.protocol.rawjson import Json, Object
@@ -84,12 +83,7 @@ def _name_in(client_info: Json) -> str | None:
 class Call:
     """Without a `request`, it stands for a message that the server sends of its own accord."""
 
-    # Where it is on its way, for the layers.
-    in_batch = is_resent = _is_released = False
-    sent_to: object = None
-    work: anyio.CancelScope | None = None
-    own_reply: "anyio.Future[Message] | None" = None
-    """Only a request of the gateway's own has this. Its answer goes here, and not to the client."""
+    _is_released = False
     _lease: Lease | None = None
 
     def __init__(self, conversation: Conversation, ask: Ask, request: Message | None = None) -> None:
@@ -132,14 +126,10 @@ class Call:
 
     async def ask(self, method: str, params: Object) -> Object:
         """The result of a request of the gateway's own, made as this client would make it."""
-        reply = await self.reply_to(method, params | envelope.params_like(self.meta))
-        if "result" not in reply.body:
-            raise UpstreamError(f"refused {method}")
-        return rawjson.open_object(reply.body, "result")
+        return result_of(method, await self.reply_to(method, params | envelope.params_like(self.meta)))
 
-    def open(self, *, in_batch: bool) -> None:
+    def open(self) -> None:
         """Take note of a client's request, whose memory then counts until `release`."""
-        self.in_batch = in_batch
         for lease in self.request.leases if self.request else ():
             self._hold.add(lease)
         if self.method == "initialize":

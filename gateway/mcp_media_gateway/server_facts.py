@@ -12,6 +12,7 @@ from msgspec import Raw
 
 from mcp_media_gateway.errors import UpstreamError
 from mcp_media_gateway.protocol import rawjson
+from mcp_media_gateway.protocol.asking import MAX_PAGES, paginate
 from mcp_media_gateway.protocol.rawjson import Json, Object
 from mcp_media_gateway.recent import Recent
 from mcp_media_gateway.telemetry.logs import log
@@ -22,7 +23,7 @@ _PAGE_SECONDS = 3
 _LISTING_SECONDS = 30
 # Whatever its ttlMs, a list stays fresh for this many times as long as it took to get.
 _REST_FACTOR = 10
-_MOST_PAGES = _MOST_TASKS = 1000
+_MOST_TASKS = 1000
 _LONGEST_TASK_SECONDS = 86_400
 _MOST_KEPT_BYTES = 32 << 20
 _PLAIN_NAME = re.compile(r"[\w.-]+", re.ASCII)
@@ -84,25 +85,23 @@ class ServerFacts:
         self.has_tools: bool | None = None
         self.promises_nothing = False
         """Whether the list came with a ttlMs of 0, as it does from an SDK that was told no better."""
-        self._pages = Recent[str | None, _Page](_MOST_PAGES)
+        self._pages = Recent[str | None, _Page](MAX_PAGES)
         self._expires = self._retry_at = 0.0
         self._asking = anyio.Lock()
         self._tasks = Recent[str, _Task](_MOST_TASKS)
 
-    def learn_page(self, cursor: str | None, result: Object, asked_at: float) -> str | None:
-        """Takes a page of `tools/list`, whoever asked for it, and returns the next one's cursor."""
+    def learn_page(self, cursor: str | None, result: Object, asked_at: float) -> None:
+        """Takes a page of `tools/list`, whoever asked for it."""
         if (seconds := _seconds(result.get("ttlMs"))) is None:
             seconds = _FRESH_SECONDS
         page = _Page(_keep(result.get("tools")), rawjson.string(result.get("nextCursor")), seconds, asked_at)
         self._pages[cursor] = page
         if page.next_cursor is None or page.next_cursor == cursor:
             self._close_list()
-            return None
-        return page.next_cursor
 
     def _close_list(self) -> None:
         """The list is whole if its pages lead from the first to the last."""
-        chain = Recent[str | None, _Page](_MOST_PAGES)
+        chain = Recent[str | None, _Page](MAX_PAGES)
         cursor = None
         while cursor not in chain:
             if cursor not in self._pages:
@@ -154,15 +153,16 @@ class ServerFacts:
                 self._retry_at = time.perf_counter() + _RETRY_SECONDS
 
     async def _list(self, ask: Callable[[str, Object], Awaitable[Object]]) -> None:
-        cursor = None
+        async def read_page(params: Object) -> Object:
+            asked_at = time.perf_counter()
+            with anyio.fail_after(_PAGE_SECONDS):
+                result = await ask("tools/list", params)
+            self.learn_page(params.get("cursor"), result, asked_at)
+            return result
+
         with anyio.fail_after(_LISTING_SECONDS):
-            for _ in range(_MOST_PAGES):
-                asked_at = time.perf_counter()
-                with anyio.fail_after(_PAGE_SECONDS):
-                    result = await ask("tools/list", {} if cursor is None else {"cursor": cursor})
-                if (cursor := self.learn_page(cursor, result, asked_at)) is None:
-                    return
-        raise UpstreamError(f"has more than {_MOST_PAGES} pages")
+            if not await paginate(read_page):
+                raise UpstreamError("has too long a list")
 
     def learn_task(self, task: Object, tool: str | None = None, sent_at: float | None = None) -> float | None:
         """The call that begins a task gives `tool` and `sent_at`. Any later message gets that time back."""

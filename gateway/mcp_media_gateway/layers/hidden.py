@@ -32,8 +32,8 @@ class Hidden(Layer):
     async def receive(self, event: Event) -> None:
         if self.pending.conversation.server.hides_tools and isinstance(event, Message):
             for each in event.each:
-                call = self.pending.calls.get(each.id)
-                if call is None or call.method == "tools/list":  # a resumed stream's answer has no call
+                request = self.pending.requests.get(each.id)  # a resumed stream's answer has none
+                if request is None or request.call.method == "tools/list":
                     self._filter(each)
         await self.above.receive(event)
 

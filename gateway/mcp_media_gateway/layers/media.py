@@ -37,10 +37,10 @@ class Media(Layer):
     def _leaves_now(self, message: Message) -> bool:
         if message.method is None:
             media.towards_server(message, self.pending.call_for(None))
-        elif (call := self.pending.calls.get(message.id)) and not call.own_reply:
-            media.towards_server(message, call)
+        elif (request := self.pending.requests.get(message.id)) and not request.is_own:
+            media.towards_server(message, call := request.call)
             if interception := media.intercept(message, call):
-                call.work = self.start(self._intercept(message, call, interception), message)
+                request.work = self.start(self._intercept(message, call, interception), message)
                 return False
         return True
 
@@ -93,8 +93,8 @@ class Media(Layer):
                     del self._last_in_line[line]
 
         scope = self.start(finish(), message, is_answer=True)
-        if message.method is None and (call := self.pending.calls.get(message.id)):
-            call.work = scope
+        if message.method is None and (request := self.pending.requests.get(message.id)):
+            request.work = scope
 
     def _line_of(self, message: Message) -> Hashable:
         """Messages in one line keep their order.
@@ -102,8 +102,8 @@ class Media(Layer):
         A server's request and its cancellation are one, a task's updates, and lists with their changes.
         """
         if message.method is None:
-            call = self.pending.calls.get(message.id)
-            return "lists" if call and call.method in LISTS else ("response", message.id)
+            request = self.pending.requests.get(message.id)
+            return "lists" if request and request.call.method in LISTS else ("response", message.id)
         if message.method.endswith("/list_changed"):
             return "lists"
         if message.method == "notifications/tasks":

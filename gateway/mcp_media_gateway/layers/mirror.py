@@ -3,48 +3,42 @@
 An HTTP client's own pass as they are. They are built for any other client, and after an edit.
 """
 
-from functools import cached_property
-from weakref import WeakKeyDictionary
-
-from mcp_media_gateway.call import Call
 from mcp_media_gateway.layers.layer import Layer
+from mcp_media_gateway.layers.pending import Relayed
 from mcp_media_gateway.peers import Event
 from mcp_media_gateway.protocol import headers as names
 from mcp_media_gateway.protocol.message import Code, Message
 
 
 class Mirror(Layer):
-    @cached_property
-    def _first_tries(self) -> WeakKeyDictionary[Call, Message]:
-        return WeakKeyDictionary()
-
     async def send(self, message: Message) -> None:
         is_due = message.method and (message.headers is None or message.is_edited)
         if is_due and (revision := message.stateless_revision):
-            if (call := self.pending.calls.get(message.id)) and call.tool:
-                self._first_tries[call] = message
-                return self._send_with_arguments(message, call)
+            if (request := self.pending.requests.get(message.id)) and request.call.tool:
+                request.first_try = message
+                return self._send_with_arguments(message, request)
             message.mirrored = names.build(message, revision)
         return await self.below.send(message)
 
-    def _send_with_arguments(self, request: Message, call: Call) -> None:
+    def _send_with_arguments(self, message: Message, request: Relayed) -> None:
         """In a task of its own, as the tools may have to be listed first."""
-        revision = request.stateless_revision or ""
+        revision, call = message.stateless_revision or "", request.call
 
         async def send() -> None:
-            if request.headers is not None and not request.mirrored:  # or an edit would hide a mismatch
-                original = request.as_it_came()
-                original.id = request.id
-                if refusal := await call.check_headers(original, request.headers):
+            if message.headers is not None and not message.mirrored:  # or an edit would hide a mismatch
+                original = message.as_it_came()
+                original.id = message.id
+                if refusal := await call.check_headers(original, message.headers):
                     return await self.above.receive(refusal)
-            request.mirrored = names.build(request, revision, await call.tool_for_headers())
-            return await self.below.send(request)
+            message.mirrored = names.build(message, revision, await call.tool_for_headers())
+            return await self.below.send(message)
 
-        call.work = self.start(send(), request)
+        request.work = self.start(send(), message)
 
     async def receive(self, event: Event) -> None:
         if isinstance(event, Message) and "error" in event.body and event.error_code == Code.HEADER_MISMATCH:
             self.pending.conversation.server_facts.forget_tools()
-            if (call := self.pending.calls.get(event.id)) and (request := self._first_tries.pop(call, None)):
-                return self._send_with_arguments(request, call)
+            if (request := self.pending.requests.get(event.id)) and request.first_try:
+                message, request.first_try = request.first_try, None
+                return self._send_with_arguments(message, request)
         return await self.above.receive(event)

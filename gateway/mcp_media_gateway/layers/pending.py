@@ -9,11 +9,11 @@ from collections.abc import Awaitable, Callable
 import anyio
 
 from mcp_media_gateway.call import Call, Conversation
+from mcp_media_gateway.layers.requests import OpenRequest, OpenRequests
 from mcp_media_gateway.peers import Client, Event, Failed, Upstream
 from mcp_media_gateway.protocol import stray_output
 from mcp_media_gateway.protocol.message import Code, Id, Message, Unreadable
 from mcp_media_gateway.protocol.rawjson import Object
-from mcp_media_gateway.system.tasks import Tasks
 from mcp_media_gateway.telemetry.logs import log
 
 _OWN_ID = f"gateway-{os.urandom(6).hex()}-"
@@ -22,22 +22,37 @@ _MOST_FAILED = 256
 _UNANSWERED = anyio.Future.Status.PENDING
 
 
-class Pending:
+Receiver = Callable[[Message], Awaitable[None]]
+
+
+class Relayed(OpenRequest):
+    """A request to one server, and what the layers have noted on it."""
+
+    is_own = False
+    """Whether the layers leave it and its answer as they are."""
+    in_batch = is_resent = is_translated = False
+    sent_to: Upstream | None = None
+    first_try: Message | None = None
+    """To be sent again if the server refuses its headers."""
+    on_notice: Receiver | None = None
+    """For the notifications of a subscription that the gateway holds."""
+
+    def __init__(self, message: Message, call: Call) -> None:
+        self.message, self.call = message, call
+
+    def resolve(self, answer: Message) -> None:
+        if self.reply and self.reply.status is _UNANSWERED:
+            self.reply.return_value = answer
+
+
+class Pending(OpenRequests[Relayed]):
     below: Upstream
 
     def __init__(self, conversation: Conversation, client: Client) -> None:
-        self.conversation = conversation
-        self.client = client
-        self.calls: dict[Id | None, Call] = {}
-        self.tasks = Tasks()
+        super().__init__(conversation, client)
         self.working = self.unreadable_lines = 0
         self._metrics = conversation.services.metrics
         self._failed: deque[Id | None] = deque(maxlen=_MOST_FAILED)
-
-    @property
-    def due(self) -> set[Id | None]:
-        calls = self.calls.items()
-        return {id for id, call in calls if not call.own_reply and call.method != "subscriptions/listen"}
 
     @property
     def runs_a_task(self) -> bool:
@@ -49,8 +64,8 @@ class Pending:
     def call_of(self, message: Message) -> Call | None:
         """The call that a message from the server belongs to; None if it is not for the client."""
         if message.method is None:
-            if call := self.calls.get(message.id):
-                return None if call.own_reply else call
+            if request := self.requests.get(message.id):
+                return None if request.is_own else request.call
             if self._is_unwanted(message.id):
                 return None
         return self.call_for(None)
@@ -74,37 +89,59 @@ class Pending:
         except Exception as error:
             await self.fail(Failed.of(message.request_ids, error))
 
-    def _open(self, request: Message, whole: Message) -> None:
-        assert request.id is not None
-        if request.id in self.calls:  # the client has used it again
-            self.abandon(request.id)
-        self.calls[request.id] = call = self.call_for(request)
-        call.open(in_batch=request is not whole)
-        if request.id in self._failed:
-            self._failed.remove(request.id)
+    def _open(self, message: Message, whole: Message) -> Relayed:
+        if message.id in self.requests:  # the client has used it again
+            self.abandon(message.id)
+        call = self.call_for(message)
+        self.requests[message.id] = request = Relayed(message, call)
+        request.in_batch = message is not whole
+        call.open()
+        if message.id in self._failed:
+            self._failed.remove(message.id)
         if traces := self.conversation.services.traces:
-            call.span = traces.start(request, self.conversation.server.name, call.tool, whole.headers or {})
+            call.span = traces.start(message, self.conversation.server.name, call.tool, whole.headers or {})
+        return request
 
     def abandon(self, id: Id | None) -> None:
-        if (call := self.calls.get(id)) and not call.own_reply:
-            if call.work:
-                call.work.cancel()
-            self._settle(self.calls.pop(id), "cancelled")
+        if request := self.withdraw(id):
+            self._settle(request.call, "cancelled")
 
-    async def ask(
-        self, method: str, params: Object, send: Callable[[Message], Awaitable[None]] | None = None
-    ) -> Message:
+    async def ask(self, method: str, params: Object, send: Receiver | None = None) -> Message:
         """A request of the gateway's own. Its answer, which may be an error, does not reach the client."""
-        request = Message.request(f"{_OWN_ID}{next(_own_numbers)}", method, params)
-        self.calls[request.id] = call = self.call_for(request)
-        call.own_reply = anyio.Future()
+        message = _own_request(method, params)
+        self.requests[message.id] = request = Relayed(message, self.call_for(message))
+        request.is_own = True
+        return await self._reply_to(request, send or self.below.send)
+
+    async def ask_as_client(self, method: str, params: Object, on_notice: Receiver | None = None) -> Message:
+        """Like `ask`, but the layers edit and count it as they would the client's."""
+        message = _own_request(method, params).as_it_came()  # a copy, for them to edit
+        request, outcome = self._open(message, message), "cancelled"
+        request.on_notice = on_notice
+        self.count("from_client", message)
         try:
-            await (send or self.below.send)(request)
-            return (await call.own_reply).on_one_line()  # its parts may be copied into another message
+            answer = await self._reply_to(request, self.below.send)
+            self.count("to_client", answer)
+            outcome = _outcome(answer)
+            return answer
         finally:
-            del self.calls[request.id]
-            if call.sent_to and call.own_reply.status is _UNANSWERED:
-                self.tasks.start(self.send(Message.cancellation(request.id, "No longer needed")))
+            self._settle(request.call, outcome)
+
+    async def _reply_to(self, request: Relayed, send: Receiver) -> Message:
+        id, request.reply = request.message.id, anyio.Future()
+        try:
+            try:
+                await send(request.message)
+            except Exception as error:
+                await self.fail(Failed.of({id}, error))
+            return (await request.reply).on_one_line()  # its parts may be copied into another message
+        finally:
+            del self.requests[id]
+            if request.reply.status is _UNANSWERED:
+                if request.work:
+                    request.work.cancel()
+                if request.sent_to:
+                    self.tasks.start(self.send(Message.cancellation(id, "No longer needed")))
 
     async def receive(self, event: Event) -> None:
         if isinstance(event, Message):
@@ -118,11 +155,11 @@ class Pending:
     def _is_for_client(self, message: Message) -> bool:
         if message.method is not None:
             return True
-        if (call := self.calls.get(message.id)) is None:
+        if (request := self.requests.get(message.id)) is None:
             return not self._is_unwanted(message.id)
-        if call.own_reply and call.own_reply.status is _UNANSWERED:
-            call.own_reply.return_value = message
-        return not call.own_reply
+        if request.reply:
+            request.resolve(message)
+        return not request.reply
 
     async def _hand_over(self, message: Message) -> None:
         if message.batch and 0 < self.conversation.server.policy.limits.result_bytes < message.size:
@@ -131,8 +168,8 @@ class Pending:
             return
         settled = []
         for each in message.each:
-            if each.method is None and (call := self.calls.pop(each.id, None)):
-                settled.append((call, "result" if "result" in each.body else "error"))
+            if each.method is None and (request := self.requests.pop(each.id, None)):
+                settled.append((request.call, _outcome(each)))
         try:
             await self.client.deliver(message)
         finally:
@@ -158,7 +195,7 @@ class Pending:
         self.conversation.services.failing.add(name)
         log("warning", "upstream failed", server=name, cause=cause)
         for id in ids:
-            if id in self.calls:
+            if id in self.requests:
                 self._failed.append(id)  # the server may answer after all
                 await self.receive(Message.failure(id, name, cause, code))
 
@@ -166,7 +203,7 @@ class Pending:
         """Fail the one request that a frame from the server belongs to."""
         self.unreadable_lines += bool(frame.head.strip())
         if frame.is_response and frame.is_batch:
-            batched = {id for id, call in self.calls.items() if call.in_batch and call.sent_to}
+            batched = {id for id, each in self.requests.items() if each.in_batch and each.sent_to}
             await self.fail(Failed.of_unreadable(batched, frame))
         elif frame.is_response and frame.id is not None:
             await self.fail(Failed.of_unreadable({frame.id}, frame))
@@ -180,8 +217,16 @@ class Pending:
                 log("warning", "stray output", server=name, text=frame.head.decode(errors="replace"))
 
     async def aclose(self) -> None:
-        for id in list(self.calls):
+        for id in list(self.requests):
             self.abandon(id)
             self._is_for_client(Message.failure(id, self.conversation.server.name, "is shutting down"))
         await self.below.aclose()
         await self.tasks.aclose()
+
+
+def _own_request(method: str, params: Object) -> Message:
+    return Message.request(f"{_OWN_ID}{next(_own_numbers)}", method, params)
+
+
+def _outcome(answer: Message) -> str:
+    return "result" if "result" in answer.body else "error"

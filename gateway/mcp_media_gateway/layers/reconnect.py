@@ -7,16 +7,15 @@ import anyio
 from mcp_media_gateway.errors import UpstreamError
 from mcp_media_gateway.layers.layer import Layer
 from mcp_media_gateway.layers.pending import Pending
+from mcp_media_gateway.layers.replay import Replay
 from mcp_media_gateway.layers.server_requests import ServerRequests
-from mcp_media_gateway.layers.subscribing import LONGEST_URI, log_level
 from mcp_media_gateway.peers import Closed, Connect, Event, Expired, Failed, Upstream
-from mcp_media_gateway.protocol import rawjson
+from mcp_media_gateway.protocol.asking import ErrorReply
 from mcp_media_gateway.protocol.message import Code, Message, Unreadable
 from mcp_media_gateway.protocol.rawjson import Object
 
 _BACKOFF_SECONDS = (0, 0, 0.2, 0.5, 1, 2, 5)
 _HANDSHAKE_SECONDS = 60
-_MOST_REPLAYED = 10_000
 
 
 class Reconnect(Layer):
@@ -25,7 +24,7 @@ class Reconnect(Layer):
         self._opening: Upstream | None = None
         super().__init__(pending)
         self._connect = connect
-        self._state: dict[tuple[str, str | None], Object] = {}
+        self._replay = Replay()
         self._waiting = self._failures = 0
         self._failed_at = 0.0
         self._cause: str | None = None
@@ -35,7 +34,9 @@ class Reconnect(Layer):
         return ServerRequests()
 
     async def send(self, message: Message) -> None:
-        if message.method is None and not message.keep(self._server_requests.admits):
+        if message.method in (None, "notifications/progress") and not message.keep(
+            self._server_requests.admits
+        ):
             return
         if self.current and not self._waiting:
             await self._send_to(self.current, message)
@@ -47,11 +48,11 @@ class Reconnect(Layer):
             self.start(self._connect_and_send(message), message)
 
     async def _send_to(self, upstream: Upstream, message: Message) -> None:
-        call = None
+        is_wanted = False
         for each in message.each:
-            if each.method is not None and each.id in self.pending.calls:
-                (call := self.pending.calls[each.id]).sent_to = upstream
-        if call or not message.request_ids:  # else it was cancelled on the way
+            if each.method is not None and (request := self.pending.requests.get(each.id)):
+                request.sent_to, is_wanted = upstream, True
+        if is_wanted or not message.request_ids:  # else it was cancelled on the way
             self.pending.count("to_server", message)
             await upstream.send(message)
 
@@ -67,18 +68,18 @@ class Reconnect(Layer):
         return upstream
 
     async def _receive_from(self, upstream: Upstream, event: Event) -> None:
-        calls = self.pending.calls
-        if isinstance(event, Unreadable) and event.answer_within and event.answer_within.id in calls:
+        requests = self.pending.requests
+        if isinstance(event, Unreadable) and event.answer_within and event.answer_within.id in requests:
             event = event.answer_within
         if isinstance(event, Message):
             self.pending.count("from_server", event)
             for each in event.each:
                 if each.method is not None:
                     self._server_requests.towards_client(each)
-                elif call := calls.get(each.id):
-                    call.sent_to = None
-                    if "result" in each.body and not call.own_reply:
-                        self._remember(call.method, call.params)
+                elif request := requests.get(each.id):
+                    request.sent_to = None
+                    if "result" in each.body and not request.is_own:
+                        self._remember(request.call.method, request.call.params)
         elif isinstance(event, Closed):
             return await self._lose(upstream, event.cause)
         elif isinstance(event, Expired):
@@ -86,34 +87,27 @@ class Reconnect(Layer):
         return await self.above.receive(event)
 
     def _remember(self, method: str | None, params: Object) -> None:
-        """The requests that set a connection's state are replayed on the next one."""
         if method == "initialize":
-            self._state = {(method, None): self.pending.conversation.handshake or {}}
-            return
-        self._failures = 0
-        if method == "logging/setLevel":
-            self._state[method, None] = log_level(params)
-        elif method == "resources/subscribe" and len(self._state) < _MOST_REPLAYED:
-            if len(uri := rawjson.string(params.get("uri")) or "") <= LONGEST_URI:
-                self._state[method, uri] = {"uri": uri}
-        elif method == "resources/unsubscribe":
-            self._state.pop(("resources/subscribe", rawjson.string(params.get("uri"))), None)
+            self._replay = Replay(self.pending.conversation.handshake or {})
+        else:
+            self._failures = 0
+            self._replay.remember(method, params)
 
     async def _lose(self, upstream: Upstream, cause: str) -> None:
         self._drop(upstream)
         orphans = self._server_requests.orphan_all()
-        sent = {id for id, call in self.pending.calls.items() if call.sent_to is upstream}
+        sent = {id for id, each in self.pending.requests.items() if each.sent_to is upstream}
         await self.above.receive(Failed(sent, cause))
         for id in orphans:
             await self.above.receive(Message.cancellation(id, "The server is gone"))
 
     async def _resend(self, stale: Upstream, expired: Expired) -> None:
         self._drop(stale)
-        calls = [call for id in expired.message.request_ids if (call := self.pending.calls.get(id))]
-        if stale is self._opening or any(call.is_resent for call in calls):
+        requests = [each for id in expired.message.request_ids if (each := self.pending.requests.get(id))]
+        if stale is self._opening or any(each.is_resent for each in requests):
             return await self._receive_from(stale, expired.otherwise)
-        for call in calls:
-            call.is_resent, call.sent_to = True, None
+        for each in requests:
+            each.is_resent, each.sent_to = True, None
         return await self.send(expired.message)
 
     def _drop(self, upstream: Upstream) -> None:
@@ -146,7 +140,7 @@ class Reconnect(Layer):
         try:
             upstream = self._opening = self.open()
             with anyio.move_on_after(_HANDSHAKE_SECONDS):
-                await self._replay(upstream)
+                await self._restore_session(upstream)
                 self._opening = None
                 return upstream
             raise UpstreamError("did not answer the handshake after a restart")
@@ -158,16 +152,14 @@ class Reconnect(Layer):
             if unusable:
                 await unusable.aclose()
 
-    async def _replay(self, upstream: Upstream) -> None:
-        for (method, _), params in list(self._state.items()):
-            reply = await self.pending.ask(method, params, partial(self._send_to, upstream))
-            if reply.error_code == Code.UPSTREAM_FAILED:
-                cause = rawjson.string(reply.body["error"].get("message")) or ""
-                raise UpstreamError(f"failed again when it was restarted: {cause}")
-            if method == "initialize":
-                if "result" not in reply.body:
-                    raise UpstreamError("refused the handshake after a restart")
-                await upstream.send(Message.request(None, "notifications/initialized", {}))
+    async def _restore_session(self, upstream: Upstream) -> None:
+        ask = partial(self.pending.ask, send=partial(self._send_to, upstream))
+        try:
+            await self._replay.play(ask, lambda _, initialized: upstream.send(initialized))
+        except ErrorReply as error:
+            if error.code == Code.UPSTREAM_FAILED:
+                raise UpstreamError(f"failed again when it was restarted: {error.text}") from None
+            raise UpstreamError("refused the handshake after a restart") from None
 
     async def aclose(self) -> None:
         upstream, self.current = self.current, None

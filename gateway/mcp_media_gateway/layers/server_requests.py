@@ -3,42 +3,33 @@
 import itertools
 
 from mcp_media_gateway.protocol.message import Id, Message
+from mcp_media_gateway.protocol.renumbering import MAX_UNANSWERED, Renumbering
 from mcp_media_gateway.recent import Recent
 
 _numbers = itertools.count()
-_MOST = 1000  # a client may never answer
 
 
 class ServerRequests:
     def __init__(self) -> None:
-        self._open = Recent[Id | None, Id | None](_MOST)  # the server's own id, by the one the client sees
-        self._orphans = Recent[Id | None, Id | None](_MOST)
+        self._asked = Renumbering[None]()
+        self._orphans = Recent[Id | None, object](MAX_UNANSWERED)
 
     def towards_client(self, message: Message) -> None:
-        if (id := message.id) is not None:
-            if id in self._orphans:
-                message.readdress(f"restarted-{next(_numbers)}")
-            self._open[message.id] = id
-        elif (cancelled := message.cancelled_id) is not None:
-            shown = next((shown for shown, own in self._open.items() if own == cancelled), cancelled)
-            self._open.pop(shown, None)
-            if shown != cancelled:
-                message.params["requestId"] = shown
-                message.edited()
+        if message.id in self._orphans:
+            self._asked.renumber(message, f"restarted-{next(_numbers)}", None)
+        elif message.id is not None:
+            self._asked.keep(message, None)
+        elif message.cancelled_id is not None:
+            self._asked.cancel(message)
 
     def admits(self, message: Message) -> bool:
         """Whether a message from the client goes on to the server."""
-        if message.method is not None:
-            return True
-        if message.id in self._orphans:
-            del self._orphans[message.id]
+        if message.method is None and self._orphans.pop(message.id, None):
             return False
-        if (id := self._open.pop(message.id, message.id)) != message.id:
-            message.readdress(id)
+        self._asked.restore(message)
         return True
 
     def orphan_all(self) -> list[Id | None]:
-        orphans = list(self._open)
-        self._orphans.update(self._open)
-        self._open.clear()
-        return orphans
+        orphans, self._asked = self._asked.open, Renumbering()
+        self._orphans.update(orphans)
+        return list(orphans)

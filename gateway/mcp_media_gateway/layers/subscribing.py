@@ -2,8 +2,6 @@
 
 from collections.abc import Collection
 
-from mcp_media_gateway.protocol import rawjson
-
 MOST = 1000
 LONGEST_URI = 8192
 
@@ -15,8 +13,3 @@ def objection(names: Collection[str | None], held: int = 0) -> str | None:
     if any(name is None or len(name) > LONGEST_URI for name in names):
         return f"The uri must be a string of at most {LONGEST_URI:,} characters"
     return None
-
-
-def log_level(params: rawjson.Object) -> rawjson.Object:
-    """What is kept of a `logging/setLevel`, to send it again."""
-    return {"level": (rawjson.string(params.get("level")) or "")[:100]}

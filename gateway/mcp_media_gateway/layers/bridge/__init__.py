@@ -57,9 +57,9 @@ class Bridge(Layer):
         return self.above.receive(event)
 
     async def _receive_refusal(self, refusal: Message) -> None:
-        call = None if refusal.method else self.pending.calls.get(refusal.id)
-        if call and not call.own_reply and (work := self._remedy(call, refusal)):
-            call.work = self.start(work, refusal, is_answer=True)
+        request = None if refusal.method else self.pending.requests.get(refusal.id)
+        if request and not request.is_own and (work := self._remedy(request.call, refusal)):
+            request.work = self.start(work, refusal, is_answer=True)
         else:
             await self.above.receive(refusal)
 

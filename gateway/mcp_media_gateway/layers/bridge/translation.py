@@ -1,8 +1,11 @@
 """A session's requests as stateless ones, and the answers to those that 2026-07-28 has done away with."""
 
-from weakref import WeakSet
+from contextlib import suppress
+
+import anyio
 
 from mcp_media_gateway.call import Call, agreed_revision
+from mcp_media_gateway.errors import UpstreamError
 from mcp_media_gateway.layers.bridge import inputs
 from mcp_media_gateway.layers.bridge.notices import Notices
 from mcp_media_gateway.layers.bridge.outputs import Outputs
@@ -10,11 +13,12 @@ from mcp_media_gateway.layers.layer import Layer
 from mcp_media_gateway.layers.pending import Pending
 from mcp_media_gateway.peers import Event
 from mcp_media_gateway.protocol import envelope, rawjson, revisions
+from mcp_media_gateway.protocol.asking import paginate, result_of
 from mcp_media_gateway.protocol.message import Code, Message
 from mcp_media_gateway.protocol.rawjson import Object
-from mcp_media_gateway.server_facts import ServerFacts
 from mcp_media_gateway.telemetry.logs import log
 
+_LISTING_SECONDS = 10
 _LEVELS = ("debug", "info", "notice", "warning", "error", "critical", "alert", "emergency")
 _ANSWERED_HERE = ("initialize", "ping", "logging/setLevel", "resources/subscribe", "resources/unsubscribe")
 _DROPPED = ("notifications/initialized", "notifications/roots/list_changed", "notifications/progress")
@@ -25,7 +29,6 @@ class Translation(Layer):
         super().__init__(pending)
         self._meta = meta
         self._described: Object = {}
-        self._translated: WeakSet[Call] = WeakSet()
         self._notices = Notices(self._ask, pending.tasks)
         self._outputs = Outputs()
 
@@ -48,23 +51,24 @@ class Translation(Layer):
     async def _learn_outputs(self) -> None:
         """The client's list is wrapped by the server, and no longer shows which outputs are."""
 
-        async def page(method: str, params: Object) -> Object:
-            result = rawjson.open_object((await self._ask(method, params)).body, "result")
+        async def read_page(params: Object) -> Object:
+            result = result_of("tools/list", await self._ask("tools/list", params))
             self._outputs.wrap_schemas(result)
             return result
 
-        await ServerFacts().refresh(page, self.pending.conversation.server.name)
+        with anyio.move_on_after(_LISTING_SECONDS), suppress(UpstreamError):
+            await paginate(read_page)
 
     async def send(self, message: Message) -> None:
         for each in message.each:
-            call = self.pending.calls.get(each.id)
+            request = self.pending.requests.get(each.id)
             if each.method is None:
                 inputs.take_answer(self.pending.conversation, each)
-            elif call and each.method in _ANSWERED_HERE:
-                call.work = self.start(self._answer(call), each)
+            elif request and each.method in _ANSWERED_HERE:
+                request.work = self.start(self._answer(request.call), each)
             elif each.method not in _DROPPED:
-                if call:
-                    self._translated.add(call)
+                if request:
+                    request.is_translated = True
                 await self.below.send(self._stateless(each))
 
     def _stateless(self, message: Message) -> Message:
@@ -112,14 +116,15 @@ class Translation(Layer):
         if event.method is not None:
             if passed := self._notices.translate(event):
                 await self.above.receive(passed)
-        elif (call := self.pending.calls.get(event.id)) is None:
+        elif (request := self.pending.requests.get(event.id)) is None:
             await self.above.receive(event)
-        elif "error" in event.body and call not in self._translated and call.request:
-            await self.send(call.request)  # it left before the server's generation was known
-        elif inputs.are_required(event) and not call.own_reply:
-            call.work = self.start(self._give_input(call, event.on_one_line()), event, is_answer=True)
+        elif "error" in event.body and not request.is_translated:
+            await self.send(request.message)  # it left before the server's generation was known
+        elif inputs.are_required(event) and not request.is_own:
+            giving = self._give_input(request.call, event.on_one_line())
+            request.work = self.start(giving, event, is_answer=True)
         else:
-            self._adapt(event, call)
+            self._adapt(event, request.call)
             await self.above.receive(event)
         return None
 

@@ -1,7 +1,8 @@
 """Several servers as one: a relay that is made of an ordinary relay for each. See docs/merging.md.
 
 relay          takes the client's messages, and passes on those of the servers
-member         one server: its handshake, its lists, and trying again while it is down
+member         one server: its handshake, and trying again while it is down
+listing        one list of one server
 greetings      `initialize` and `server/discover`
 directory      the merged lists, and which server owns a name, a URI or a task
 names          SERVER__NAME

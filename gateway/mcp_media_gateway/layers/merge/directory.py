@@ -9,6 +9,7 @@ from msgspec import Raw
 
 from mcp_media_gateway.call import Conversation
 from mcp_media_gateway.layers.merge import addresses, names
+from mcp_media_gateway.layers.merge.listing import ALL_LISTS, Listing
 from mcp_media_gateway.layers.merge.member import Member, own_params
 from mcp_media_gateway.media.definitions import fingerprint, has_view
 from mcp_media_gateway.media.listings import READ_STORED, may_be_own_tool
@@ -35,30 +36,43 @@ class Directory:
         """The server that had the endpoint to itself before a reload, whose clients know its plain names."""
         self._conversation = conversation
         self._addresses = addresses.Addresses()
+        self._lists: dict[Member, dict[str, Listing]] = {}
+
+    def replace(self, members: list[Member]) -> None:
+        self.members = {member.key: member for member in members}
+        self._lists = {
+            member: self._lists.get(member) or {method: Listing(member, method) for method in ALL_LISTS}
+            for member in members
+        }
+
+    def _each(self, method: str) -> list[tuple[Member, Listing]]:
+        return [(member, lists[method]) for member, lists in self._lists.items()]
 
     async def _gather(self, method: str, params: Object, members: list[Member] | None = None) -> None:
-        async def gather(member: Member) -> None:
-            for item in await member.listing(method, params):
+        async def gather(member: Member, listing: Listing) -> None:
+            await listing.refresh(params)
+            for item in listing.items:
                 for holder, key in _uri_places(method, item):
                     uri = rawjson.string(holder[key]) or ""
                     self._addresses.offer(member.key, uri, is_template=key == "uriTemplate")
 
         async with anyio.create_task_group() as tasks:
-            for member in self.members.values() if members is None else members:
-                tasks.start_soon(gather, member)
+            for member, listing in self._each(method):
+                if members is None or member in members:
+                    tasks.start_soon(gather, member, listing)
 
     async def listing(self, method: str, params: Object) -> list[Object]:
         await self._gather(method, params)
         listed: list[Object] = []
         own: list[Object] = []
-        for member in self.members.values():
-            for original in member.lists.get(method, ()):
+        for member, listing in self._each(method):
+            for original in listing.items:
                 item, name = dict(original), rawjson.string(original.get("name")) or ""
                 if method == "tools/list" and _is_the_gateways(member, name):
                     own = [item | {"name": READ_STORED}]
                     continue
-                if method in ("tools/list", "prompts/list"):
-                    item["name"] = names.shown(member.key, name)
+                if method in names.NAMED_LISTS:
+                    item["name"] = names.shown(member.key, name, method)
                 elif method == "tasks/list":
                     names.show_tasks(member.key, item)
                 for holder, key in _uri_places(method, item):
@@ -110,7 +124,7 @@ class Directory:
         elif method in _BY_URI:
             member, params["uri"] = await self.by_uri(rawjson.string(params.get("uri")) or "", request)
             if method == "resources/unsubscribe":
-                member.subscribed.pop(params["uri"], None)
+                member.replay.uris.pop(params["uri"], None)
         elif method == "completion/complete":
             if "uri" in (ref := rawjson.open_object(params, "ref")):
                 member, ref["uri"] = await self.by_uri(rawjson.string(ref["uri"]) or "", request)
@@ -151,9 +165,9 @@ class Directory:
         key, separator, name = shown.partition(names.SEPARATOR)
         if separator and key in self.members and not names.may_be_shortened(shown, key):
             return self.members[key], name
-        for member in self.members.values():
-            if shown in (originals := member.originals.get(method, {})):
-                return member, originals[shown]
+        for member, listing in self._each(method):
+            if shown in listing.originals:
+                return member, listing.originals[shown]
         return None
 
     async def _by_name(self, method: str, holder: Object, request: Message) -> Member:
@@ -171,13 +185,13 @@ class Directory:
 
     async def _by_plain_name(self, method: str, name: str, request: Message) -> tuple[Member, str] | None:
         """A view calls its server's tools by the names that it was written with."""
-        if unlisted := [each for each in self.members.values() if method not in each.lists]:
+        if unlisted := [member for member, listing in self._each(method) if not listing.is_known]:
             await self._gather(method, own_params(request), unlisted)
         owners = [
             member
-            for member in self.members.values()
-            if name in member.originals.get(method, {}).values()
-            and (member.server.name == self.unprefixed or any(map(has_view, member.lists[method])))
+            for member, listing in self._each(method)
+            if name in listing.originals.values()
+            and (member.server.name == self.unprefixed or any(map(has_view, listing.items)))
         ]
         return (owners[0], name) if len(owners) == 1 else None
 

@@ -6,7 +6,7 @@ import anyio
 
 from mcp_media_gateway import PROGRAM, __version__
 from mcp_media_gateway.layers.merge import names
-from mcp_media_gateway.layers.merge.member import Member, own_params, patience
+from mcp_media_gateway.layers.merge.member import Member, is_outage, own_params, patience
 from mcp_media_gateway.protocol import rawjson, revisions
 from mcp_media_gateway.protocol.message import Code, Message
 from mcp_media_gateway.protocol.rawjson import Object
@@ -41,7 +41,7 @@ async def discover(members: Collection[Member], request: Message) -> Message:
         result = rawjson.open_object(answer.body, "result")
         if revisions.STATELESS in map(rawjson.string, rawjson.items(result.get("supportedVersions")) or ()):
             hellos[member.key] = result
-        elif not _is_outage(answer):
+        elif not is_outage(answer):
             member.may_be_stateless, doubtful[:] = False, [member]
             return waiting.cancel()
         if member in doubtful:  # one that is down holds nobody back
@@ -59,12 +59,6 @@ async def discover(members: Collection[Member], request: Message) -> Message:
     described = _described({member.key: hellos[member.key] for member in members if member.key in hellos})
     result = {"supportedVersions": [revisions.STATELESS], "_meta": {revisions.META_SERVER: _INFO}}
     return Message.result(request.id, result | described | UNCACHED)
-
-
-def _is_outage(answer: Message) -> bool:
-    """An older HTTP server refuses `server/discover` with a status of 4xx, and is not down for that."""
-    has_failed = answer.error_code == Code.UPSTREAM_FAILED
-    return has_failed and "HTTP 4" not in str(rawjson.value(answer.body["error"]))
 
 
 def _described(hellos: dict[str, Object]) -> Object:

@@ -7,6 +7,7 @@ from mcp_media_gateway.protocol import rawjson
 from mcp_media_gateway.protocol.rawjson import Object
 
 SEPARATOR = "__"
+NAMED_LISTS = ("tools/list", "prompts/list")
 # Clients allow 60 to 64 characters, of which they take some for a prefix of their own.
 _LONGEST = 48
 _KEPT_OF_KEY = 16
@@ -25,7 +26,7 @@ def key_of(server: str) -> str:
     return "-".join([*(re.findall(r"[A-Za-z0-9]+", server) or ["server"]), _digest(server)[:6]])
 
 
-def shown(key: str, name: str) -> str:
+def shown(key: str, name: str, method: str = "tools/list") -> str:
     if len(whole := key + SEPARATOR + name) <= _LONGEST:
         return whole
     return f"{(key[:_KEPT_OF_KEY] + SEPARATOR + name)[: _LONGEST - 9]}_{_digest(whole)[:8]}"

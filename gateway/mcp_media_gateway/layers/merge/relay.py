@@ -1,7 +1,6 @@
 """The relay for all servers. A request keeps its id, since it goes to one server only."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 
 import anyio
 
@@ -10,14 +9,16 @@ from mcp_media_gateway.errors import UpstreamError
 from mcp_media_gateway.layers import subscribing
 from mcp_media_gateway.layers.merge import greetings
 from mcp_media_gateway.layers.merge.directory import Directory, Unroutable
-from mcp_media_gateway.layers.merge.member import ALL_LISTS, KINDS, Member, Way, own_params, patience
+from mcp_media_gateway.layers.merge.listing import ALL_LISTS
+from mcp_media_gateway.layers.merge.member import KINDS, Member, Way, own_params, patience
 from mcp_media_gateway.layers.merge.subscriptions import Subscription
+from mcp_media_gateway.layers.replay import Replay
+from mcp_media_gateway.layers.requests import OpenRequest, OpenRequests
 from mcp_media_gateway.media.listings import READ_STORED
 from mcp_media_gateway.peers import Client, Connect, Event, Failed, Relay, guarded
 from mcp_media_gateway.protocol import rawjson, uris
 from mcp_media_gateway.protocol.message import Code, Id, Message, as_id
 from mcp_media_gateway.protocol.rawjson import Json, Object
-from mcp_media_gateway.system.tasks import Tasks
 
 _LOOK_SECONDS = 0.05
 _FITS_ANY_PIPE = 2048
@@ -44,30 +45,27 @@ class Merger:
         return any(member.way is way for relay in self.relays for member in relay.alive)
 
 
-@dataclass(slots=True)
-class _Request:
+class _Request(OpenRequest):
     """One of the client's. Until it has been sent to a `member`, it is the gateway's `work`."""
 
-    message: Message
-    uri: str | None
-    name: str | None
-    work: anyio.CancelScope | None = None
     member: Member | None = None
-    is_new_subscription: bool = False
+    is_new_subscription = False
+
+    def __init__(self, message: Message) -> None:
+        self.message, params = message, message.params
+        self.uri, self.name = rawjson.string(params.get("uri")), rawjson.string(params.get("name"))
 
 
-class Merge:
+class Merge(OpenRequests[_Request]):
     def __init__(self, merger: Merger, conversation: Conversation, client: Client) -> None:
-        self.conversation = conversation
-        self.client = client
-        self.tasks = Tasks()
+        super().__init__(conversation, client)
+        self.began = 0.0
         self.alive: set[Member] = set()
         """Those of the directory, and those that have left it with calls in flight."""
         self._merger = merger
         self._directory = Directory(conversation)
-        self._requests: dict[Id | None, _Request] = {}
         self._subscriptions: set[Subscription] = set()
-        self._level: Object | None = None
+        self._replay = Replay()
         self._greeted: anyio.Event | None = None
         self._confirmed = anyio.Event()
         merger.relays.add(self)
@@ -78,10 +76,6 @@ class Merge:
         return sum(member.relay.working for member in self.alive)
 
     @property
-    def due(self) -> set[Id | None]:
-        return {id for id, each in self._requests.items() if each.message.method != "subscriptions/listen"}
-
-    @property
     def runs_a_task(self) -> bool:
         return any(member.relay.runs_a_task for member in self.alive)
 
@@ -90,7 +84,7 @@ class Merge:
         before = list(self._directory.members.values())
         kept = {member.way: member for member in before if not is_spent(member)}
         members = [kept.get(way) or self._join(way) for way in self._merger.ways]
-        self._directory.members = {member.key: member for member in members}
+        self._directory.replace(members)
         self._directory.unprefixed = self._merger.unprefixed
         for member in set(before).difference(members):
             self.tasks.start(self._retire(member))
@@ -99,21 +93,24 @@ class Merge:
         self.alive.add(member := Member(self, way))
         if self.conversation.handshake is not None:
             if before := self._directory.members.get(member.key):
-                member.subscribed = before.subscribed
-            member.greet(self._confirmed, self._catch_up)
-            member.was_missed = True
+                member.replay.uris = before.replay.uris
+            self._greet(member)
         for subscription in self._subscriptions:
             subscription.join(member)
         return member
 
+    def _greet(self, member: Member) -> None:
+        member.replay.level = self._replay.level
+        member.greet(self._confirmed)
+
     async def _retire(self, member: Member) -> None:
-        while any(each.member is member for each in self._requests.values()):
+        while any(each.member is member for each in self.requests.values()):
             await anyio.sleep(_LOOK_SECONDS)
         await member.aclose()
         self.alive.discard(member)
         for subscription in self._subscriptions:
             subscription.leave(member)
-        for id in member.questions.open:
+        for id in list(member.questions.asked.open):
             await self.client.deliver(Message.cancellation(id, "The server is gone"))
 
     def call_for(self, request: Message | None) -> Call:
@@ -132,8 +129,7 @@ class Merge:
                 self._take_note(each)
             else:
                 self.abandon(each.id)
-                uri, name = rawjson.string(each.params.get("uri")), rawjson.string(each.params.get("name"))
-                self._requests[each.id] = request = _Request(each, uri, name)
+                self.requests[each.id] = request = _Request(each)
                 work = guarded(self._handle(request), each, self._report)
                 if self._leaves_at_once(request):
                     await work
@@ -144,11 +140,11 @@ class Merge:
         message = request.message
         is_short_call = message.method == "tools/call" and len(message.source or b"") < _FITS_ANY_PIPE
         found = is_short_call and self._directory.known_name("tools/list", request.name or "")
-        return bool(found and found[0].has_read_all and len(self._requests) == 1 + len(self._subscriptions))
+        return bool(found and found[0].has_read_all and len(self.requests) == 1 + len(self._subscriptions))
 
     async def _handle(self, request: _Request) -> None:
         message = request.message
-        if self._requests.get(message.id) is not request:
+        if self.requests.get(message.id) is not request:
             return None
         if self._greeted and message.method != "initialize":
             if not self._greeted.is_set():  # a client need not wait for the handshake's answer
@@ -160,7 +156,7 @@ class Merge:
                 if not (answer := await self._refusal(member, request)):
                     if message.method == "resources/subscribe":
                         self._count_subscription(member, request)
-                    request.member = member
+                    request.member, request.work = member, None  # its cancellation must not overtake it
                     return await member.send(message)
         except Unroutable as error:
             answer = Message.error(message.id, error.code, str(error))
@@ -179,14 +175,15 @@ class Merge:
 
     def _count_subscription(self, member: Member, request: _Request) -> None:
         own = request.message.params["uri"]
-        request.is_new_subscription = own not in member.subscribed
-        held = sum(len(each.subscribed) for each in self._directory.members.values())
+        request.is_new_subscription = own not in member.replay.uris
+        held = sum(len(each.replay.uris) for each in self._directory.members.values())
         if cause := subscribing.objection([request.uri], held if request.is_new_subscription else 0):
             raise Unroutable(cause)
-        member.subscribed[own] = request.uri or ""
+        member.replay.uris[own] = request.uri or ""
 
     async def _own_answer(self, request: Message) -> Message | None:
         method, result = request.method, dict[str, Json]()
+        self.began = self.began or anyio.current_time()
         if method in ALL_LISTS:
             if rawjson.string(request.params.get("cursor")):
                 raise Unroutable("Unknown cursor: the merged list has one page")
@@ -209,9 +206,9 @@ class Merge:
             finally:
                 self._subscriptions.remove(subscription)
         elif method == "logging/setLevel" and not request.stateless_revision:
-            self._level = subscribing.log_level(request.params)
+            self._replay.remember(method, request.params)
             for member in self._directory.members.values():
-                self._set_level(member)
+                member.set_level(self._replay.level)
         elif method != "ping" or request.stateless_revision:
             return None
         return Message.result(request.id, result)
@@ -226,22 +223,13 @@ class Merge:
         if is_again:
             self._confirmed = anyio.Event()
         members = list(self._directory.members.values())
-        with patience():
-            for tried in [member.greet(self._confirmed, self._set_level) for member in members]:
-                await tried.wait()
         for member in members:
-            member.was_missed = member.hello is None
+            self._greet(member)
+        with patience():
+            for member in members:
+                while member.is_starting and not member.is_failing:
+                    await member.changed.wait()
         return greetings.initialized(members, revision)
-
-    def _set_level(self, member: Member) -> None:
-        if self._level and member.hello and member.offers("logging"):
-            member.arrange("logging/setLevel", self._level)
-
-    def _catch_up(self, member: Member) -> None:
-        """For a server that has joined a session, perhaps in the place of one that was reached otherwise."""
-        self._set_level(member)
-        for uri in member.subscribed:
-            member.arrange("resources/subscribe", {"uri": uri})
 
     def _take_note(self, message: Message) -> None:
         """Of the client's notifications, and of its answers to servers."""
@@ -260,16 +248,13 @@ class Merge:
         self.tasks.start(guarded(member.send(message), message, self._report))
 
     def abandon(self, id: Id, cancellation: Message | None = None) -> None:
-        if request := self._requests.pop(id, None):
-            if request.member:
-                self._tell(request.member, cancellation or Message.cancellation(id, "No longer needed"))
-            elif request.work:
-                request.work.cancel()
+        if (request := self.withdraw(id)) and request.member:
+            self._tell(request.member, cancellation or Message.cancellation(id, "No longer needed"))
 
     async def pass_on(self, member: Member, message: Message) -> None:
         """A server may speak only of its own requests, whatever ids and tokens it names."""
         if message.method is None:
-            if (request := self._requests.get(message.id)) and request.member is member:
+            if (request := self.requests.get(message.id)) and request.member is member:
                 self._show_answer(member, request, message)
                 await self._answer(message)
         elif member.questions.names_anothers_task(message):
@@ -285,7 +270,7 @@ class Merge:
             sent = rawjson.string(request.message.params.get("uri"))
             is_changed |= self._directory.show_contents(member, result, request.uri, sent)
             if request.is_new_subscription and "error" in answer.body:
-                member.subscribed.pop(sent or "", None)
+                member.replay.uris.pop(sent or "", None)
         if is_changed:
             answer.edited()
 
@@ -294,11 +279,11 @@ class Merge:
         params = message.params
         if message.method == "notifications/progress":
             token = as_id(params.get("progressToken"))
-            others = (each for each in self._requests.values() if each.member is not member)
+            others = (each for each in self.requests.values() if each.member is not member)
             if any(as_id(each.message.meta.get("progressToken")) == token for each in others):
                 return False
         elif message.method == "notifications/resources/updated":
-            if asked := member.subscribed.get(rawjson.string(params.get("uri")) or ""):
+            if asked := member.replay.uris.get(rawjson.string(params.get("uri")) or ""):
                 params["uri"] = asked
             else:
                 self._directory.show_uri(member, params, "uri")
@@ -309,7 +294,7 @@ class Merge:
         return member.questions.towards_client(message)
 
     async def _answer(self, answer: Message) -> None:
-        if self._requests.pop(answer.id, None):
+        if self.requests.pop(answer.id, None):
             await self.client.deliver(answer)
 
     async def announce(self, *kinds: str) -> None:
@@ -324,7 +309,7 @@ class Merge:
 
     async def fail(self, failed: Failed) -> None:
         for id in failed.ids:
-            if (request := self._requests.get(id)) and request.member:
+            if (request := self.requests.get(id)) and request.member:
                 await request.member.relay.fail(failed._replace(ids={id}))
             else:
                 text = failed.cause if failed.code != Code.UPSTREAM_FAILED else f"A server {failed.cause}"

@@ -8,8 +8,8 @@ import anyio
 
 from mcp_media_gateway.errors import UpstreamError
 from mcp_media_gateway.protocol import rawjson, revisions
-from mcp_media_gateway.protocol.message import Code, Id, Message, as_id
-from mcp_media_gateway.protocol.rawjson import Json
+from mcp_media_gateway.protocol.message import Code, Message, as_id
+from mcp_media_gateway.protocol.renumbering import Origin, Renumbering
 from mcp_media_gateway.transports.client.http.hosts import Host, Hosts, Site
 from mcp_media_gateway.transports.client.http.responses import respond
 from mcp_media_gateway.transports.client.http.streams import Stream, stream_for
@@ -25,10 +25,8 @@ _STATUS: dict[int, int] = {
 }
 
 
-class _Route(NamedTuple):
+class _Sender(NamedTuple):
     stream: Stream
-    id: Id
-    progress_token: Json
     wants_logs: bool
 
 
@@ -38,7 +36,7 @@ async def handle(hosts: Hosts, wire: Wire, request: Message) -> None:
     if not hosts.find(_Router, caller := wire.caller):
         await hosts.make_room(caller, request.id)
     router = hosts.find(_Router, caller) or hosts.start(_Router(hosts.site, caller), caller)
-    return await router.post(wire, request, request.id)
+    return await router.post(wire, request)
 
 
 def _status(answer: Message) -> int:
@@ -48,11 +46,11 @@ def _status(answer: Message) -> int:
 class _Router(Host):
     def __init__(self, site: Site, caller: str | None) -> None:
         super().__init__(site, caller)
-        self.routes: dict[Id | None, _Route] = {}
+        self._requests = Renumbering[_Sender](is_bounded=False)  # each leaves with its HTTP request
         self._numbers = itertools.count(1)
         self._logs_unclear_until = 0.0
 
-    async def post(self, wire: Wire, request: Message, id: Id) -> None:
+    async def post(self, wire: Wire, request: Message) -> None:
         stream = stream_for(request, wire, self.conversation)
         stream.status, number = _status, None
         try:
@@ -60,7 +58,8 @@ class _Router(Host):
                 if refusal := await self.relay.call_for(request).check_headers(request, wire.headers):
                     stream.append(refusal)
                 else:
-                    number = self._enter(request, id, stream)
+                    number, wants_logs = next(self._numbers), revisions.META_LOG_LEVEL in request.meta
+                    self._requests.renumber(request, number, _Sender(stream, wants_logs))
                     await self.relay.send(request)
                     if request.method == "server/discover":
                         self.relay.tasks.start(self._answer_if_ignored(request, number))
@@ -77,7 +76,7 @@ class _Router(Host):
         """
         await anyio.sleep(_PROBE_SECONDS)
         with suppress(UpstreamError):
-            if number in self.routes:
+            if number in self._requests.open:
                 with anyio.move_on_after(_START_SECONDS):
                     await self.relay.call_for(probe).ask("ping", {})
                 await anyio.sleep(_PROBE_SECONDS)
@@ -86,67 +85,48 @@ class _Router(Host):
                     Message.error(number, Code.METHOD_NOT_FOUND, "The server ignores this method")
                 )
 
-    def _enter(self, request: Message, id: Id, stream: Stream) -> int:
-        """One number, never used again, stands for the request's id, progress token and subscription."""
-        number, meta = next(self._numbers), request.meta
-        self.routes[number] = _Route(stream, id, meta.get("progressToken"), revisions.META_LOG_LEVEL in meta)
-        if "progressToken" in meta:
-            meta["progressToken"] = number
-        request.edited()  # written anew, so that a repeated key cannot smuggle in another client's number
-        request.readdress(number)
-        return number
-
     def _leave(self, number: int) -> bool:
         """Tells whether the request was unanswered."""
-        route = self.routes.pop(number, None)
-        if route and route.wants_logs:  # its handler may go on logging for a while
+        origin = self._requests.open.pop(number, None)
+        if origin and origin.context.wants_logs:  # its handler may go on logging for a while
             self._logs_unclear_until = anyio.current_time() + _AFTERLIFE_SECONDS
-        return route is not None
+        return origin is not None
 
     def room_for(self, message: Message) -> int:
-        route = None if message.method else self.routes.get(message.id)
-        return route.stream.room_for(message) if route else 0
+        origin = None if message.method else self._requests.open.get(message.id)
+        return origin.context.stream.room_for(message) if origin else 0
 
     async def deliver(self, message: Message) -> None:
         for each in message.each:
-            if route := self._route_answer(each) if each.method is None else self._route_notification(each):
-                await route.stream.deliver(each)
+            if origin := self._route(each):
+                await origin.context.stream.deliver(each)
 
-    def _route_answer(self, answer: Message) -> _Route | None:
-        self._restore_subscription(answer, "result")
-        if route := self.routes.pop(answer.id, None):
-            answer.readdress(route.id)
-        return route
-
-    def _route_notification(self, message: Message) -> _Route | None:
+    def _route(self, message: Message) -> Origin[_Sender] | None:
+        if message.method is None:
+            self._restore_subscription(message, "result")
+            return self._requests.restore(message)
         if message.id is not None:
             return None  # this revision has no requests from the server
-        if route := self._restore_subscription(message, "params"):
-            return route
-        if message.method == "notifications/progress":
-            route = self.routes.get(as_id(message.params.get("progressToken")))
-            if route is None or route.progress_token is None:
-                return None
-            message.params["progressToken"] = route.progress_token
-            message.edited()
-            return route
-        if route := self.routes.pop(message.cancelled_id, None):
-            route.stream.abandon()
+        if origin := self._restore_subscription(message, "params") or self._requests.restore(message):
+            return origin
+        if origin := self._requests.open.pop(message.cancelled_id, None):
+            origin.context.stream.abandon()
+        if message.method != "notifications/message":
             return None
         # A log message names no request. It goes only where no other client could be meant.
-        listeners = [each for each in self.routes.values() if each.wants_logs]
+        listeners = [each for each in self._requests.open.values() if each.context.wants_logs]
         is_clear = len(listeners) == 1 and anyio.current_time() > self._logs_unclear_until
-        return listeners[0] if message.method == "notifications/message" and is_clear else None
+        return listeners[0] if is_clear else None
 
-    def _restore_subscription(self, message: Message, part: str) -> _Route | None:
+    def _restore_subscription(self, message: Message, part: str) -> Origin[_Sender] | None:
         meta = rawjson.open_object(rawjson.open_object(message.body, part), "_meta")
-        if route := self.routes.get(as_id(meta.get(revisions.META_SUBSCRIPTION))):
-            meta[revisions.META_SUBSCRIPTION] = route.id
+        if origin := self._requests.open.get(as_id(meta.get(revisions.META_SUBSCRIPTION))):
+            meta[revisions.META_SUBSCRIPTION] = origin.id
             message.edited()
-        return route
+        return origin
 
     async def end_requests(self) -> None:
-        for number in list(self.routes):
+        for number in list(self._requests.open):
             await self.deliver(
                 Message.error(number, Code.UPSTREAM_FAILED, "The connection to the server has ended")
             )
