@@ -5,9 +5,11 @@ import select
 import socket
 import ssl
 import subprocess
+import sys
 import threading
 from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
+from pathlib import Path
 from socketserver import StreamRequestHandler, ThreadingTCPServer
 
 import pytest
@@ -15,8 +17,9 @@ from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
-from tests.harness import GATEWAY, STATELESS, Run, free_port
-from tests.servers.threaded import Upstream
+from tests.harness import GATEWAY, STATELESS, Run, Serve, eventually, free_port
+from tests.servers.threaded import Issuer, Upstream, bearer
+from tests.web import Web
 
 
 class Socks(StreamRequestHandler):
@@ -43,9 +46,14 @@ def socks_proxy():
         proxy.shutdown()
 
 
+def environment(**variables):
+    return {
+        name: text for name, text in os.environ.items() if not name.lower().endswith("_proxy")
+    } | variables
+
+
 def ping(folder, url, **variables):
-    env = {name: text for name, text in os.environ.items() if not name.lower().endswith("_proxy")}
-    with Run(folder, revision=STATELESS, target=[url], env=env | variables) as gateway:
+    with Run(folder, revision=STATELESS, target=[url], env=environment(**variables)) as gateway:
         return gateway.ask("ping")
 
 
@@ -55,6 +63,34 @@ def test_a_socks_proxy(tmp_path, exempt, is_used):
         address = f"socks5://127.0.0.1:{proxy.server_address[1]}"
         assert "result" in ping(tmp_path, server.url, ALL_PROXY=address, NO_PROXY=exempt)
     assert proxy.ports == [server.server_port] * is_used
+
+
+@pytest.mark.parametrize(("exempt", "is_used"), [("other.test", True), ("127.0.0.0/8", False)])
+def test_an_issuers_keys_come_by_the_same_proxy(tmp_path, exempt, is_used):
+    with Issuer() as issuer, socks_proxy() as proxy:
+        env = environment(ALL_PROXY=f"socks5://127.0.0.1:{proxy.server_address[1]}", NO_PROXY=exempt)
+        with Serve(tmp_path, *issuer.settings, env=env) as served, Web(served.url, STATELESS) as web:
+            assert web.post("tools/list", headers=bearer(issuer.token("ada"))).status_code == 200
+    assert proxy.ports == [issuer.server_port] * is_used
+    assert [each.headers["user-agent"].partition("/")[0] for each in issuer.received] == ["mcp-media-gateway"]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it reads a connection's timer from /proc")
+@pytest.mark.parametrize("is_direct", [True, False], ids=["direct", "socks"])
+def test_a_silent_connection_is_probed_within_a_minute(tmp_path, is_direct):
+    def seconds_to_probe():
+        for row in map(str.split, Path("/proc/net/tcp").read_text().splitlines()):
+            if row[2].endswith(f":{port:04X}") and row[5].startswith("02:"):
+                return int(row[5][3:], 16) / os.sysconf("SC_CLK_TCK")
+        return None
+
+    with socket.create_server(("127.0.0.1", 0)) as silent, socks_proxy() as proxy:
+        port = silent.getsockname()[1] if is_direct else proxy.server_address[1]
+        env = environment() if is_direct else environment(ALL_PROXY=f"socks5://127.0.0.1:{port}")
+        url = f"http://127.0.0.1:{silent.getsockname()[1]}/mcp"
+        with Run(tmp_path, revision=STATELESS, target=[url], env=env) as gateway:
+            gateway.start("ping")
+            assert eventually(seconds_to_probe) < 60
 
 
 def test_an_http_proxy_and_a_password_in_the_url(tmp_path):

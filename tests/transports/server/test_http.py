@@ -65,12 +65,19 @@ class Handler(BaseHTTPRequestHandler):
             "empty": (202, {}, b""),
             "away": (307, {"Location": f"http://localhost:{self.server.server_port}/elsewhere"}, b""),
             "moved": (307, {"Location": "/moved"}, b"") if self.path != "/moved" else (200, JSON, answer),
+            "see other": (303, {"Location": "/result"}, b""),
+            "see nothing": (303, {"Location": "/nothing"}, b""),
             "svg": (200, JSON, answer | {"result": {"content": [image(SVG)]}}),
         }
         refusal = {"jsonrpc": "2.0", "id": None, "error": {"code": -32601, "message": "Not here"}}
         return self.send(*replies.get(asked["params"].get("name", method), (400, JSON, refusal)))
 
     def do_GET(self):
+        if self.path == "/result":
+            self.server.seen.append(("GET", self.headers))
+            return self.send(200, JSON, self.server.owed)
+        if self.path == "/nothing":
+            return self.send(404)
         if self.headers["Last-Event-ID"] == "2":
             return self.send(200, EVENTS)
         if self.headers["Last-Event-ID"] != "1":
@@ -153,6 +160,15 @@ def test_a_failure_is_an_error_that_names_the_server_and_the_cause(rig, way, cau
     assert "SECRET" not in message + gateway.log
     assert not any("localhost" in headers["Host"] for _, headers in server.seen)
     assert "result" in call("tools/call")
+
+
+def test_a_303_is_followed_by_a_get_and_the_call_is_made_once(rig):
+    call, _, server = rig
+    server.seen.clear()
+    assert call("see other")["result"] == {"content": [image(JPEG, "image/jpeg")]}
+    assert "took the request, then answered HTTP 404" in call("see nothing")["error"]["message"]
+    seen = [(method, each["Content-Type"]) for method, each in server.seen if method != "tools/list"]
+    assert seen == [("tools/call", "application/json"), ("GET", None), ("tools/call", "application/json")]
 
 
 def test_the_servers_own_refusal_reaches_its_request(rig):

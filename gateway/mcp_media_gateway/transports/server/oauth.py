@@ -17,8 +17,8 @@ from mcp_media_gateway import PROGRAM
 from mcp_media_gateway.config import Server
 from mcp_media_gateway.config.settings import OAuth
 from mcp_media_gateway.errors import UpstreamError, UsageError
+from mcp_media_gateway.network.connections import Connections, chunks_of
 from mcp_media_gateway.telemetry.logs import log
-from mcp_media_gateway.transports.server.connections import Connections, chunks_of
 
 
 class SignedIn:

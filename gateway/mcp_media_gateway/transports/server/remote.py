@@ -13,11 +13,11 @@ from yarl import URL
 from mcp_media_gateway import __version__
 from mcp_media_gateway.config import Server
 from mcp_media_gateway.errors import UpstreamError
+from mcp_media_gateway.network.connections import CONNECT_SECONDS, Connections, as_url, chunks_of
+from mcp_media_gateway.network.tls import for_aiohttp
 from mcp_media_gateway.protocol.framing import Assembly, Events, Intake, StreamEvent
 from mcp_media_gateway.protocol.leases import Inflight
 from mcp_media_gateway.protocol.message import Frame, Message, Oversized, Unreadable
-from mcp_media_gateway.transports.server.connections import CONNECT_SECONDS, Connections, chunks_of
-from mcp_media_gateway.transports.server.tls import for_aiohttp
 
 EVENT_STREAM = "text/event-stream"
 SIGN_IN_SECONDS = 300
@@ -51,11 +51,6 @@ class Refused(UpstreamError):
         except Unreadable:
             return None
         return message if isinstance(message.error_code, int) else None
-
-
-def as_url(text: str) -> URL:
-    """As it is written wherever that is possible, since a signature in it may depend on its spelling."""
-    return URL(text, encoded=text.isascii() and text.isprintable() and " " not in text).with_fragment(None)
 
 
 class Remote:
@@ -95,13 +90,19 @@ class Remote:
         """A successful response, not yet read. Raises Refused for any other, UpstreamError for none."""
         merged = {**(_TO_POST if message else _TO_GET), **headers, **self._configured}
         body, url = b"".join(message.parts) if message else None, url or self.url
+        was_taken = False
         for _ in range(_MOST_REDIRECTS):
             response = await self._request(method, url, merged, body)
             if 200 <= response.status < 300:
                 return closing(response)
             with closing(response):
                 if response.status not in _REDIRECTS or "location" not in response.headers:
-                    raise Refused(response, await read_short(response))
+                    refusal = Refused(response, await read_short(response))
+                    # A refusal says that nothing was done, and the request could be sent again for it.
+                    raise UpstreamError(f"took the request, then {refusal}") if was_taken else refusal
+            if response.status == 303 and method != "GET":  # See Other: the answer is to be fetched there
+                method, body, was_taken = "GET", None, True
+                merged.pop("content-type", None)
             if (url := self.within_origin(url, response.headers["location"])) is None:
                 raise UpstreamError(
                     "redirected to another origin, which gets no credentials; set its URL instead"

@@ -1,17 +1,22 @@
 """JWTs, checked against the keys that their issuer publishes."""
 
+import json
+
 import anyio
-import httpx2
 import jwt
 
 from mcp_media_gateway.config.settings import Auth
+from mcp_media_gateway.errors import UpstreamError
+from mcp_media_gateway.network import download
+from mcp_media_gateway.network.connections import as_url
+from mcp_media_gateway.network.tls import for_aiohttp
 from mcp_media_gateway.telemetry.logs import log
 from mcp_media_gateway.transports.client.http.wire import overloaded
-from mcp_media_gateway.transports.server.tls import trusted
 
 _FRESH_SECONDS = 300
 _SECONDS_BETWEEN_FETCHES = 1
 _FETCH_SECONDS = 5
+_MAX_KEY_SET_BYTES = 4 << 20
 _CLOCK_SKEW_SECONDS = 5
 # Never HS256 or "none": with those, knowing the published key is enough to sign.
 _ALGORITHMS = {
@@ -30,7 +35,7 @@ _FAULTS: dict[type[Exception], str] = {
 class Issuer:
     def __init__(self, auth: Auth) -> None:
         self._auth = auth
-        self._tls = trusted()
+        for_aiohttp()  # a fault in the certificates stops the start, not each request
         self._keys: list[jwt.PyJWK] = []
         self._fetched_at = -float("inf")
         self._fetching = anyio.Lock()
@@ -81,12 +86,13 @@ class Issuer:
         """On failure the keys that are known stay in use."""
         try:
             with anyio.fail_after(_FETCH_SECONDS):
-                async with httpx2.AsyncClient(verify=self._tls) as client:
-                    response = await client.get(self._auth.jwks_url or "")
-            published = jwt.PyJWKSet(response.raise_for_status().json()["keys"]).keys
+                fetched = await download.get(as_url(self._auth.jwks_url or ""), _MAX_KEY_SET_BYTES)
+            published = jwt.PyJWKSet(json.loads(fetched.body)["keys"]).keys
             self._keys = [
                 key for key in published if key.key_type in _ALGORITHMS and key.public_key_use != "enc"
             ]
-        except (httpx2.HTTPError, jwt.PyJWTError, TimeoutError, ValueError, LookupError, TypeError) as error:
+        except UpstreamError as error:
+            log("error", "keys not fetched", cause=f"the issuer {error}")
+        except (jwt.PyJWTError, TimeoutError, ValueError, LookupError, TypeError) as error:
             log("error", "keys not fetched", cause=type(error).__name__)
         self._fetched_at = anyio.current_time()

@@ -8,19 +8,37 @@ import ssl
 import urllib.request
 from collections.abc import AsyncGenerator, Mapping
 from contextlib import suppress
+from typing import Any
 
 import aiohttp
+from aiohttp.client_proto import ResponseHandler
 from aiohttp.http_exceptions import ContentEncodingError
 from yarl import URL
 
 from mcp_media_gateway.errors import UpstreamError
-from mcp_media_gateway.transports.server.tls import for_aiohttp
+from mcp_media_gateway.network.tls import for_aiohttp
+from mcp_media_gateway.system.keepalive import keep_alive
 
 CONNECT_SECONDS = 10
 # Idle connections go before the five seconds after which uvicorn and Node close them.
 _IDLE_SECONDS = 4
 _READ_BYTES = 1 << 20
 _HEADER_BYTES = 1 << 16
+
+
+def as_url(text: str) -> URL:
+    """As it is written wherever that is possible, since a signature in it may depend on its spelling."""
+    return URL(text, encoded=text.isascii() and text.isprintable() and " " not in text).with_fragment(None)
+
+
+class _Connector(aiohttp.TCPConnector):
+    """A call may be silent for hours. aiohttp's `socket_factory` would not reach a SOCKS connection."""
+
+    async def _create_connection(self, *arguments: Any, **named: Any) -> ResponseHandler:
+        protocol = await super()._create_connection(*arguments, **named)
+        if protocol.transport:
+            keep_alive(protocol.transport.get_extra_info("socket"))
+        return protocol
 
 
 class Connections:
@@ -44,13 +62,16 @@ class Connections:
         if proxy and proxy.startswith("socks"):
             import aiohttp_socks as socks
 
+            class SocksConnector(_Connector, socks.ProxyConnector):
+                pass
+
             self._errors += socks.ProxyError, socks.ProxyConnectionError, socks.ProxyTimeoutError
-            connector: aiohttp.TCPConnector = socks.ProxyConnector.from_url(
+            connector: aiohttp.TCPConnector = SocksConnector.from_url(
                 proxy.replace("socks5h:", "socks5:", 1), ssl=tls, limit=0, keepalive_timeout=_IDLE_SECONDS
             )
             proxy = None
         else:
-            connector = aiohttp.TCPConnector(ssl=tls, limit=0, keepalive_timeout=_IDLE_SECONDS)
+            connector = _Connector(ssl=tls, limit=0, keepalive_timeout=_IDLE_SECONDS)
         return aiohttp.ClientSession(
             connector=connector,
             proxy=proxy,
