@@ -188,7 +188,7 @@ def test_subscriptions_are_one_standing_request(tmp_path):
     described = {"supportedVersions": [STATELESS], "capabilities": {"resources": {"subscribe": True}}}
     methods = {
         "server/discover": [sending(tmp_path, reply(described))],
-        "subscriptions/listen": [sending(tmp_path, acknowledged(["a"]))],
+        "subscriptions/listen": [sending(tmp_path, acknowledged(["a", "b"]))],
     }
     with Run(tmp_path, target=["--", *ONLY, *scripted(tmp_path, methods=methods)]) as gateway:
 
@@ -204,6 +204,10 @@ def test_subscriptions_are_one_standing_request(tmp_path):
         eventually(lambda: len(received("notifications/cancelled")) == 2)
         ended = [each["params"]["requestId"] for each in received("notifications/cancelled")]
         assert ended == [each["id"] for each in listens[:2]]
+        refused = gateway.ask("resources/subscribe", {"uri": "c"})
+        assert refused["error"]["message"] == "The server has not taken the subscription"
+        eventually(lambda: len(received("notifications/cancelled")) == 3)
+        assert received("notifications/cancelled")[2]["params"]["requestId"] != listens[2]["id"]
         gateway.start("notify", script=[sending(tmp_path, updated)])
         assert gateway.receive()["params"]["_meta"] == {}
         gateway.start("die", script=[["exit", 1]])

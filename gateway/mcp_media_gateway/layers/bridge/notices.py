@@ -30,7 +30,7 @@ class Notices:
             if rawjson.open_object(capabilities, kind).get("listChanged") is True:
                 self._lists[f"{kind}ListChanged"] = True
         async with self._changing:
-            await self._listen_anew()
+            await self._listen_for(set())
 
     async def follow(self, uri: str | None, *, wanted: bool) -> tuple[Code, str] | None:
         """Subscribe to a resource, or unsubscribe. Returns the error, if there is one."""
@@ -40,23 +40,27 @@ class Notices:
                 return Code.INVALID_PARAMS, cause
             if uri is None or wanted == (uri in self._uris):
                 return None
-            self._uris ^= {uri}
-            await self._listen_anew()
-            if wanted and not rawjson.items(self._granted.get(_URIS)):
-                self._uris.remove(uri)
+            if not await self._listen_for(self._uris ^ {uri}):
                 return Code.METHOD_NOT_FOUND, "The server has not taken the subscription"
         return None
 
-    async def _listen_anew(self) -> None:
-        """The old subscription ends only once the new one stands, so that no notice falls between them."""
-        before, self._granted, self._acknowledged = self._listening, {}, anyio.Event()
+    async def _listen_for(self, uris: set[str]) -> bool:
+        """Replace the subscription, unless the server does not grant a URI that is added.
+
+        The old one ends only once the new one stands, so that no notice falls between them.
+        """
+        self._granted, self._acknowledged, listening = {}, anyio.Event(), anyio.CancelScope()
         try:
-            if wanted := self._lists | ({_URIS: sorted(self._uris)} if self._uris else {}):
-                self._listening = self._tasks.start(self._listen(wanted, self._acknowledged))
+            if wanted := self._lists | ({_URIS: sorted(uris)} if uris else {}):
+                listening = self._tasks.start(self._listen(wanted, self._acknowledged))
                 with anyio.move_on_after(_ACKNOWLEDGE_SECONDS):
                     await self._acknowledged.wait()
         finally:
-            before.cancel()
+            granted = set(map(rawjson.string, rawjson.items(self._granted.get(_URIS)) or ()))
+            if is_granted := uris - self._uris <= granted:
+                self._uris, self._listening, listening = uris, listening, self._listening
+            listening.cancel()
+        return is_granted
 
     async def _listen(self, wanted: Object, settled: anyio.Event) -> None:
         pause = _SHORTEST_PAUSE_SECONDS
