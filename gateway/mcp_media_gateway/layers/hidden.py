@@ -5,19 +5,22 @@ from mcp_media_gateway.peers import Event
 from mcp_media_gateway.protocol import rawjson
 from mcp_media_gateway.protocol.message import Code, Message
 from mcp_media_gateway.protocol.rawjson import Json
+from mcp_media_gateway.system.tasks import Work
 
 
 class Hidden(Layer):
-    async def send(self, message: Message) -> None:
-        if self.pending.conversation.server.hides_tools:
-            refused = {each: names[0] for each in message.each if (names := self._hidden_in(each))}
-            for each, name in refused.items():
-                if each.id is not None:
-                    text = f"Unknown tool: {(rawjson.string(name) or '')[:200]}"
-                    await self.above.receive(Message.error(each.id, Code.INVALID_PARAMS, text))
-            if not message.keep(lambda each: each not in refused):
-                return
-        await self.below.send(message)
+    def send(self, message: Message) -> Work:
+        hides_tools = self.pending.conversation.server.hides_tools
+        return self._send_unless_hidden(message) if hides_tools else self.below.send(message)
+
+    async def _send_unless_hidden(self, message: Message) -> None:
+        refused = {each: names[0] for each in message.each if (names := self._hidden_in(each))}
+        for each, name in refused.items():
+            if each.id is not None:
+                text = f"Unknown tool: {(rawjson.string(name) or '')[:200]}"
+                await self.above.receive(Message.error(each.id, Code.INVALID_PARAMS, text))
+        if message.keep(lambda each: each not in refused):
+            await self.below.send(message)
 
     def _hidden_in(self, message: Message) -> list[Json]:
         if "tools/call" not in map(rawjson.string, _in_any_case(message.body, "method")):
@@ -29,13 +32,13 @@ class Hidden(Layer):
         name = rawjson.string(node)
         return name is None or self.pending.conversation.server.policy_for(name).hidden
 
-    async def receive(self, event: Event) -> None:
+    def receive(self, event: Event) -> Work:
         if self.pending.conversation.server.hides_tools and isinstance(event, Message):
             for each in event.each:
                 request = self.pending.requests.get(each.id)  # a resumed stream's answer has none
                 if request is None or request.call.method == "tools/list":
                     self._filter(each)
-        await self.above.receive(event)
+        return self.above.receive(event)
 
     def _filter(self, answer: Message) -> None:
         result = rawjson.open_object(answer.body, "result")
