@@ -13,6 +13,7 @@ from mcp_media_gateway.layers.merge import addresses, names
 from tests import samples
 from tests.harness import (
     GATEWAY,
+    REVISIONS,
     SERVERS,
     STATELESS,
     Run,
@@ -159,6 +160,71 @@ def test_one_older_server_sends_the_client_to_the_handshake(tmp_path):
         assert eventually(lambda: (each := run.receive()).get("id") == id and each)["result"]["content"]
 
 
+def test_an_unknown_revision_is_refused_with_those_that_are_known(gateway):
+    meta = {"io.modelcontextprotocol/protocolVersion": "2099-01-01"}
+    meta["io.modelcontextprotocol/clientCapabilities"] = {}
+    with Web(gateway.url, STATELESS) as web:
+        for method in ("tools/list", "server/discover", "subscriptions/listen"):
+            headers = {"mcp-protocol-version": "2099-01-01", "mcp-method": method}
+            answer = web.http.post(gateway.url, json=request(1, method, {"_meta": meta}), headers=headers)
+            error = answer.json()["error"]
+            assert (answer.status_code, error["code"]) == (400, -32022)
+            assert error["data"] == {"supported": list(REVISIONS[::-1]), "requested": "2099-01-01"}
+
+
+@pytest.mark.parametrize("transport", ["stdio", "http"])
+def test_a_stateless_list_names_the_server_that_needs_a_handshake(tmp_path, transport):
+    refusal = sending(tmp_path, {"jsonrpc": "2.0", "id": "$ID", "error": {"code": -32602, "message": "No"}})
+    with Upstream() as remote:
+        remote.status = 400
+        old = remote.url if transport == "http" else scripted(tmp_path, methods={"tools/list": [refusal]})
+        with merged(tmp_path, revision=STATELESS, well=scripted(tmp_path), old=old) as run:
+            for error in (run.ask("tools/list")["error"] for _ in range(2)):
+                assert (error["code"], 'Server "old"' in error["message"]) == (-32022, True)
+                assert error["data"] == {"supported": list(REVISIONS[-2::-1]), "requested": STATELESS}
+
+
+def test_an_older_server_that_comes_up_later_costs_a_stateless_client_no_other(tmp_path):
+    described = {"server/discover": [sending(tmp_path, reply({"supportedVersions": [STATELESS]}))]}
+    with Upstream() as old:
+        old.status, new = 503, scripted(tmp_path, tools=tools("t"), methods=described)
+        with merged(tmp_path, revision=STATELESS, new=new, old=old.url) as run:
+            assert "result" in run.ask("server/discover")
+            old.status = 400
+            assert [names_in(run.ask("tools/list")) for _ in range(3)] == [["new__t"]] * 3
+            assert any("left out" in line and "old" in line for line in run.log.splitlines())
+
+
+@pytest.mark.parametrize("revision", ["2025-11-25", STATELESS])
+@pytest.mark.parametrize("shows_views", [True, False])
+def test_a_client_finds_a_views_tools_in_the_list_by_their_plain_names(tmp_path, revision, shows_views):
+    def tool(name, **ui):
+        return tools(name)[0] | {"_meta": {"ui": ui, "kept": 1}}
+
+    servers = {
+        "a": [tool("chart", resourceUri="ui://a"), tool("poll", visibility=["app"]), *tools("both", "c__t")],
+        "b": [tool("map", resourceUri="ui://b", visibility=["model"]), *tools("both")],
+        "c": tools("t", "poll"),
+    }
+    servers = {name: scripted(tmp_path, tools=each) for name, each in servers.items()}
+    capabilities = {"extensions": {"io.modelcontextprotocol/ui": {}} if shows_views else {}}
+    with merged(tmp_path, "links.tool=true", revision=None, **servers) as run:
+        meta = {}
+        if revision == STATELESS:
+            meta["io.modelcontextprotocol/protocolVersion"] = revision
+            meta["io.modelcontextprotocol/clientCapabilities"] = capabilities
+        else:
+            run.ask("initialize", initialize() | {"capabilities": capabilities})
+        listed = run.ask("tools/list", {"_meta": meta})["result"]["tools"]
+        aliases = listed[[each["name"] for each in listed].index("read_stored") + 1 :]
+        expected = [tool(name, visibility=["app"]) for name in ("chart", "poll")]
+        assert aliases == (expected if shows_views else [])
+        polled, own = (
+            run.ask("tools/call", {"name": name, "_meta": meta}, REPORT) for name in ("poll", "a__poll")
+        )
+        assert polled["result"]["pid"] == own["result"]["pid"]
+
+
 def test_a_request_reaches_its_owner_or_nobody(tmp_path):
     setup = {"capabilities": {"tools": {}, "resources": {}}, "tools": tools("t")}
     with merged(tmp_path, a=scripted(tmp_path, **setup), b=scripted(tmp_path, **setup)) as run:
@@ -255,21 +321,23 @@ def test_a_server_that_reads_nothing_holds_up_no_other(tmp_path):
 
 
 def test_long_and_odd_names_are_shortened_alike_in_every_process(tmp_path):
-    own = ["x" * 100 + "1", "x" * 100 + "2", "b__c", "c"]
-    servers = {name: scripted(tmp_path, tools=tools(*own)) for name in ("a", "a__b", "my files/ü", "s" * 60)}
+    own = ["x" * 100 + "1", "x" * 100 + "2", "b__c", "c", "c.d", "c_d", "é/ d"]
+    servers = {
+        name: scripted(tmp_path, tools=tools(*own)) for name in ("a", "a__b", "my files/ü", "s" * 60, "a.b")
+    }
     with merged(tmp_path, **servers) as run:
         listed = names_in(run.ask("tools/list"))
-    assert len(set(listed)) == 16
+    assert len(set(listed)) == 35
     assert all(re.fullmatch(r"[\w-]{1,48}", name, re.ASCII) for name in listed)
     with merged(tmp_path, **servers) as run:
         reports = [run.ask("tools/call", {"name": name}, REPORT)["result"] for name in listed]
     called = [json.loads(bytes_of({"data": each["received"][-1]}))["params"]["name"] for each in reports]
-    assert (called, len({each["pid"] for each in reports})) == (own * 4, 4)
+    assert (called, len({each["pid"] for each in reports})) == (own * 5, 5)
 
 
 def test_no_two_names_are_shown_alike():
     chance = random.Random(0)
-    words = {"".join(chance.choices("a_ -", k=chance.choice([1, 2, 3, 4, 30]))) for _ in range(150)}
+    words = {"".join(chance.choices("a_ -.", k=chance.choice([1, 2, 3, 4, 30]))) for _ in range(150)}
     assert len({names.shown(names.key_of(one), other) for one in words for other in words}) == len(words) ** 2
 
 

@@ -4,7 +4,7 @@ import json
 import sys
 import time
 
-from tests.harness import STATELESS, eventually, hastened, scripted
+from tests.harness import STATELESS, eventually, hastened, request, scripted
 from tests.layers.test_merge import DEAD, merged, names_in, received, tools
 from tests.servers.threaded import Upstream
 
@@ -86,8 +86,9 @@ def test_many_failed_lists_leave_one_loop_of_retries(tmp_path):
     with Flaky() as server:
         server.code = -32603
         with merged(tmp_path, revision=STATELESS, program=hasty, flaky=server.url, dead=DEAD) as run:
-            for _ in range(20):
-                assert listed(run) == []
+            lists = (request(id, "tools/list", revision=STATELESS) for id in range(20))
+            run.send("\n".join(map(json.dumps, lists)).encode())
+            assert [names_in(run.receive()) for _ in range(20)] == [[]] * 20
             began, before = time.monotonic(), len(server.received)
             eventually(lambda: len(server.received) >= before + 6)
             assert time.monotonic() - began > 0.7

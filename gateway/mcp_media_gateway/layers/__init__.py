@@ -8,7 +8,8 @@
     reconnect   the connection to the server, and a new one after a loss, with `server_requests`
 
 `pending` is the relay that a transport sees, and each of the others is a `layer` below it.
-`merge` is a relay made of one such stack for each server. `subscribing` bounds what they hold.
+`merge` is a relay made of one such stack for each server. Both keep their open `requests` in one kind of
+table, and `replay` a session at a server that has not seen it. `subscribing` bounds what they hold.
 Nothing here imports a transport: both sides meet in `peers`.
 """
 

@@ -6,6 +6,7 @@ listing        one list of one server
 greetings      `initialize` and `server/discover`
 directory      the merged lists, and which server owns a name, a URI or a task
 names          SERVER__NAME
+views          the plain names by which a server's view calls its tools
 addresses      resource URIs, which change only where two servers share one
 questions      what a server asks of the client, and the tasks that the client runs for it
 subscriptions  one `subscriptions/listen`, held at every server

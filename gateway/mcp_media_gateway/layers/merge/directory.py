@@ -1,6 +1,7 @@
 """The merged lists, and the one server that a request is for. A request is never tried on each."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
 
@@ -8,7 +9,7 @@ import anyio
 from msgspec import Raw
 
 from mcp_media_gateway.call import Conversation
-from mcp_media_gateway.layers.merge import addresses, names
+from mcp_media_gateway.layers.merge import addresses, names, views
 from mcp_media_gateway.layers.merge.listing import ALL_LISTS, Listing
 from mcp_media_gateway.layers.merge.member import Member, own_params
 from mcp_media_gateway.media.definitions import fingerprint, has_view
@@ -79,6 +80,17 @@ class Directory:
                     self.show_uri(member, holder, key)
                 listed.append(item)
         return listed + own
+
+    def refusing(self, method: str) -> list[Member]:
+        return [member for member, listing in self._each(method) if listing.is_refused]
+
+    def view_aliases(self) -> list[Object]:
+        """Each tool that a view can call by its plain name, once more under that name."""
+        aliases = []
+        for name, (_, tool) in self._plain_names("tools/list").items():
+            if not (may_be_own_tool(name) or self.known_name("tools/list", name)):
+                aliases.append(views.for_views_only(tool))
+        return aliases
 
     def show_uri(self, member: Member, holder: Object, key: str, *, is_link: bool = False) -> bool:
         """Tells whether it had to change."""
@@ -187,13 +199,17 @@ class Directory:
         """A view calls its server's tools by the names that it was written with."""
         if unlisted := [member for member, listing in self._each(method) if not listing.is_known]:
             await self._gather(method, own_params(request), unlisted)
-        owners = [
-            member
-            for member, listing in self._each(method)
-            if name in listing.originals.values()
-            and (member.server.name == self.unprefixed or any(map(has_view, listing.items)))
-        ]
-        return (owners[0], name) if len(owners) == 1 else None
+        found = self._plain_names(method).get(name)
+        return (found[0], name) if found else None
+
+    def _plain_names(self, method: str) -> dict[str, tuple[Member, Object]]:
+        """The items that can be asked for without a prefix, since only one server can be meant."""
+        owners = defaultdict[str, list[tuple[Member, Object]]](list)
+        for member, listing in self._each(method):
+            is_unprefixed = member.server.name == self.unprefixed
+            for item in listing.items if is_unprefixed else views.callable_tools(listing.items):
+                owners[rawjson.string(item.get("name")) or ""].append((member, item))
+        return {name: found[0] for name, found in owners.items() if len(found) == 1}
 
     async def by_uri(self, uri: str, request: Message) -> tuple[Member, str]:
         if uris.is_stored(uri):
@@ -261,4 +277,4 @@ def _uri_places(method: str, item: Object) -> Iterator[tuple[Object, str]]:
         if "resourceUri" in (ui := dict(rawjson.members(meta.get("ui")) or {})):
             meta["ui"] = ui
             yield ui, "resourceUri"
-        yield from ((meta, key) for key in ("ui/resourceUri", "openai/outputTemplate") if key in meta)
+        yield from ((meta, key) for key in views.URI_KEYS if key in meta)

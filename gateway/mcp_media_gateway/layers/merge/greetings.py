@@ -38,9 +38,8 @@ async def discover(members: Collection[Member], request: Message) -> Message:
     async def probe(member: Member) -> None:
         member.may_be_stateless = True
         answer = await member.ask("server/discover", own_params(request))
-        result = rawjson.open_object(answer.body, "result")
-        if revisions.STATELESS in map(rawjson.string, rawjson.items(result.get("supportedVersions")) or ()):
-            hellos[member.key] = result
+        if _is_stateless(answer):
+            hellos[member.key] = rawjson.open_object(answer.body, "result")
         elif not is_outage(answer):
             member.may_be_stateless, doubtful[:] = False, [member]
             return waiting.cancel()
@@ -59,6 +58,24 @@ async def discover(members: Collection[Member], request: Message) -> Message:
     described = _described({member.key: hellos[member.key] for member in members if member.key in hellos})
     result = {"supportedVersions": [revisions.STATELESS], "_meta": {revisions.META_SERVER: _INFO}}
     return Message.result(request.id, result | described | UNCACHED)
+
+
+def _is_stateless(discovered: Message) -> bool:
+    versions = rawjson.open_object(discovered.body, "result").get("supportedVersions")
+    return revisions.STATELESS in map(rawjson.string, rawjson.items(versions) or ())
+
+
+async def needs_handshake(member: Member, request: Message) -> bool:
+    """Whether a server that has refused this stateless request is of the older generation."""
+    with patience():
+        answer = await member.ask("server/discover", own_params(request))
+        return not (_is_stateless(answer) or is_outage(answer))
+    return True
+
+
+def unsupported(request: Message, text: str, supported: Collection[str]) -> Message:
+    data = {"supported": list(supported), "requested": (request.stateless_revision or "")[:200]}
+    return Message.error(request.id, Code.UNSUPPORTED_VERSION, text, data)
 
 
 def _described(hellos: dict[str, Object]) -> Object:

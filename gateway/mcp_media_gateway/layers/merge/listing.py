@@ -48,6 +48,13 @@ class Listing:
             cause = "it has failed" if member.is_failing or self.refusal else "no answer in time"
             log("warning", "left out", server=member.server.name, method=self._method, cause=cause)
 
+    @property
+    def is_refused(self) -> bool:
+        """Whether the server has objected to the request itself, as one that needs a handshake does."""
+        if self.refusal and self.refusal.code == Code.UPSTREAM_FAILED:
+            return "HTTP 400" in self.refusal.text
+        return self.refusal is not None and self.refusal.code != Code.INTERNAL_ERROR
+
     def _deadline(self) -> float:
         """Some clients never list again, so a first copy is waited for as long as the server may start."""
         is_late = self._is_slow or self._member.is_starting

@@ -191,8 +191,6 @@ class Member(Client):
 
     async def refusal(self, id: Id | None) -> Message | None:
         """Waits for the handshake, and gives the error for this request if there is none."""
-        if self.is_ready:
-            return None
         before = self._failure
         self.retry_now()
         with anyio.move_on_after(START_SECONDS):

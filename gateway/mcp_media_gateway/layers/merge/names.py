@@ -12,6 +12,7 @@ NAMED_LISTS = ("tools/list", "prompts/list")
 _LONGEST = 48
 _KEPT_OF_KEY = 16
 _SHORTENED = re.compile(r"_[0-9a-f]{8}\Z")
+_REFUSED_BY_MODEL_APIS = re.compile(r"[^A-Za-z0-9_-]")
 _RELATED_TASK = "io.modelcontextprotocol/related-task"
 
 
@@ -21,15 +22,18 @@ def _digest(text: str) -> str:
 
 def key_of(server: str) -> str:
     """The server's name, unless a tool's name cannot hold it or it would blur the separator."""
-    if re.fullmatch(r"[A-Za-z0-9.-]+(_[A-Za-z0-9.-]+)*", server):
+    if re.fullmatch(r"[A-Za-z0-9-]+(_[A-Za-z0-9-]+)*", server):
         return server
     return "-".join([*(re.findall(r"[A-Za-z0-9]+", server) or ["server"]), _digest(server)[:6]])
 
 
 def shown(key: str, name: str, method: str = "tools/list") -> str:
-    if len(whole := key + SEPARATOR + name) <= _LONGEST:
+    """A name that has to change ends in a hash, which keeps it apart from any other."""
+    whole = key + SEPARATOR + name
+    safe = _REFUSED_BY_MODEL_APIS.sub("_", name) if method == "tools/list" else name
+    if safe == name and len(whole) <= _LONGEST:
         return whole
-    return f"{(key[:_KEPT_OF_KEY] + SEPARATOR + name)[: _LONGEST - 9]}_{_digest(whole)[:8]}"
+    return f"{(key[:_KEPT_OF_KEY] + SEPARATOR + safe)[: _LONGEST - 9]}_{_digest(whole)[:8]}"
 
 
 def may_be_shortened(name: str, key: str) -> bool:

@@ -7,7 +7,7 @@ import anyio
 from mcp_media_gateway.call import Call, Conversation, agreed_revision
 from mcp_media_gateway.errors import UpstreamError
 from mcp_media_gateway.layers import subscribing
-from mcp_media_gateway.layers.merge import greetings
+from mcp_media_gateway.layers.merge import greetings, views
 from mcp_media_gateway.layers.merge.directory import Directory, Unroutable
 from mcp_media_gateway.layers.merge.listing import ALL_LISTS
 from mcp_media_gateway.layers.merge.member import KINDS, Member, Way, own_params, patience
@@ -16,12 +16,13 @@ from mcp_media_gateway.layers.replay import Replay
 from mcp_media_gateway.layers.requests import OpenRequest, OpenRequests
 from mcp_media_gateway.media.listings import READ_STORED
 from mcp_media_gateway.peers import Client, Connect, Event, Failed, Relay, guarded
-from mcp_media_gateway.protocol import rawjson, uris
+from mcp_media_gateway.protocol import rawjson, revisions, uris
 from mcp_media_gateway.protocol.message import Code, Id, Message, as_id
 from mcp_media_gateway.protocol.rawjson import Json, Object
 
 _LOOK_SECONDS = 0.05
 _FITS_ANY_PIPE = 2048
+_REVISIONS = (revisions.STATELESS, *reversed(revisions.WITH_HANDSHAKE))
 
 
 class Merger:
@@ -68,6 +69,7 @@ class Merge(OpenRequests[_Request]):
         self._replay = Replay()
         self._greeted: anyio.Event | None = None
         self._confirmed = anyio.Event()
+        self._has_offered_stateless = False
         merger.relays.add(self)
         self.follow()
 
@@ -167,8 +169,8 @@ class Merge(OpenRequests[_Request]):
         if 0 < limit < len(message.source or b""):
             text = f"The message is larger than limits.incoming_bytes ({limit:,})"
             return Message.error(message.id, Code.TOO_LARGE, text)
-        needs_no_server = uris.is_stored(request.uri or "") or request.name == READ_STORED
-        refusal = None if needs_no_server else await member.refusal(message.id)
+        goes_on = member.is_ready or uris.is_stored(request.uri or "") or request.name == READ_STORED
+        refusal = None if goes_on else await member.refusal(message.id)
         if self._directory.members.get(member.key) is not member:
             return Message.failure(message.id, member.server.name, "has just been removed or changed")
         return refusal
@@ -184,19 +186,20 @@ class Merge(OpenRequests[_Request]):
     async def _own_answer(self, request: Message) -> Message | None:
         method, result = request.method, dict[str, Json]()
         self.began = self.began or anyio.current_time()
+        if (revision := request.stateless_revision) is not None and revision not in _REVISIONS:
+            return greetings.unsupported(request, "Unsupported protocol version", _REVISIONS)
         if method in ALL_LISTS:
-            if rawjson.string(request.params.get("cursor")):
-                raise Unroutable("Unknown cursor: the merged list has one page")
-            result = {ALL_LISTS[method]: await self._directory.listing(method, own_params(request))}
-            result |= greetings.UNCACHED if request.stateless_revision else {}
-        elif method == "initialize":
+            return await self._list(request, method)
+        if method == "initialize":
             self._greeted = greeted = anyio.Event()
             try:
                 result = await self._initialize(request)
             finally:
                 greeted.set()
         elif method == "server/discover":
-            return await greetings.discover(list(self._directory.members.values()), request)
+            answer = await greetings.discover(list(self._directory.members.values()), request)
+            self._has_offered_stateless = "result" in answer.body
+            return answer
         elif method == "subscriptions/listen":
             if len(self._subscriptions) >= subscribing.MOST:
                 raise Unroutable(f"A client can hold {subscribing.MOST:,} subscriptions at most")
@@ -205,13 +208,28 @@ class Merge(OpenRequests[_Request]):
                 await subscription.run()
             finally:
                 self._subscriptions.remove(subscription)
-        elif method == "logging/setLevel" and not request.stateless_revision:
+        elif method == "logging/setLevel" and not revision:
             self._replay.remember(method, request.params)
             for member in self._directory.members.values():
                 member.set_level(self._replay.level)
-        elif method != "ping" or request.stateless_revision:
+        elif method != "ping" or revision:
             return None
         return Message.result(request.id, result)
+
+    async def _list(self, request: Message, method: str) -> Message:
+        if rawjson.string(request.params.get("cursor")):
+            raise Unroutable("Unknown cursor: the merged list has one page")
+        listed = await self._directory.listing(method, own_params(request))
+        if method == "tools/list" and views.are_shown_by(Call(self.conversation, _ask_nobody, request)):
+            listed += self._directory.view_aliases()
+        if not request.stateless_revision:
+            return Message.result(request.id, {ALL_LISTS[method]: listed})
+        # A client that was offered this revision has settled on it, and an error would cost it every server.
+        for member in () if self._has_offered_stateless else self._directory.refusing(method):
+            if await greetings.needs_handshake(member, request):
+                text = f'Server "{member.server.name}" does not speak {revisions.STATELESS}: send initialize'
+                return greetings.unsupported(request, text, _REVISIONS[1:])
+        return Message.result(request.id, {ALL_LISTS[method]: listed} | greetings.UNCACHED)
 
     async def _initialize(self, request: Message) -> Object:
         conversation = self.conversation
