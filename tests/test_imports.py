@@ -32,6 +32,7 @@ FORBIDDEN = {
     f"{GATEWAY}.protocol": (*RELAYING, *own("media", "config", "store"), "gateway_codecs"),
     f"{GATEWAY}.system": (*own("protocol", "config"), *MESSAGES),
     f"{GATEWAY}.config": MESSAGES,
+    f"{GATEWAY}.network": MESSAGES,
     f"{GATEWAY}.store": MESSAGES,
     f"{GATEWAY}.workers": (*MESSAGES, *DECODERS),
     f"{GATEWAY}.media": (*RELAYING, "mcp", *DECODERS),
