@@ -1,10 +1,13 @@
 """What a coding session gets all day: logs, source, manifests and notebooks."""
 
+import io
 import json
 import random
 
-from tests.clients.media import SENTENCE, picture, prose
-from tests.samples import b64, noisy
+from PIL import Image
+
+from tests.clients.media import SENTENCE, chart, prose
+from tests.samples import b64, encoded, noisy
 
 
 def log(size):
@@ -57,8 +60,15 @@ def records(count):
     return json.dumps(rows)
 
 
+def small_plot(number):
+    """Of about 5 kB."""
+    drawn = chart(300 + number, 200)
+    drawn.paste(Image.open(io.BytesIO(noisy("PNG", 32, 32, number))))
+    return encoded(drawn, "PNG")
+
+
 def notebook():
-    plots = (b64(picture("PNG", 300 + n, 200, grain=1)) for n in range(10))
+    plots = (b64(small_plot(n)) for n in range(10))
     cells = [
         {"source": [f"plot({n})"], "outputs": [{"data": {"image/png": plot}}]} for n, plot in enumerate(plots)
     ]

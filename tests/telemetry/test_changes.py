@@ -14,11 +14,7 @@ from tests.web import Web
 
 
 def test_every_kind_has_a_cause_and_plain_words():
-    files = (
-        file
-        for file in Path(media.__file__).parent.rglob("*.py")
-        if file.name != "text.py" or file.parent.name != "convert"
-    )
+    files = Path(media.__file__).parent.rglob("*.py")
     calls = (
         node
         for file in files
@@ -28,7 +24,7 @@ def test_every_kind_has_a_cause_and_plain_words():
     kinds = {
         call.args[0].value
         for call in calls
-        if ast.unparse(call.func).endswith((".record", "Outcome")) and isinstance(call.args[0], ast.Constant)
+        if ast.unparse(call.func).endswith((".record", "View")) and isinstance(call.args[0], ast.Constant)
     }
     assert {"relabel", "stills"} <= kinds <= CAUSES.keys()
     assert CAUSES.keys() - WORDS.keys() == {*TO_TOOL_LISTS, "substitute", "restore", "refuse"}

@@ -11,7 +11,7 @@ P = ParamSpec("P")
 T = TypeVar("T")
 
 if TYPE_CHECKING:
-    from gateway_codecs import archives, audio, documents, html, images, mail, speech, video
+    from gateway_codecs import archives, audio, documents, html, images, mail, speech, tables, video
 else:
 
     class _Names(str):
@@ -25,11 +25,23 @@ else:
     images = _Names("gateway_codecs.images")
     mail = _Names("gateway_codecs.mail")
     speech = _Names("gateway_codecs.speech")
+    tables = _Names("gateway_codecs.tables")
     video = _Names("gateway_codecs.video")
 
-__all__ = ["archives", "audio", "documents", "html", "images", "in_worker", "mail", "speech", "video"]
+__all__ = [
+    "archives",
+    "audio",
+    "documents",
+    "html",
+    "images",
+    "in_worker",
+    "mail",
+    "speech",
+    "tables",
+    "video",
+]
 
-# Every function that runs in a worker, and the type that its answer is decoded to.
+# Every codec that runs in a worker, and the type that its answer is decoded to.
 ANSWER_TYPES: dict[str, object] = {
     "gateway_codecs.archives.decompress": bytes,
     "gateway_codecs.archives.listing": types.Document,
@@ -38,7 +50,9 @@ ANSWER_TYPES: dict[str, object] = {
     "gateway_codecs.audio.convert": types.Sound,
     "gateway_codecs.audio.probe": types.AudioFacts,
     "gateway_codecs.documents.extract": types.Document,
+    "gateway_codecs.documents.picture": types.Picture,
     "gateway_codecs.documents.show": types.Picture,
+    "gateway_codecs.documents.unpack": tuple[types.Unpacked, ...],
     "gateway_codecs.html.read": types.Document,
     "gateway_codecs.images.fit": types.Picture,
     "gateway_codecs.images.probe": types.ImageHeader,
@@ -47,10 +61,11 @@ ANSWER_TYPES: dict[str, object] = {
     "gateway_codecs.mail.read": types.Document,
     "gateway_codecs.mail.unpack": tuple[types.Unpacked, ...],
     "gateway_codecs.speech.transcribe": list[types.Utterance],
+    "gateway_codecs.tables.overview": str,
+    "gateway_codecs.tables.query": str,
     "gateway_codecs.video.probe": types.VideoFacts,
     "gateway_codecs.video.still_at": types.Still,
     "gateway_codecs.video.stills": list[types.Still],
-    "mcp_media_gateway.media.structured.schemas.refusals": set[tuple[str | int, ...]],
 }
 
 
@@ -61,9 +76,13 @@ async def in_worker(
 
     Raises CodecError, which is a `workers.NotReady` if the job may succeed on another try.
     """
-    name = function if isinstance(function, str) else f"{function.__module__}.{function.__name__}"
+    name: str
+    if isinstance(function, str):
+        name, answer_type = function, ANSWER_TYPES[function]
+    else:  # one of the gateway's own, whose annotation is at hand
+        name, answer_type = f"{function.__module__}.{function.__name__}", function.__annotations__["return"]
     conversation, seconds = call.conversation, call.policy.limits.transcode_seconds
     result: T = await conversation.services.workers.run(
-        name, ANSWER_TYPES[name], data, seconds, caller=conversation.caller, **named
+        name, answer_type, data, seconds, caller=conversation.caller, **named
     )
     return result

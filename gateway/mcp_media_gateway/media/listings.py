@@ -36,6 +36,8 @@ def _read_stored_tool(name: str, call: Call) -> Object:
         ("page", _NUMBER, "Page of its text, from 1", True),
         ("last_page", _NUMBER, None, True),
         ("member", _TEXT, "A file inside it", has_documents),
+        ("sql", _TEXT, "One DuckDB SELECT over a table or JSON; the first table is `data`", has_documents),
+        ("picture", _NUMBER, "N of a [Picture N] mark", has_documents and sees),
         ("show", _NUMBER, "Page or frame to see", sees),
         ("tile", _NUMBER, None, sees),
         ("region", _RECTANGLE, "Pixels to zoom in on", sees),

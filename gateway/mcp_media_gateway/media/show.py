@@ -127,7 +127,7 @@ def _fate(shown: Shown, left_out: str | None, client: Client) -> str | None:
 
 async def _with_original(shown: Shown, client: Client, budget: Budget) -> Shown:
     file = shown.file
-    is_lossy = shown.left_out or any(not view.is_exact for view in shown.views)
+    is_lossy = shown.left_out or any(view.offers or not view.is_exact for view in shown.views)
     is_asked_for = file.origin is Origin.STORE or (file.origin is Origin.MEMBER and file.block is not None)
     if not (is_lossy or is_asked_for or _is_offered(file, client)):
         return shown

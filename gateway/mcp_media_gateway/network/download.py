@@ -16,7 +16,6 @@ _HEADERS = {"user-agent": f"{PROGRAM}/{__version__}", "accept-encoding": "gzip, 
 class Download(NamedTuple):
     body: bytearray
     content_type: str | None
-    charset: str | None
 
 
 class Redirect(UpstreamError):
@@ -41,7 +40,7 @@ async def get(url: URL, max_bytes: int) -> Download:
                     body += chunk
                     if len(body) > max_bytes:
                         raise UpstreamError("has content that is too large")
-            return Download(body, response.headers.get("content-type"), response.charset)
+            return Download(body, response.headers.get("content-type"))
     except UsageError as error:
         raise UpstreamError(f"is unreachable: {error}") from None
     finally:

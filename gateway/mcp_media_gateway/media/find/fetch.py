@@ -1,6 +1,5 @@
 """Fetching an http(s) link: only from `links.fetch_hosts`, without credentials, up to a size."""
 
-
 from yarl import URL
 
 from gateway_codecs import charsets, is_text
@@ -35,11 +34,9 @@ async def fetch(uri: str, links: Links, most: int) -> Object:
 
 
 def _contents(fetched: download.Download) -> Object:
-    data, mime, charset = fetched
+    data, mime = fetched
     if not mime:
         return {"blob": Payload.of(data)}
-    if charset and "charset" not in mime.lower():
-        mime += f"; charset={charset}"
     decoded = charsets.decode(bytes(data), mime) if is_text(mime) else None
     if decoded and not decoded.is_guess:
         return {"mimeType": mime, "text": decoded.text}

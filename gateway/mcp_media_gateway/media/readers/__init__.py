@@ -16,6 +16,7 @@ from mcp_media_gateway.media.readers.image import Image
 from mcp_media_gateway.media.readers.mail import Mail
 from mcp_media_gateway.media.readers.reader import Reader
 from mcp_media_gateway.media.readers.speech import Speech
+from mcp_media_gateway.media.readers.table import Table
 from mcp_media_gateway.media.readers.text import Text
 from mcp_media_gateway.media.readers.video import Video
 from mcp_media_gateway.media.values import Budget, File
@@ -30,6 +31,7 @@ READERS: list[Reader] = [
     ARCHIVE,
     Mail(),
     Html(),
+    Table(),
 ]
 
 _ANY = Budget(0, 0, 0)

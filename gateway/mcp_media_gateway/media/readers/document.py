@@ -1,10 +1,20 @@
 """A document becomes its text, with pictures of its scanned pages."""
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 
 from msgspec.structs import replace
 
-from gateway_codecs import CodecError, Document, ImageLimits, Locked, Picture, Region, charsets, sniff
+from gateway_codecs import (
+    CodecError,
+    Document,
+    ImageLimits,
+    Locked,
+    Picture,
+    Region,
+    Unpacked,
+    charsets,
+    sniff,
+)
 from gateway_codecs.labels import DOCUMENT_TYPES, PDF
 from mcp_media_gateway.media import codecs, fate, geometry, notes
 from mcp_media_gateway.media.client import Client
@@ -27,19 +37,20 @@ class Documents(Paged):
         return sniff(head) in DOCUMENT_TYPES or not charsets.looks_like_text(head)
 
     def forms(self, file: File, client: Client) -> Forms:
-        is_drawn = file.type == PDF and client.takes_pictures
-        return (*super().forms(file, client), *([("show", "region")] if is_drawn else []))
+        seen: Forms = (
+            (("picture", "region"), ("show", "region")) if file.type == PDF else (("picture", "region"),)
+        )
+        return (*super().forms(file, client), *(seen if client.takes_pictures else ()))
+
+    def unpacker(self, file: File) -> Callable[..., tuple[Unpacked, ...]] | None:
+        return codecs.documents.unpack if file.type == PDF else None
 
     async def extract(self, file: File, client: Client) -> Document:
         return await client.run(codecs.documents.extract, file)
 
     async def read(self, file: File, client: Client, budget: Budget, args: Args) -> View | None:
-        if args.show or args.region:
-            limits = geometry.limits(client.policy, budget, geometry.tile_edge(client.policy.images))
-            picture = await _page(file, client, args.show or 1, limits, args.area)
-            return View(
-                "document", (picture,), says=(notes.region(picture, f"picture of page {args.show or 1}"),)
-            )
+        if args.picture or args.show or args.region:
+            return await _look(file, client, budget, args)
         if file.block and not budget.left_out and fate.is_read_whole(file, client.policy):
             await _open_only(file, client, budget)
             return None
@@ -58,6 +69,8 @@ class Documents(Paged):
             drawn = list(scans) if len(scans) <= _FEW_SCANS else list(scans)[:1]
             drawn = drawn if opened.size <= budget.text else [number for number in drawn if number == 1]
         view = await super().read(file, client, budget, args)
+        if view and opened.index.pictures and client.takes_pictures and not args.given:
+            view = replace(view, offers=(*view.offers, "picture"))
         if not (view and scans):
             return view
         drawn = drawn[:most]
@@ -75,6 +88,19 @@ class Documents(Paged):
         scans = (await self.open(file, client)).index.scans
         async for batch in super().pages(file, client, first):
             yield batch._replace(remarks=(_unread(scans),) if scans else ())
+
+
+async def _look(file: File, client: Client, budget: Budget, args: Args) -> View:
+    limits = geometry.limits(client.policy, budget, geometry.tile_edge(client.policy.images))
+    if args.picture:
+        picture = await client.run(
+            codecs.documents.picture, file, number=args.picture, limits=limits, region=args.area
+        )
+        return View("document", (picture,), says=(notes.region(picture, f"picture {args.picture}"),))
+    if file.type != PDF:
+        raise ValueError("region needs picture, to say which one")
+    picture = await _page(file, client, args.show or 1, limits, args.area)
+    return View("document", (picture,), says=(notes.region(picture, f"picture of page {args.show or 1}"),))
 
 
 def _unread(scans: dict[int, int]) -> str:

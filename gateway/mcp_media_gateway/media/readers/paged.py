@@ -4,7 +4,7 @@ from collections.abc import AsyncIterator, Callable
 
 from gateway_codecs import Document, Member, Unpacked, charsets, is_text
 from mcp_media_gateway.media.client import Client
-from mcp_media_gateway.media.readers import book, overview
+from mcp_media_gateway.media.readers import book, overview, table
 from mcp_media_gateway.media.readers.book import Book
 from mcp_media_gateway.media.readers.reader import PAGING, Batch, Forms, Reader, wanted
 from mcp_media_gateway.media.unpacked import file_of
@@ -12,6 +12,7 @@ from mcp_media_gateway.media.values import Args, Budget, File, View
 
 SOURCE = "source"
 
+_MAX_COUNTED_BY_EYE = 2000
 _BATCH_BYTES = 2_000_000
 _MAX_SMALL_MEMBER, _MAX_SMALL_MEMBERS, _SMALL_MEMBERS_BYTES = 2000, 20, 4000
 _MEMBER_NOTE_BYTES = 100
@@ -48,38 +49,35 @@ class Paged(Reader):
         return await self._first_view(file, opened, client, budget)
 
     async def _first_view(self, file: File, opened: Book, client: Client, budget: Budget) -> View:
+        """Whole, or an overview."""
         index, is_whole = opened.index, opened.size <= budget.text
-        offers = (
-            ["picture"]
-            if index.pictures and any("picture" in each for each in self.forms(file, client))
-            else []
+        is_table = (
+            opened.size > _MAX_COUNTED_BY_EYE and client.policy.content.documents and table.is_table(file)
         )
         if is_whole:
             text = await opened.span(0, opened.size)
-            says = [f"Below: {self.content}." if text.strip() else "It holds no text."]
+            says, offers = [f"Below: {self.content}." if text.strip() else "It holds no text."], []
         else:
-            text, what = await self.overview(file, opened, client, min(budget.text, overview.MAX_BYTES))
-            has_own_pages = index.extent.startswith((f"{opened.count:,} page", f"{opened.count:,} slide"))
-            length = "" if has_own_pages or opened.count == 1 else f"It takes {opened.count:,} pages. "
-            says = [f"{length}Below: {what}."]
-            offers = ["find", "page", *offers]
+            room = min(budget.text, overview.MAX_BYTES)
+            described = await _as_table(file, opened, client, room) if is_table else None
+            is_table, (text, what) = bool(described), described or await overview.of(opened, room)
+            says, offers = [*_length(opened), f"Below: {what}."], ["find", "page"]
         small = await self._small_members(file, index.members, client, budget.text - len(text.encode()))
         if len(small) < len(index.members):
-            offers = ["member", "find", *offers]
-        if self.has_source and not index.members:
-            says.append(f'member "{SOURCE}" gives it with its markup.' if offers else "")
+            offers += ["find", "member"]
+        if is_table:
+            offers.append("sql")
+        if self.has_source and not (is_whole or index.members):
+            says.append(f'member "{SOURCE}" gives it with its markup.')
         return View(
             self.kind,
             (*filter(str.strip, [text]), *small),
             index.extent,
-            (*filter(None, says), *index.remarks),
+            (*says, *index.remarks),
             tuple(dict.fromkeys(offers)),
             is_exact=is_whole and index.is_original,
             whole_bytes=0 if is_whole else opened.size,
         )
-
-    async def overview(self, file: File, opened: Book, client: Client, room: int) -> tuple[str, str]:
-        return await overview.of(opened, room)
 
     async def _part(self, opened: Book, numbers: range) -> View:
         pages, first, last = await opened.pages(numbers), numbers[0], numbers[-1]
@@ -130,6 +128,19 @@ class Paged(Reader):
         unpacked = await self.unpack(file, tuple(names), client)
         files = (file_of(each) for each in unpacked if not each.error and len(each.data) <= sizes[each.name])
         return [each for each in files if _is_plain_text(each)]
+
+
+async def _as_table(file: File, opened: Book, client: Client, room: int) -> tuple[str, str] | None:
+    sheets = overview.outline(opened.index.outline if len(opened.index.outline) > 1 else [], room // 6)
+    if not (described := await table.described(file, client, room - len(sheets.encode()))):
+        return None
+    return "\n\n".join(filter(None, (sheets, described))), "an overview"
+
+
+def _length(opened: Book) -> list[str]:
+    """How many pages `page` counts, unless the extent has said so."""
+    is_known = opened.index.extent.startswith((f"{opened.count:,} page", f"{opened.count:,} slide"))
+    return [] if is_known or opened.count == 1 else [f"Its text takes {opened.count:,} pages."]
 
 
 def _is_plain_text(file: File) -> bool:

@@ -1,0 +1,63 @@
+"""Tables answer `sql`, and one that is too long to give is described by its columns and a few rows."""
+
+import re
+
+from gateway_codecs import CodecError, charsets, is_text
+from gateway_codecs.labels import DOCUMENT_TYPES, TABLE_TYPES, UNKNOWN_TYPE
+from mcp_media_gateway.media import codecs
+from mcp_media_gateway.media.client import Client
+from mcp_media_gateway.media.readers import overview
+from mcp_media_gateway.media.readers.reader import Forms, Reader
+from mcp_media_gateway.media.values import Args, Budget, File, View
+
+_MAX_ANSWER_BYTES = 12_000
+_OPENS_AS_JSON = re.compile(r'\s*(?:\[\s*[\[{]|\{\s*")')
+
+
+class Table(Reader):
+    is_extra = True
+
+    def accepts(self, file: File, client: Client) -> bool:
+        return client.policy.content.documents and is_table(file)
+
+    def is_needed(self, file: File, client: Client, budget: Budget) -> bool:
+        """Any other table has a text, whose reader gives the first view."""
+        return file.type in TABLE_TYPES - DOCUMENT_TYPES and not is_text(file.mime)
+
+    def forms(self, file: File, client: Client) -> Forms:
+        return (("sql",),)
+
+    async def read(self, file: File, client: Client, budget: Budget, args: Args) -> View:
+        if args.sql:
+            room = min(budget.text, _MAX_ANSWER_BYTES)
+            answer = await client.run(
+                codecs.tables.query, file, sql=args.sql, label=_label(file), max_bytes=room
+            )
+            return View("document", (answer,))
+        room = min(budget.text, overview.MAX_BYTES)
+        text = await client.run(codecs.tables.overview, file, label=_label(file), max_bytes=room)
+        return View("document", (text,), says=("Below: its tables.",), offers=("sql",))
+
+
+def is_table(file: File) -> bool:
+    """Text without a telling label, such as a server's own, counts if it begins as JSON or as rows do."""
+    if file.type in TABLE_TYPES or file.type.endswith("+json"):
+        return True
+    if file.type not in ("text/plain", UNKNOWN_TYPE) or not (head := charsets.preview(file.beginning)):
+        return False
+    lines = [line for line in head.splitlines()[:-1] if line.strip()][-20:]
+    counts = ([line.count(separator) for line in lines] for separator in ",;\t|")
+    has_rows = any(each and 0 not in each and 2 * each.count(each[-1]) > len(each) for each in counts)
+    return has_rows or bool(_OPENS_AS_JSON.match(head))
+
+
+async def described(file: File, client: Client, room: int) -> str | None:
+    """None if it turns out to be no table, or cannot be read as one now."""
+    try:
+        return await client.run(codecs.tables.overview, file, label=_label(file), max_bytes=room)
+    except CodecError:
+        return None
+
+
+def _label(file: File) -> str:
+    return f"{file.type}; charset=utf-8" if file.is_text else file.mime

@@ -1,0 +1,31 @@
+"""The example in docs/extending.md, followed step by step in a copy of the package."""
+
+import os
+import plistlib
+import re
+import shutil
+import textwrap
+from pathlib import Path
+
+import mcp_media_gateway
+from tests.containers import zipped
+from tests.harness import stored_uris
+from tests.media.model import read_stored, under, words
+from tests.samples import blob
+
+PAGE = Path(__file__).parents[2] / "docs/extending.md"
+
+
+def test_one_reader_and_one_row_add_a_kind_of_file(tmp_path):
+    package = shutil.copytree(Path(mcp_media_gateway.__file__).parent, tmp_path / "code/mcp_media_gateway")
+    example = re.search(r"(?s)## A kind of file.*?```python\n(.*?) *```", PAGE.read_text("utf-8"))[1]
+    (package / "media/readers/plist.py").write_text(textwrap.dedent(example))
+    table = package / "media/readers/__init__.py"
+    row = "from mcp_media_gateway.media.readers.plist import Plist\n\nREADERS: list[Reader] = [\n    Plist(),"
+    table.write_text(table.read_text().replace("READERS: list[Reader] = [", row))
+    settings = plistlib.dumps({"keeper": "Ondine"}, fmt=plistlib.FMT_BINARY)
+    with under(tmp_path, "generic", env=os.environ | {"PYTHONPATH": str(tmp_path / "code")}) as gateway:
+        assert '"keeper": "Ondine"' in words(gateway.blocks(blob(settings, None)))
+        assert "the property list is corrupt" in words(gateway.blocks(blob(settings[:20], None)))
+        [uri] = stored_uris(gateway.blocks(blob(zipped({"a.plist": settings}), None)))
+        assert 'member "a.plist"' in words(read_stored(gateway, uri, find="ondine"))

@@ -1,0 +1,179 @@
+"""The server's own text is not ours to improve: it only loses a large file, or its middle."""
+
+import base64
+import gzip
+import json
+
+import pytest
+
+from tests.clients import everyday
+from tests.containers import eml
+from tests.harness import reply, sending, stored_uris
+from tests.media.model import CLIENT_PROFILES, MARKER, call, pictures, read_stored, texts, under, words
+from tests.samples import b64, image, noisy, text
+
+CLAUDE_CODE = {"clientInfo": {"name": "claude-code", "version": "1"}}
+TYPED = [{"name": "typed", "outputSchema": {"type": "object"}}]
+
+
+@pytest.fixture(scope="module")
+def gateways(tmp_path_factory):
+    running = {}
+
+    def of(profile):
+        if profile not in running:
+            running[profile] = under(tmp_path_factory.mktemp(profile), profile, tools=TYPED)
+        return running[profile]
+
+    yield of
+    for gateway in running.values():
+        gateway.__exit__(None)
+
+
+def is_untouched(gateway, result):
+    line = json.dumps(reply(result), indent=0).replace("\n", " ")
+    id = gateway.start("tools/call", {"name": "tool"}, [sending(gateway.folder, line.encode())])
+    return gateway.line().decode() == line.replace('"$ID"', str(id))
+
+
+@pytest.mark.parametrize("profile", sorted(set(CLIENT_PROFILES) - {"local"}))
+def test_everyday_results_leave_byte_for_byte(gateways, profile):
+    made = (everyday.stylesheet, everyday.script_with_source_map, everyday.secret_manifest, everyday.diff)
+    for sent in (*(make() for make in made), everyday.log(45_000)):
+        assert is_untouched(gateways(profile), {"content": [text(sent)]}), sent[:80]
+
+
+@pytest.mark.parametrize(("profile", "is_error", "most"), [("openai", False, 47_900), ("claude", True, 9900)])
+def test_a_cut_keeps_the_last_line_and_falls_between_lines(gateways, profile, is_error, most):
+    log = everyday.log(120_000)
+    [seen] = texts(gateways(profile).through({"content": [text(log)], "isError": is_error}))
+    assert most * 0.9 < len(seen) <= most and seen.endswith(log.splitlines(keepends=True)[-1])
+    assert set(seen.splitlines()) - set(log.splitlines()) == set(MARKER.findall(seen))
+    assert gateways(profile).read_back(*stored_uris(seen)) == log.encode()
+
+
+def test_json_is_cut_between_records(gateways):
+    head, tail = MARKER.split(texts(gateways("openai").blocks(text(everyday.records(3000))))[0])
+    rows = json.loads(head + tail)
+    assert (rows[0]["id"], rows[-1]["id"]) == (0, 2999)
+
+
+@pytest.mark.parametrize("profile", ["generic", "claude-desktop", "text-only"])
+def test_where_the_limit_is_unknown_text_is_cut_past_100_kb_and_data_stays(gateways, profile):
+    assert is_untouched(gateways(profile), {"content": [text(everyday.log(99_000))]})
+    log = everyday.log(400_000)
+    result = gateways(profile).through({"content": [text(log)], "structuredContent": {"result": log}})
+    assert len(words(result)) <= 100_000 and result["structuredContent"] == {"result": log}
+
+
+@pytest.mark.parametrize("profile", ["claude", "gemini", "opencode"])
+def test_text_that_the_client_saves_gains_no_block(gateways, profile):
+    assert is_untouched(gateways(profile), {"content": [text(everyday.page_with_favicon())]})
+    page = f'{everyday.log(70_000)}<img src="data:image/png;base64,{b64(noisy("PNG", 200, 200))}">'
+    [seen] = gateways(profile).blocks(text(page))
+    assert (
+        call(gateways(profile), {"content": seen["text"]}) == {"content": page} != {"content": seen["text"]}
+    )
+
+
+@pytest.mark.parametrize(("profile", "most"), [("claude", 49_000), ("gemini", 39_000), ("opencode", 50_000)])
+def test_a_line_that_the_clients_reader_cannot_page_is_cut_below_its_limit(gateways, profile, most):
+    [seen] = texts(gateways(profile).blocks(text(everyday.records(2100))))
+    assert len(seen) <= most
+    assert "Ondine" in words(read_stored(gateways(profile), *stored_uris(seen), find="lighthouse"))
+
+
+def test_long_data_becomes_text_that_claude_code_can_page(gateways, tmp_path):
+    log = everyday.log(120_000)
+    sent = {"content": [text(log)], "structuredContent": {"result": log}}
+    with under(tmp_path, "claude", client=CLAUDE_CODE, tools=TYPED) as gateway:
+        assert gateway.through(sent, tool="typed") == {"content": [text(log)]}
+    assert gateways("claude").through(sent, tool="typed") == sent  # the SDKs' clients insist on the data
+
+
+def test_an_icon_is_shown_only_where_the_text_holds_little_else(gateways):
+    assert len(pictures(gateways("generic").blocks(text(f"The icon: {everyday.icon(1)}")))) == 1
+    assert is_untouched(gateways("local"), {"content": [text(everyday.stylesheet()[:7000])]})
+
+
+def test_the_limit_on_base64_counts_over_all_the_files_that_are_shown(gateways):
+    result = gateways("claude").blocks(text(sent := everyday.notebook()))
+    assert (len(pictures(result)), len(MARKER.findall(texts(result)[0])), len(words(result)) < 4000) == (
+        10,
+        10,
+        True,
+    )
+    assert call(gateways("claude"), {"content": texts(result)[0]}) == {"content": sent}
+    [cell] = json.loads(sent)["cells"][1:2]
+    assert texts(gateways("claude").blocks(text(json.dumps(cell)))) == [json.dumps(cell)]
+
+
+@pytest.mark.parametrize("profile", ["claude", "openai", "generic"])
+def test_the_copy_of_a_block_never_arrives_as_base64(gateways, profile):
+    block = image(noisy("PNG", 30, 30))
+    result = gateways(profile).through({"content": [block], "structuredContent": {"result": [block]}})
+    assert block in result["content"] and json.dumps(result).count(block["data"]) == 1
+
+
+@pytest.mark.parametrize(
+    ("beside", "name"),
+    [
+        ({"name": "notes.txt"}, "notes.txt"),
+        ({"mimeType": "text/csv"}, "text/csv"),
+        ({"encoding": "base64"}, "text/plain"),
+    ],
+)
+def test_encoded_text_that_is_plainly_a_file_is_labelled_and_given_once(gateways, beside, name):
+    content = "The heron is blue, and the otter is green.\n" * 20
+    sent = json.dumps({"content": base64.encodebytes(content.encode()).decode(), **beside})
+    seen, note, shown, _ = texts(gateways("generic").blocks(text(sent)))
+    assert (len(MARKER.findall(seen)), name in note, shown) == (1, True, content)
+    assert call(gateways("generic"), {"json": seen}) == {"json": sent}
+
+
+def test_a_mail_in_base64_is_read(gateways):
+    raw = base64.urlsafe_b64encode(eml("Invoice für März", "Please pay 4,471.")).decode()
+    said = words(gateways("claude").blocks(text(json.dumps({"raw": raw}))))
+    assert ("Invoice für März" in said, "Please pay 4,471." in said, raw in said) == (True, True, False)
+
+
+def test_a_file_keeps_the_name_that_stands_beside_it(gateways):
+    data = b64(gzip.compress(bytes(noisy("PNG", 99, 99))))
+    for result in (
+        {"content": [text(json.dumps({"filename": "März.png.gz", "data": data}))]},
+        {"content": [text("ok")], "structuredContent": {"filename": "März.png.gz", "data": data}},
+    ):
+        assert "März.png.gz (application/gzip" in words(gateways("gemini").through(result))
+
+
+@pytest.mark.parametrize("data", [{"ok": True}, {}, {"id": 4471}])
+@pytest.mark.parametrize("said", ["The answer is 4471, but the lamp is broken.", everyday.log(5000)])
+def test_words_that_the_data_does_not_hold_reach_claude_code_and_codex(gateways, data, said):
+    sent = {"content": [text(said)], "structuredContent": data}
+    [embedded] = gateways("claude").through(sent)["content"]
+    assert embedded["resource"]["text"] == said
+    assert gateways("openai").through(sent) == {"content": [text(said), text(json.dumps(data))]}
+    assert all(is_untouched(gateways(profile), sent) for profile in ("generic", "gemini", "opencode"))
+
+
+@pytest.mark.parametrize("profile", ["claude", "openai"])
+def test_a_rendering_of_the_data_is_left_alone(gateways, profile):
+    data = {"city": "Porto", "temperatureCelsius": 22, "conditions": "partly cloudy"}
+    for said in (
+        json.dumps(data, indent=2),
+        "City: Porto\nTemperature: 22 celsius\nConditions: partly cloudy",
+    ):
+        assert is_untouched(gateways(profile), {"content": [text(said)], "structuredContent": data})
+    assert is_untouched(gateways(profile), {"content": [text("é\n")], "structuredContent": {"result": "é\n"}})
+    long = {"content": [text(everyday.log(3000))], "structuredContent": {"rows": list(range(2000))}}
+    assert is_untouched(gateways(profile), long)
+
+
+@pytest.mark.parametrize("said", ['[{"id":1}]', " []", "42", '"quoted"', "true"])
+def test_gemini_gets_empty_data_beside_json_that_is_no_object(gateways, said):
+    assert gateways("gemini").through({"content": [text(said)]}) == {
+        "content": [text(said)],
+        "structuredContent": {},
+    }
+    for other in ('{"id":1}', "[INFO] started", "42 rows"):
+        assert is_untouched(gateways("gemini"), {"content": [text(other)]})
