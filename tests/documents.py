@@ -182,8 +182,8 @@ def presentation(slides, members=None):
 
 
 def opendocument_part(xml):
-    names = {"draw": "drawing"} | {
-        name: name for name in ("office", "text", "table", "style", "form", "presentation")
+    names = {"draw": "drawing", "number": "datastyle", "fo": "xsl-fo-compatible", "svg": "svg-compatible"} | {
+        name: name for name in ("office", "text", "table", "style", "form", "presentation", "chart")
     }
     spaces = " ".join(
         f'xmlns:{key}="urn:oasis:names:tc:opendocument:xmlns:{name}:1.0"' for key, name in names.items()
@@ -216,3 +216,44 @@ def epub(chapters, members=None):
     for name, body in chapters.items():
         parts[f"book/{name}.xhtml"] = f'<html xmlns="http://www.w3.org/1999/xhtml"><body>{body}</body></html>'
     return zipped(parts | (members or {}))
+
+
+def coloured(colour, format="PNG"):
+    """A picture of one colour, by which a test knows it again."""
+    file = io.BytesIO()
+    Image.new("RGB", (120, 80), colour).save(file, format)
+    return file.getvalue()
+
+
+DRAWING = " ".join(
+    f'xmlns:{prefix}="{_SCHEMAS}/drawingml/2006/{name}"'
+    for prefix, name in {
+        "c": "chart",
+        "dgm": "diagram",
+        "pic": "picture",
+        "wp": "wordprocessingDrawing",
+        "xdr": "spreadsheetDrawing",
+    }.items()
+)
+ART = f'xmlns:a="{_SCHEMAS}/drawingml/2006/main"'
+
+
+def picture_shape(id, description="", prefix="p"):
+    """The picture that the relation `id` leads to, for a slide or, with another prefix, a text or a sheet."""
+    names = f"<{prefix}:nvPicPr><{prefix}:cNvPr descr={quoteattr(description)}/></{prefix}:nvPicPr>"
+    fill = f'<{prefix}:blipFill><a:blip r:embed="{id}"/></{prefix}:blipFill>'
+    return f"<{prefix}:pic {ART} {DRAWING}>{names}{fill}</{prefix}:pic>"
+
+
+def word_drawing(content):
+    return f"<w:r><w:drawing><wp:inline {ART} {DRAWING}>{content}</wp:inline></w:drawing></w:r>"
+
+
+def sheet_drawing(*contents):
+    """The part, with each content at the cell C4, C5 and so on."""
+    anchors = "".join(
+        f"<xdr:oneCellAnchor><xdr:from><xdr:col>2</xdr:col><xdr:row>{row}</xdr:row></xdr:from>{content}"
+        "</xdr:oneCellAnchor>"
+        for row, content in enumerate(contents, 3)
+    )
+    return f"<xdr:wsDr {ART} {DRAWING} {_R}>{anchors}</xdr:wsDr>"

@@ -1,5 +1,6 @@
 """The least that makes a doc, an xls, an xlsb or a ppt, after [MS-CFB] and each one's specification."""
 
+from hashlib import md5
 from itertools import accumulate
 from struct import pack, pack_into
 
@@ -30,23 +31,48 @@ def compound(streams):
     return header.ljust(512, b"\xff") + allocation + b"".join(entries).ljust(512, b"\0") + sectors
 
 
-def doc(plain, marked, flags=0, mark=DELETED, encoding="utf-16-le"):
-    """One paragraph, of which the second part has a property."""
+def art(kind, body=b"", instance=0, version=0):
+    """A record of a drawing or a ppt. Version 15 makes it a container."""
+    return pack("<HHI", instance << 4 | version, kind, len(body)) + body
+
+
+def picture_store(*pictures):
+    blips = (art(0xF01E, md5(each).digest() + b"\xff" + each, 0x6E0) for each in pictures)
+    return art(0xF000, b"".join(art(0xF007, bytes(36) + blip) for blip in blips), version=15)
+
+
+def art_shape(id, picture=0, description="", more=b""):
+    words = description.encode("utf-16-le")
+    properties = art(0xF00B, pack("<HIHI", 0x4104, picture, 0x8381, len(words)) + words, 2)
+    return art(0xF004, art(0xF00A, pack("<II", id, 0)) + properties + more, version=15)
+
+
+def art_drawing(*shapes, rules=b""):
+    return art(0xF002, art(0xF003, b"".join(shapes), version=15) + rules, version=15)
+
+
+def doc(plain, marked, flags=0, mark=DELETED, encoding="utf-16-le", structures=(), data=b"", version=0xC1):
+    """One paragraph, of which the second part has a property. `structures` go by their header field."""
     main, text = bytearray(4096), f"{plain}{marked}\r".encode(encoding)
     width = len("a".encode(encoding))
-    cut, end, count = 1024 + width * len(plain), 1024 + len(text), len(text) // width
-    pack_into("<HH6xH", main, 0, 0xA5EC, 0xC1, flags)
+    cut, end, count = 1024 + len(plain.encode(encoding)), 1024 + len(text), len(text) // width
+    pack_into("<HH6xH", main, 0, 0xA5EC, version, flags)
     for at, size in ((0x20, 14), (0x3E, 22), (0x98, 93)):
         pack_into("<H", main, at, size)
     pack_into("<I", main, 0x4C, count)
     main[1024:end] = text
-    pack_into("<4I3B", main, 2048, 1024, cut, end - width, end, 0, 250, 0)
-    main[2548 : 2549 + len(mark)], main[2559] = bytes([len(mark)]) + mark, 3
-    start = 1024 if width == 2 else 1 << 30 | 2048
+    pack_into("<4I3B", main, 2048, 1024, cut, end - width, end, 0, 240, 0)
+    main[2528 : 2529 + len(mark)], main[2559] = bytes([len(mark)]) + mark, 3
+    start, table = 1024 if width == 2 else 1 << 30 | 2048, b""
     formatting, pieces = pack("<3I", 1024, end, 4), pack("<B3IHIH", 2, 16, 0, count, 0, start, 0)
-    pack_into("<II", main, 0xFA, 0, len(formatting))
-    pack_into("<II", main, 0x1A2, len(formatting), len(pieces))
-    return compound({"WordDocument": bytes(main), "0Table": formatting + pieces})
+    for at, content in {0xFA: formatting, 0x1A2: pieces, **dict(structures)}.items():
+        pack_into("<II", main, at, len(table), len(content))
+        table += content
+    return compound({"WordDocument": bytes(main), "0Table": table} | ({"Data": data} if data else {}))
+
+
+def xls_record(kind, body=b""):
+    return pack("<HH", kind, len(body)) + body
 
 
 def _runs(pieces, font):
@@ -74,14 +100,26 @@ def _string_records(strings, room):
     return records
 
 
-def xls(numbers, hidden_row, is_locked=False, strings=(), room=1000):
-    """A column of numbers on a sheet named Old, then one of strings, whose every other piece is raised."""
+def xls(
+    numbers,
+    hidden_row,
+    is_locked=False,
+    strings=(),
+    room=1000,
+    *,
+    shared=b"",
+    own=b"",
+    name="Workbook",
+    version=0x600,
+):
+    """A column of numbers on a sheet named Old, then one of strings, whose every other piece is raised.
 
-    def record(kind, body=b""):
-        return pack("<HH", kind, len(body)) + body
+    `shared` and `own` are more records, of the workbook and of the sheet.
+    """
+    record = xls_record
 
     def begin(kind):
-        return record(0x809, pack("<HH12x", 0x600, kind))
+        return record(0x809, pack("<HH12x", version, kind))
 
     def book(start):
         password = record(0x2F, pack("<3H", 1, 1, 1) + bytes(48)) * is_locked
@@ -93,19 +131,20 @@ def xls(numbers, hidden_row, is_locked=False, strings=(), room=1000):
             begin(5)
             + password
             + fonts
+            + shared
             + table
-            + record(0x85, pack("<IHBB", start, 0, 3, 0) + b"Old")
+            + record(0x85, pack("<IHB", start, 0, 3) + (b"\0Old" if version == 0x600 else b"Old"))
             + record(0x0A)
         )
 
     cells = b"".join(record(0x203, pack("<3Hd", row, 0, 0, number)) for row, number in enumerate(numbers))
     cells += b"".join(record(0xFD, pack("<3HI", n, 1, 0, n)) for n in range(len(strings)))
-    sheet = begin(0x10) + record(0x208, pack("<H10xI", hidden_row - 1, 0x20)) + cells + record(0x0A)
-    return compound({"Workbook": book(len(book(0))) + sheet})
+    sheet = begin(0x10) + record(0x208, pack("<H10xI", hidden_row - 1, 0x20)) + cells + own + record(0x0A)
+    return compound({name: book(len(book(0))) + sheet})
 
 
-def xlsb(pieces):
-    """One string on a sheet named New. Its every other piece is raised."""
+def xlsb(pieces, number=None):
+    """One string on a sheet named New. Its every other piece is raised. `number` adds a percentage."""
 
     def record(kind, body=b""):
         return b"".join(bytes([n] if n < 128 else [n % 128 + 128, n >> 7]) for n in (kind, len(body))) + body
@@ -115,6 +154,8 @@ def xlsb(pieces):
 
     string = b"\1" + wide("".join(pieces)) + pack("<I", len(pieces)) + _runs(pieces, 1)
     cells = record(0, bytes(17)) + record(7, bytes(12))
+    cells += b"" if number is None else record(5, pack("<IId", 1, 1, number))
+    styles = record(0x269, pack("<I", 2)) + record(47, bytes(16)) + record(47, pack("<HH12x", 0, 9))
     book = record(0x9C, bytes(8) + wide("r1") + wide("New")) + record(0x90) + record(0x9D) + record(0x84)
     fonts = record(43, bytes(25)) + record(43, pack("<6xH17x", 1))
     return zipped(
@@ -125,19 +166,26 @@ def xlsb(pieces):
             "xl/_rels/workbook.bin.rels": relations(("worksheet", "worksheets/1.bin")),
             "xl/worksheets/1.bin": record(0x94, bytes(16)) + record(0x91) + cells + record(0x92),
             "xl/sharedStrings.bin": record(0x9F, pack("<II", 1, 1)) + record(19, string),
-            "xl/styles.bin": fonts + record(0x269, bytes(4)),
+            "xl/styles.bin": fonts + styles,
         }
     )
 
 
-def ppt(slides):
-    def record(kind, body, version=0):
-        return pack("<HHI", version, kind, len(body)) + body
-
+def ppt(slides, drawings=(), store=b""):
+    """A title for each slide, and for the first ones a drawing."""
     texts = b"".join(
-        record(1011, pack("<5I", 2 + n, 0, 1, 256 + n, 0))
-        + record(3999, pack("<I", 1))
-        + record(4000, text.encode("utf-16-le"))
+        art(1011, pack("<5I", 2 + n, 0, 1, 256 + n, 0))
+        + art(3999, pack("<I", 0))
+        + art(4000, text.encode("utf-16-le"))
         for n, text in enumerate(slides)
     )
-    return compound({"PowerPoint Document": record(1000, record(4080, texts, 15), 15)})
+    objects = [art(1000, art(1035, store, version=15) + art(4080, texts, version=15), version=15)]
+    objects += (
+        art(1006, art(1036, b"".join(drawings[n : n + 1]), version=15), version=15)
+        for n in range(len(slides))
+    )
+    *places, end = accumulate(map(len, objects), initial=0)
+    directory = art(6002, pack(f"<{1 + len(places)}I", len(places) << 20 | 1, *places))
+    edit = art(4085, pack("<8x3I8x", 0, end, 1))
+    user = art(4086, pack("<3I", 20, 0xE391C05F, end + len(directory)) + bytes(12))
+    return compound({"PowerPoint Document": b"".join(objects) + directory + edit, "Current User": user})

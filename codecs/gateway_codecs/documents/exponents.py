@@ -1,7 +1,7 @@
-"""Raised numbers in doc, xls and xlsb, of which their libraries say nothing.
+"""Raised numbers in xls and xlsb, of which their library says nothing.
 
-Text of one byte a character has no room for a superscript. So a doc or an xls that has any is read a second
-time with them masked, and the two readings differ just there.
+Text of one byte a character has no room for a superscript. So an xls that has any is read a second time with
+them masked, and the two readings differ just there.
 """
 
 import re
@@ -9,13 +9,13 @@ import struct
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
+from functools import lru_cache
 from itertools import accumulate, groupby, pairwise
 
 from ..containers import little_endian
 from . import notation
 
 _MASK = "x"
-_BETWEEN_MARKS = re.compile(r"[^\x07-\x15]+")  # those of cells, paragraphs and fields
 # [MS-XLS] 2.5.293, and [MS-XLSB] 2.3.2
 _WIDE, _PHONETIC, _RICH = 1, 4, 8
 _XLSB_STRING, _XLSB_FONT = 19, 43
@@ -31,14 +31,10 @@ def masked(stream: bytes, raised: Iterable[slice]) -> bytes:
 def _masked_run(run: bytes) -> bytes:
     """It is in UTF-16 or in Windows-1252, and a number in one is no number in the other."""
 
-    def mask(found: re.Match[str]) -> str:
-        text = found[0].replace("\x96", "-")
-        return found[0] if notation.raised(text) == text else re.sub("[^ ,]", _MASK, text)
-
-    for encoding in ("utf-16-le", "latin-1"):
+    for encoding in ("utf-16-le", "cp1252"):
         with suppress(UnicodeError):
-            if (changed := _BETWEEN_MARKS.sub(mask, run.decode(encoding)).encode(encoding)) != run:
-                return changed
+            if notation.raised(text := run.decode(encoding)) != text:
+                return re.sub("[^ ,]", _MASK, text).encode(encoding)
     return run
 
 
@@ -124,10 +120,18 @@ def raised_xlsb(strings: bytes, styles: bytes) -> bytes:
 
 
 def _xlsb_records(part: bytes, wanted: int) -> Iterator[int]:
-    """Where the body of each begins. A kind and a size come before it, in seven bits a byte."""
+    return (span.start for kind, span in xlsb_records(part) if kind == wanted)
+
+
+def xlsb_records(part: bytes) -> Iterator[tuple[int, slice]]:
+    """The kind of each, and where its body is. A kind and a size come before it, in seven bits a byte."""
     at, header = 0, re.compile(rb"([\x80-\xff]?[\0-\x7f])([\x80-\xff]{0,3}[\0-\x7f])")
     while found := header.match(part, at):
-        kind, size = (sum((byte & 0x7F) << 7 * n for n, byte in enumerate(field)) for field in found.groups())
-        if kind == wanted:
-            yield found.end()
+        kind, size = map(_seven_bits, found.groups())
         at = found.end() + size
+        yield kind, slice(found.end(), at)
+
+
+@lru_cache(maxsize=1024)
+def _seven_bits(field: bytes) -> int:
+    return sum((byte & 0x7F) << 7 * n for n, byte in enumerate(field))

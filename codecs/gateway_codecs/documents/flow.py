@@ -9,7 +9,7 @@ from itertools import groupby
 import anydoc
 from anydoc import Block, Inline
 
-from ..types import Damaged, Document, Locked, TooLarge, Unsupported
+from ..types import Damaged, Document, Heading, Locked, TooLarge, Unsupported
 from . import CORRUPT, NEEDS_PASSWORD, notation
 
 UNNUMBERED = "\ue000"
@@ -40,20 +40,24 @@ def slides(
     """
     writer = _Writer({})
     found: list[list[str]] = []
+    titles: dict[int, str] = {}
     for block in _parse(data, format).blocks:
         if any(map(opens_slide, (block.content or [])[:1])):
             found.append([])
         elif found and block.kind == "block_quote":
             found[-1].append(notation.aside("Speaker notes", writer.blocks(block.blocks or [])))
         elif found:
-            found[-1].append(writer.block(block))
+            found[-1].append(written := writer.block(block))
+            if block.kind == "heading" and written:
+                titles.setdefault(len(found), written.partition(" ")[2])
     if len(found) != len(extras):
         raise Damaged(CORRUPT)
     parts = (
         notation.part(f"Slide {number}", [*pieces, *added], is_hidden)
         for number, (pieces, (is_hidden, added)) in enumerate(zip(found, extras, strict=True), 1)
     )
-    return Document(tuple(parts), "slide")
+    outline = (Heading(notation.one_line(title), number) for number, title in titles.items())
+    return Document(tuple(parts), "slide", outline=tuple(outline))
 
 
 def _parse(data: bytes, format: anydoc.Format) -> anydoc.Document:
@@ -92,7 +96,9 @@ class _Writer:
     def _table(self, table: anydoc.Table) -> str:
         def written(slot: anydoc.CellSlot, row: int) -> str:
             cell = slot.cell
-            return self.blocks(cell.blocks) if cell else "[merged]" * (slot.origin_row != row)
+            if cell:
+                return self.blocks(cell.blocks)
+            return "" if slot.origin_row == row else "[merged]"
 
         rows = [[written(slot, number) for slot in slots] for number, slots in enumerate(table.grid)]
         if all(len(cells) == 1 for cells in rows):  # a frame around running text
@@ -113,13 +119,11 @@ class _Writer:
     def _inline(self, inline: Inline) -> str:
         match inline.kind:
             case "text":
-                return inline.text or ""
+                return notation.unpacked(inline.text or "")
             case "link":
                 words, target = self._inlines(inline.content or []), inline.target
                 is_news = target and target.kind == "external" and target.value != words
                 return f"[{words}]({target.value})" if target and is_news else words
-            case "image":
-                return notation.aside("Picture", notation.one_line(inline.alt or "")) or "[Picture]"
             case "note_ref":
                 return self._note_marks.get(inline.note_id or "", "")
             case "math":

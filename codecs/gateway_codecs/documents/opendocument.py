@@ -1,188 +1,169 @@
-"""OpenDocument text, spreadsheets and presentations. Every writer uses the standard's own prefixes."""
+"""OpenDocument text and presentations. `ods` reads spreadsheets."""
 
-import html
-import re
 from collections.abc import Iterator
+from functools import cache
+
+from lxml import etree
 
 from ..types import Document, Locked
-from . import NEEDS_PASSWORD, notation
-from .package import Package, Style, raising
+from . import NEEDS_PASSWORD, notation, odf
+from .gallery import ON_TEMPLATE, Gallery, Reader
+from .odf import DRAW, OFFICE, STYLE, TEXT, Drawings, Styles
+from .package import Element, Package, attribute, is_within, local_name, parsed, remove
 
 _CONTENT, _STYLES = "content.xml", "styles.xml"
-_ANNOTATION = r"(?s)<(?:office|officeooo):annotation(?: [^>]*)?(?<!/)>.*?</(?:office|officeooo):annotation>"
 _NEW_SLIDE = "\ue000new slide\ue000"
-_SLIDE_BETWEEN = (
-    f"<draw:page><draw:frame><draw:text-box><text:p>{_NEW_SLIDE}</text:p>"
-    "</draw:text-box></draw:frame></draw:page>"
-)
-_HIDDEN = r'table:visibility="(?:collapse|filter)"'
-_CELL = r"<table:(?:covered-)?table-cell\b[^>]*"
-_FORMULA_CELL = r"<table:table-cell [^>]*table:formula=[^>]*>"
+_CHANGES = {"insertion": "Inserted", "deletion": "Deleted"}
+_FIELD_VALUES = ("current-value", "current-state", "current-selected")
 
 
-def read_text(data: bytes) -> Document:
+@Reader
+def read_text(data: bytes, gallery: Gallery) -> Document:
     from . import flow
 
-    package, xml = _open(data)
-    commented = re.sub(_ANNOTATION, lambda found: html.escape(f" {_comment(found[0])} "), xml)
-    package.change(_CONTENT, xml, _with_charts(package, commented))
-    styles = _with_superscripts(package.text(_STYLES))
+    package = _open(data)
+    content, common = parsed(package.whole(_CONTENT)), package.tree(_STYLES)
+    for root in (content, common):
+        styles = _styles(common, root)
+        styles.raise_numbers(root)
+        _write_drawings(root, Drawings(package, gallery, styles))
+    _mark_changes(content)
+    for annotation in list(content.iter("{*}annotation")):
+        odf.become_text(annotation, f" {odf.comment(annotation)} ")
     headers, footers = (
-        [
-            _plain(found)
-            for found in re.findall(rf"(?s)<style:{kind}(?:-left|-first)?>(.*?)</style:{kind}", styles)
-        ]
+        [odf.plain(each) for each in common.iter(*(STYLE + kind + side for side in ("", "-left", "-first")))]
         for kind in ("header", "footer")
     )
-    body = notation.paragraphs(flow.text(package.mended(), "odt"), "\n".join(_form_values(xml)))
+    package.write(_CONTENT, content)
+    body = notation.paragraphs(flow.text(package.mended(), "odt"), "\n".join(_form_values(content)))
     return Document((notation.framed(headers, body, footers),))
 
 
-def read_slides(data: bytes) -> Document:
+@Reader
+def read_slides(data: bytes, gallery: Gallery) -> Document:
     from . import flow
 
-    package, xml = _open(data)
-    hidden = {
-        _value(each, "style:name") for each in _styles(xml) if 'presentation:visibility="hidden"' in each
-    }
-    start, *pages = re.split(r"(?=<draw:page[\s/>])", _with_charts(package, xml))
-    extras = [
-        (_value(page, "draw:style-name") in hidden, list(map(_comment, re.findall(_ANNOTATION, page))))
-        for page in pages
-    ]
-    package.change(_CONTENT, xml, re.sub(_ANNOTATION, "", _SLIDE_BETWEEN.join([start, *pages])))
+    package = _open(data)
+    content, common = parsed(package.whole(_CONTENT)), package.tree(_STYLES)
+    styles = _styles(common, content)
+    styles.raise_numbers(content)
+    drawings, templates = (
+        Drawings(package, gallery, styles),
+        Drawings(package, gallery, _styles(common, common)),
+    )
+
+    @cache
+    def template_pictures(name: str) -> list[str]:
+        pages = [each for each in common.iter(f"{STYLE}master-page") if attribute(each, "name") == name]
+        frames = [frame for page in pages for frame in page.iterfind(f".//{DRAW}frame[{DRAW}image]")]
+        return [templates.fill(each, ON_TEMPLATE) for each in pages] + [
+            templates.frame(each, ON_TEMPLATE) for each in frames
+        ]
+
+    extras = []
+    for page in list(content.iter(f"{DRAW}page")):
+        added = [*drawings.connectors(page), drawings.fill(page, "background")]
+        added += template_pictures(attribute(page, "master-page-name"))
+        for annotation in list(page.iter("{*}annotation")):
+            added.append(odf.comment(annotation))
+            odf.become_text(annotation, "")
+        for shape in list(page.iter(f"{DRAW}frame", f"{DRAW}custom-shape", f"{DRAW}rect", f"{DRAW}ellipse")):
+            if text := drawings.frame(shape):
+                shape[:] = [_text_box(text)]
+            elif sign := drawings.fill(shape):
+                added.append(sign)
+        page.addprevious(between := etree.Element(page.tag))
+        etree.SubElement(between, f"{DRAW}frame").append(_text_box(_NEW_SLIDE))
+        extras.append(
+            (styles.value("drawing-page", attribute(page, "style-name"), "visibility") == "hidden", added)
+        )
+    package.write(_CONTENT, content)
     return flow.slides(package.mended(), "odp", lambda inline: inline.text == _NEW_SLIDE, extras)
 
 
-def read_sheets(data: bytes) -> Document:
-    from . import sheets
+@Reader
+def read_sheets(data: bytes, gallery: Gallery) -> Document:
+    from . import ods
 
-    package, xml = _open(data)
-    extras = {}
-    for index, table in enumerate(re.split(r"<table:table\s", xml)[1:]):
-        more = extras[index] = sheets.Extras()
-        more.hidden_columns = [span for span, piece in _spans(table, "column") if _is_hidden(piece)]
-        for span, row in _spans(table, "row"):
-            if _is_hidden(row):
-                more.hidden_rows.append(span)
-            for found in re.finditer(_ANNOTATION, row) if ":annotation" in row else ():
-                before = re.findall(_CELL, row[: found.start()])[:-1]
-                column = sheets.column_name(1 + sum(_repeats(cell, "column") for cell in before))
-                more.asides.append(_comment(found[0], f"{column}{span.start}"))
-        for shapes in re.findall(r"(?s)<table:shapes>.*?</table:shapes>", table):
-            more.asides.append(notation.aside("Text box", _plain(shapes)))
-    told = re.sub(_FORMULA_CELL, _formula_told, xml) if "table:formula=" in xml else xml
-    package.change(_CONTENT, xml, told)
-    return sheets.read(package.mended(), extras)
+    return ods.read(_open(data), gallery)
 
 
-def _open(data: bytes) -> tuple[Package, str]:
+def _open(data: bytes) -> Package:
     package = Package(data)
     if ":encryption-data" in package.text("META-INF/manifest.xml"):
         raise Locked(NEEDS_PASSWORD)
-    xml, named_styles = package.whole_text(_CONTENT), package.text(_STYLES).partition("</office:styles>")[0]
-    package.change(_CONTENT, xml, raised := _with_superscripts(xml, named_styles))
-    return package, raised
+    return package
 
 
-def _value(xml: str, name: str) -> str:
-    """An attribute of the tag that the XML starts with."""
-    found = re.match(rf'[^>]*?\s{name}="([^"]*)"', xml)
-    return html.unescape(found[1]) if found else ""
+def _styles(common: Element, part: Element) -> Styles:
+    return Styles(common.find(f"{OFFICE}styles"), part.find(f"{OFFICE}automatic-styles"))
 
 
-def _plain(xml: str) -> str:
-    lines = (
-        re.sub(r"<[^>]*>", "", re.sub(r"<text:(?:s|tab|line-break)\b[^>]*>", " ", paragraph))
-        for paragraph in re.findall(r"(?s)<text:[ph]\b.*?</text:[ph]>", xml)
-    )
-    return html.unescape("\n".join(filter(None, lines)))
+def _text_box(text: str) -> Element:
+    box = etree.Element(f"{DRAW}text-box")
+    etree.SubElement(box, f"{TEXT}p").text = notation.packed(text)
+    return box
 
 
-def _comment(xml: str, place: str = "") -> str:
-    author = "".join(re.findall(r"<dc:creator>([^<]*)", xml))
-    return notation.comment(html.unescape(author), _plain(xml), place)
+def _write_drawings(root: Element, drawings: Drawings) -> None:
+    for body in root.iter(f"{OFFICE}text"):
+        # anydoc passes over what is anchored to a page, since that stands outside any paragraph.
+        for shape in list(body.iterchildren(f"{DRAW}*")):
+            shape.addprevious(paragraph := etree.Element(f"{TEXT}p"))
+            paragraph.append(shape)
+        for line in filter(None, list(drawings.connectors(body))):
+            etree.SubElement(body, f"{TEXT}p").text = line
+    for shape in list(root.iter(f"{DRAW}frame", f"{DRAW}custom-shape")):
+        if text := drawings.frame(shape):
+            odf.become_text(shape, f"\n{text}\n" if "\n" in text else text)
+        elif sign := drawings.fill(shape):
+            shape.addprevious(span := etree.Element(f"{TEXT}span"))
+            span.text = sign
 
 
-def _styles(xml: str) -> list[str]:
-    pieces = xml.partition("<office:body")[0].split("<style:style")[1:]
-    return [piece.partition("/>" if re.match("[^>]*/>", piece) else "</style:style>")[0] for piece in pieces]
+def _mark_changes(content: Element) -> None:
+    """What is deleted is kept apart, with a point in the text. What is inserted lies between two points."""
+    changes = {
+        attribute(region, "id"): change
+        for region in content.iter(f"{TEXT}changed-region")
+        for change in region
+        if local_name(change) in _CHANGES
+    }
+    if not changes:
+        return
+    for listing in list(content.iter(f"{TEXT}tracked-changes")):
+        remove(listing)
+
+    def marked(text: str, change: Element) -> str:
+        author = change.findtext("{*}change-info/{*}creator")
+        before, after = notation.change_signs(_CHANGES[local_name(change)], author)
+        return before + text + after
+
+    opened: dict[str, Element] = {}
+    for event, each in list(etree.iterwalk(content, ("start", "end"))):
+        id = each.get(f"{TEXT}change-id", "")
+        if each.tag == f"{TEXT}change-start" and id in changes:
+            opened[id] = changes[id]
+        elif each.tag == f"{TEXT}change-end":
+            opened.pop(id, None)
+        side, holder = ("text", each) if event == "start" else ("tail", each.getparent())
+        if opened and (text := getattr(each, side)) and holder is not None and _is_running_text(holder):
+            setattr(each, side, marked(text, next(reversed(opened.values()))))
+    for point in list(content.iter(f"{TEXT}change")):
+        if (change := changes.get(attribute(point, "change-id"))) is not None:
+            text = marked("\n".join(odf.plain(each) for each in change[1:]), change)
+            is_inline = is_within(point, "p", "h")
+            odf.become_text(point, text)
+            point.tag = f"{TEXT}span" if is_inline else f"{TEXT}p"
 
 
-def _style(xml: str) -> Style:
-    # Under a fifth of the line's height is only a nudge.
-    position = re.search(r'style:text-position="(super|[2-9]\d|100)?', xml)
-    raises = bool(position[1]) if position else None
-    return Style(_value(xml, "style:name"), _value(xml, "style:parent-style-name"), raises)
+def _is_running_text(element: Element) -> bool:
+    is_in_paragraph = local_name(element) in ("p", "h") or is_within(element, "p", "h")
+    return is_in_paragraph and str(element.tag).startswith(TEXT) and not is_within(element, "annotation")
 
 
-def _with_superscripts(xml: str, named_styles: str = "") -> str:
-    styles = _styles(named_styles) + _styles(xml)
-    raises = raising(_style(each) for each in styles if _value(each, "style:family") == "text")
-    is_raised = [False]  # for each element that is open
-
-    def told(found: re.Match[str]) -> str:
-        tag, text = found.groups()
-        if tag.startswith("</"):
-            if len(is_raised) > 1:
-                is_raised.pop()
-        elif not tag.endswith("/>"):  # a note's paragraph is not raised with its mark
-            is_span = tag.startswith("<text:span")
-            is_raised.append(is_span and raises.get(_value(tag, "text:style-name"), is_raised[-1]))
-        return tag + notation.raised(text) if is_raised[-1] else found[0]
-
-    pattern = r"(</?text:(?:span|p|h|bookmark)\b[^<>]*>)([^<]*)"
-    return re.sub(pattern, told, xml) if any(raises.values()) and "<text:span" in xml else xml
-
-
-def _with_charts(package: Package, xml: str) -> str:
-    """A chart is a document of its own, which keeps its figures in a table."""
-
-    def figures(found: re.Match[str]) -> str:
-        chart = package.text(f"{_value(found[0], 'xlink:href').removeprefix('./')}/{_CONTENT}")
-        title, _, table = chart.partition("<office:chart")[2].partition("<table:table ")
-        if not table:
-            return found[0]
-        rows = (
-            notation.row(map(_plain, re.split(_CELL, row)[1:]))
-            for row in re.split(r"<table:table-row[\s>]", re.sub(r"(?s)<draw:g>.*?</draw:g>", "", table))[1:]
-        )
-        lines = "".join(f"<text:p>{html.escape(line)}</text:p>" for line in (_plain(title), *rows))
-        return f"<draw:text-box>{lines}</draw:text-box>"
-
-    return re.sub(r"(?s)<draw:object (?:[^>]*/>|.*?</draw:object>)", figures, xml)
-
-
-def _form_values(xml: str) -> Iterator[str]:
-    for control in re.findall(r'<form:[\w-]+ [^>]*form:current-(?:value|state|selected)="[^>]*', xml):
-        name = _value(control, "form:label") or _value(control, "form:name")
-        value = _value(control, "form:current-(?:value|state|selected)")
-        yield notation.aside(f"Field {name}", "checked" if value == "true" else value)
-
-
-def _spans(table: str, kind: str) -> Iterator[tuple[range, str]]:
-    """The numbers that each row or column stands for, with the XML from its tag up to the next one's."""
-    start = 1
-    for piece in re.split(rf"<table:table-{kind}(?=[\s/>])", table)[1:]:
-        span = range(start, min(start + _repeats(piece, kind), 2**21))
-        yield span, piece
-        start = span.stop
-
-
-def _repeats(xml: str, kind: str) -> int:
-    count = _value(xml, f"table:number-{kind}s-repeated")
-    return int(count) if count.isdecimal() else 1
-
-
-def _is_hidden(xml: str) -> bool:
-    return bool(re.match(rf"[^>]*?{_HIDDEN}", xml))
-
-
-def _formula_told(found: re.Match[str]) -> str:
-    tag = found[0]
-    # LibreOffice writes a result that is the empty string without a value too, but with an empty paragraph.
-    if re.search(r"office:[\w-]*value=", tag) or found.string.startswith("<text:p", found.end()):
-        return tag
-    told = html.escape(notation.formula_without_value(_value(tag, "table:formula").partition("=")[2]))
-    rest = re.sub(r' office:value-type="\w*"', "", tag.removeprefix("<table:table-cell"))
-    return f'<table:table-cell office:value-type="string" office:string-value="{told}"{rest}'
+def _form_values(content: Element) -> Iterator[str]:
+    for control in (each for forms in content.iter(f"{OFFICE}forms") for each in forms.iter()):
+        if value := next(filter(None, (attribute(control, name) for name in _FIELD_VALUES)), ""):
+            name = attribute(control, "label") or attribute(control, "name")
+            yield notation.aside(f"Field {name}", "checked" if value == "true" else value)

@@ -2,18 +2,36 @@
 
 import html
 import re
+from functools import cache
+
+from lxml import etree
 
 from ..types import Damaged, Document
-from . import CORRUPT, flow, notation
-from .package import Package, attribute, plain_text, relations_part
+from . import CORRUPT, diagrams, flow, notation
+from .drawings import Drawings, choose_alternatives
+from .gallery import ON_TEMPLATE, Gallery, Reader
+from .package import (
+    Element,
+    Package,
+    attribute,
+    is_superscript,
+    is_within,
+    namespace,
+    parsed,
+    plain_text,
+    relations_part,
+    remove,
+)
 
 _SLIDE = "http://schemas.openxmlformats.org/officeDocument/2006/relationships/slide"
 _NO_RELATIONS = '<Relationships xmlns="http://schemas.openxmlformats.org/package/2006/relationships"/>'
-# A line break and a paragraph's end also have a baseline, which is not that of the next words.
-_SUPERSCRIPT = r' baseline="[1-9](?:(?!</a:(?:r|br|p)>).)*?<a:t>'
+_DRAWING = "{http://schemas.openxmlformats.org/drawingml/2006/main}"
+# A slide without any of these names has nothing to mend, and is not parsed.
+_TELLING = (b"blip", b"baseline", b"cxnSp", b"chart", b"relIds", b"oleObj", b"show=")
 
 
-def read(data: bytes) -> Document:
+@Reader
+def read(data: bytes, gallery: Gallery) -> Document:
     package = Package(data)
     main = package.main_part("ppt/presentation.xml")
     targets = {relation.id: relation.target for relation in package.relations(main)}
@@ -29,18 +47,58 @@ def read(data: bytes) -> Document:
         for author in package.tree(name)
     }
     has_comments = bool(package.names("ppt/comments/.+"))
+    has_template_pictures = any(
+        b'/image"' in package.content(name) for name in package.names("ppt/slide(?:layout|master)s/_rels/.+")
+    )
+
+    @cache
+    def template_pictures(template: str) -> list[str]:
+        return Drawings(package, gallery, template).texts(package.tree(template), ON_TEMPLATE)
+
     extras = []
     for name in names:
-        xml = package.whole_text(name)
-        package.change(name, xml, notation.with_exponents(_SUPERSCRIPT, xml))
-        is_hidden = bool(re.search(r'<p:sld [^>]*\bshow="(?:0|false)"', xml))
-        extras.append((is_hidden, _comments(package, name, authors) if has_comments else []))
+        is_hidden, added = _mend(package, gallery, name)
+        for layout in package.relations(name, "slideLayout") if has_template_pictures else ():
+            for template in (*package.relations(layout.target, "slideMaster"), layout):
+                added += template_pictures(template.target)
+        extras.append((is_hidden, added + _comments(package, name, authors) if has_comments else added))
     for name in package.names(r"ppt/notesslides/[^/]+"):
-        package.change(name, xml := package.text(name), notation.with_exponents(_SUPERSCRIPT, xml))
+        if package.content(name):
+            _mend(package, gallery, name)
     _link_to_all(package, names)
     return flow.slides(
         package.mended(), "pptx", lambda inline: (inline.anchor or "").startswith("slide-"), extras
     )
+
+
+def _mend(package: Package, gallery: Gallery, name: str) -> tuple[bool, list[str]]:
+    """Writes what is drawn as text. Returns whether the slide is hidden, and the lines that follow it."""
+    xml = package.whole(name)
+    if not any(word in xml for word in _TELLING):
+        return False, []
+    slide, drawings = parsed(xml), Drawings(package, gallery, name)
+    for run in slide.iter("{*}r"):
+        if is_superscript(run):
+            for text in run.iterchildren("{*}t"):
+                text.text = notation.raised(text.text or "")
+    choose_alternatives(slide)
+    added = list(diagrams.connectors(slide))
+    added += (text for each in slide.iter("{*}bg") for text in drawings.texts(each, "background"))
+    for shape in list(slide.iter("{*}sp", "{*}pic", "{*}graphicFrame")):
+        if not is_within(shape, "graphicFrame") and (texts := drawings.texts(shape)):
+            shape.addprevious(_text_shape(namespace(shape), "\n".join(texts)))
+            if shape.find(".//{*}txBody") is None:
+                remove(shape)
+    package.write(name, slide)
+    return slide.get("show") in ("0", "false"), added
+
+
+def _text_shape(presentation: str, text: str) -> Element:
+    shape = inner = etree.Element(f"{presentation}sp")
+    for tag in (f"{presentation}txBody", f"{_DRAWING}p", f"{_DRAWING}r", f"{_DRAWING}t"):
+        inner = etree.SubElement(inner, tag)
+    inner.text = notation.packed(text)
+    return shape
 
 
 def _link_to_all(package: Package, slides: list[str]) -> None:

@@ -4,12 +4,25 @@ import datetime
 import io
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from heapq import merge
+from itertools import groupby, islice
+from operator import itemgetter
+from typing import Any, NamedTuple
 
 import python_calamine as calamine
 
 from ..types import Damaged, Document, Locked, TooLarge
-from . import CORRUPT, NEEDS_PASSWORD, notation
+from . import CORRUPT, NEEDS_PASSWORD, fills, notation, number_formats
+from .formulas import Formulas, column_name
+
+_MAX_TITLE_ROWS = 10
+
+
+class Look(NamedTuple):
+    """What a cell's style tells."""
+
+    unit: number_formats.Unit | None
+    fill: str
 
 
 @dataclass
@@ -18,10 +31,20 @@ class Extras:
 
     hidden_rows: list[range] = field(default_factory=list)
     hidden_columns: list[range] = field(default_factory=list)
+    looks: dict[int, dict[int, Look]] = field(default_factory=dict)
+    """By row and column. Rows that look alike share one dictionary."""
+    texts: dict[int, dict[int, str]] = field(default_factory=dict)
+    """By row and column, what to write in place of calamine's value."""
+    formulas: Formulas = field(default_factory=Formulas)
     asides: list[str] = field(default_factory=list)
     rows: Sequence[int] = range(1, 2**31)
     columns: Sequence[int] = range(1, 2**31)
     """The true numbers of the rows and columns, should empty ones have been taken out."""
+
+    def add_looks(self, row: int, looks: dict[int, Look]) -> None:
+        if looks:
+            above = self.looks.get(row - 1)
+            self.looks[row] = above if above == looks else looks
 
 
 def read(data: bytes, extras: Mapping[int, Extras]) -> Document:
@@ -30,51 +53,119 @@ def read(data: bytes, extras: Mapping[int, Extras]) -> Document:
     try:
         workbook = calamine.CalamineWorkbook.from_filelike(io.BytesIO(data))
         for index, about in enumerate(workbook.sheets_metadata):
-            more, lines = extras.get(index, Extras()), ["[A chart]"]
+            more, lines = extras.get(index, Extras()), []
             if about.typ != calamine.SheetTypeEnum.ChartSheet:
                 lines = list(_lines(workbook.get_sheet_by_index(index, load_merged_cells=False), more))
+            elif not more.asides:
+                more.asides.append("[Chart]")
             is_hidden = about.visible != calamine.SheetVisibleEnum.Visible
-            parts.append(notation.part(f"Sheet {index + 1}: {about.name}", lines + more.asides, is_hidden))
+            rows = notation.part(f"Sheet {index + 1}: {about.name}", lines, is_hidden)
+            asides = filter(None, dict.fromkeys([*more.formulas.lines(), *more.asides]))
+            parts.append(notation.paragraphs(rows, "\n".join(asides)))
     except calamine.PasswordError:
         raise Locked(NEEDS_PASSWORD) from None
     except (calamine.CalamineError, OSError) as error:
         if "limit exceeded" in str(error):
             raise TooLarge("a sheet spans too many cells") from None
         raise Damaged(CORRUPT) from None
+    except BaseException as error:
+        if type(error).__name__ == "PanicException":  # Rust's, which cannot be imported
+            raise Damaged(CORRUPT) from None
+        raise
     return Document(tuple(parts), "sheet")
 
 
-def column_name(number: int) -> str:
-    rest, last = divmod(number - 1, 26)
-    return (column_name(rest) if rest else "") + chr(ord("A") + last)
-
-
 def _lines(sheet: calamine.CalamineSheet, extras: Extras) -> Iterator[str]:
-    if not sheet.start:
+    own = extras.columns[sheet.start[1] : sheet.start[1] + sheet.width] if sheet.start else ()
+    columns = sorted({*own, *(column for texts in extras.texts.values() for column in texts)})
+    if not columns:
         return
-    top, left = sheet.start
+    places = {column: place for place, column in enumerate(columns)}
     yield "Columns: " + notation.row(
-        column_name(number) + " (hidden)" * any(number in span for span in extras.hidden_columns)
-        for number in extras.columns[left : left + sheet.width]
+        f"{column_name(column)} (hidden)"
+        if any(column in span for span in extras.hidden_columns)
+        else column_name(column)
+        for column in columns
     )
     hidden = {number for span in extras.hidden_rows for number in span}
-    rows: list[list[Any]] = sheet.to_python(preserve_errors=True)
-    for number, values in zip(extras.rows[top:], rows, strict=False):
+    named_fills = _named_fills(_rows(sheet, extras, own, columns), extras, places)
+    for number, values in _rows(sheet, extras, own, columns):
         cells = [value if type(value) is str else _WRITERS[type(value)](value) for value in values]
+        if number in extras.looks:
+            for column, (unit, _) in extras.looks[number].items():
+                if unit and column in places and type(value := values[places[column]]) in (float, int):
+                    cells[places[column]] = unit.write(value)
+        remarks = ["hidden"] if number in hidden else []
+        if number in named_fills:
+            remarks += _mark_fills(cells, named_fills[number])
         while cells and not cells[-1]:
             cells.pop()
         if cells:
-            yield f"{number}{' (hidden)' * (number in hidden)}: {notation.row(cells)}"
+            label = f"{number} ({', '.join(remarks)})" if remarks else number
+            yield f"{label}: {notation.row(cells)}"
+
+
+def _rows(
+    sheet: calamine.CalamineSheet, extras: Extras, own: Sequence[int], columns: list[int]
+) -> Iterator[tuple[int, list[Any]]]:
+    """Each row's number, and a value for each of `columns`. calamine has values for its `own`."""
+    read: Iterator[list[Any]] = sheet.iter_rows(preserve_errors=True) if own else iter(())
+    rows = zip(extras.rows, read, strict=False)
+    if not extras.texts:
+        yield from rows
+        return
+    by_column = ((number, dict(zip(own, values, strict=True))) for number, values in rows)
+    both = merge(by_column, sorted(extras.texts.items(), key=itemgetter(0)), key=itemgetter(0))
+    for number, sources in groupby(both, itemgetter(0)):
+        values = {column: value for _, source in sources for column, value in source.items()}
+        yield number, [values.get(column, "") for column in columns]
+
+
+def _named_fills(
+    rows: Iterator[tuple[int, list[Any]]], extras: Extras, places: dict[int, int]
+) -> dict[int, dict[int, str]]:
+    """The colours that stand out, by row and place. Those of the title and the header only decorate."""
+    if not any(look.fill for looks in extras.looks.values() for look in looks.values()):
+        return {}
+    used = ((number, values) for number, values in rows if values.count("") < len(values))
+    top = list(islice(used, _MAX_TITLE_ROWS))
+    numbers = [number for number, _ in top[_header_height([values for _, values in top]) :]]
+    numbers += (number for number, _ in used)
+
+    def filled(number: int) -> list[tuple[int, str]]:
+        looks = extras.looks.get(number, {}).items()
+        return [(places[column], look.fill) for column, look in looks if look.fill and column in places]
+
+    telling = fills.standing_out(map(filled, numbers))
+    named = ((number, dict(each for each in filled(number) if each in telling)) for number in numbers)
+    return {number: colours for number, colours in named if colours}
+
+
+def _header_height(rows: list[list[Any]]) -> int:
+    """The header is the first row of more than half the table's width, if it holds only words."""
+    widths = [len(values) - values.count("") for values in rows]
+    first = next((index for index, width in enumerate(widths) if width > max(widths) / 2), 0)
+    return first + 1 if rows and all(type(value) is str for value in rows[first]) else first
+
+
+def _mark_fills(cells: list[str], colours: dict[int, str]) -> list[str]:
+    """Names each in its cell, or returns the one that the whole row has."""
+    used = {place for place, cell in enumerate(cells) if cell}
+    if len(names := set(colours.values())) == 1 and len(colours) > 1 and used <= colours.keys():
+        return [f"{names.pop()} fill"]
+    for place, colour in colours.items():
+        cells[place] = f"{cells[place]} [{colour} fill]".lstrip()
+    return []
 
 
 def _duration(span: datetime.timedelta) -> str:
     minutes, seconds = divmod(round(abs(span).total_seconds(), 3), 60)
     hours, minutes = divmod(int(minutes), 60)
-    return f"{'-' * (span.days < 0)}PT{hours}H{minutes}M{seconds:g}S"
+    return f"{'-' if span.days < 0 else ''}PT{hours}H{minutes}M{seconds:g}S"
 
 
 _WRITERS: dict[type, Any] = {
-    float: lambda number: repr(number).removesuffix(".0"),
+    float: number_formats.number,
     int: str,
     bool: lambda truth: "TRUE" if truth else "FALSE",
     datetime.date: datetime.date.isoformat,

@@ -1,13 +1,28 @@
 """Word's docx. What anydoc would drop is first written into the text, where it belongs."""
 
-import html
 import re
 from collections.abc import Callable
-from xml.etree.ElementTree import Element
+
+from lxml import etree
 
 from ..types import Document
-from . import flow, notation
-from .package import Package, Style, attribute, parsed, plain_text, raising
+from . import diagrams, flow, notation
+from .drawings import Drawings, choose_alternatives
+from .gallery import Gallery, Reader
+from .package import (
+    Element,
+    Package,
+    Style,
+    attribute,
+    is_within,
+    local_name,
+    namespace,
+    parsed,
+    plain_text,
+    raising,
+    remove,
+    setting,
+)
 
 # The fonts' own codes, for the signs whose loss would change a meaning.
 _SYMBOLS = {
@@ -21,11 +36,14 @@ _SYMBOLS = {
     "Wingdings": dict(zip("oq\xa8x\xfd\xfe\xfb\xfc\xdf\xe0\xe8", "☐☐☐☒☒☑✗✓←→→", strict=True)),
     "Wingdings 2": dict(zip("\xa3OPQRST", "☐✗✓☒☑☒☒", strict=True)),
 }
-_RUN_SETTINGS = r"<w:r(?: [^<>]*)?>\s*<w:rPr>(?:\s*<(?!/?w:rPr>)[^<>]*>)*+"
-_SUPERSCRIPT = r'<w:vertAlign w:val="superscript"(?:(?!</w:r>|</w:pPr>).)*?<w:t(?: [^>]*)?>'
+_CHANGES = {"ins": "Inserted", "del": "Deleted", "moveFrom": "Moved away", "moveTo": "Moved here"}
+_KEEP_SPACES = {"{http://www.w3.org/XML/1998/namespace}space": "preserve"}
+# Fewer shapes without words are a rule or a frame, and no illustration.
+_MIN_SHAPES = 3
 
 
-def read(data: bytes) -> Document:
+@Reader
+def read(data: bytes, gallery: Gallery) -> Document:
     package = Package(data)
     main = package.main_part("word/document.xml")
     relations = package.relations(main)
@@ -33,103 +51,171 @@ def read(data: bytes) -> Document:
     def parts(*kinds: str) -> list[str]:
         return [relation.target for relation in relations if relation.kind in kinds]
 
-    styles = _without_former("".join(map(package.text, parts("styles"))))
-    raises = raising(map(_style, styles.split("<w:style ")[1:])) if "superscript" in styles else {}
+    raises, levels = _styles(b"".join(map(package.content, parts("styles")[:1])))
 
-    def tree(name: str) -> Element:
-        return parsed(_with_styles(package.text(name), raises))
+    def mended(name: str) -> Element:
+        root = parsed(package.whole(name)) if name == main else package.tree(name)
+        _write_signs(root)
+        _raise(root, raises)
+        _write_drawings(root, Drawings(package, gallery, name))
+        _mark_changes(root)
+        return root
 
     comments = {
         attribute(each, "id"): notation.comment(attribute(each, "author"), plain_text(each))
         for name in parts("comments")
-        for each in tree(name)
+        for each in mended(name)
     }
-    levels = _list_levels(styles) if parts("numbering") else {}
     for name in (main, *parts("footnotes", "endnotes")):
-        xml = package.whole_text(name) if name == main else package.text(name)
-        package.change(name, xml, _mended(_with_styles(xml, raises), comments, levels))
-    headers, footers = ([plain_text(tree(name)) for name in parts(kind)] for kind in ("header", "footer"))
-    body = flow.text(package.mended(), "docx")
-    unread = "[An embedded document is not read]" * bool(parts("aFChunk"))
-    return Document((notation.framed(headers, notation.paragraphs(body, unread), footers),))
-
-
-def _style(xml: str) -> Style:
-    found = dict(re.findall(r'w:(styleId|basedOn|vertAlign)(?: w:val)?="([^"]*)"', xml))
-    raises = found["vertAlign"] == "superscript" if "vertAlign" in found else None
-    return Style(found.get("styleId", ""), found.get("basedOn", ""), raises)
-
-
-def _without_former(xml: str) -> str:
-    """A tracked change of formatting keeps the formatting that went before it."""
-    return re.sub(r"(?s)<w:rPrChange [^<>]*(?<!/)>(?:(?!<w:rPrChange ).)*?</w:rPrChange>", "", xml)
-
-
-def _with_styles(xml: str, raises: dict[str, bool]) -> str:
-    """A run that its style raises is made to say so itself."""
-
-    def told(found: re.Match[str]) -> str:
-        style = re.search(r'<w:rStyle w:val="([^"]*)"', found[0])
-        is_needed = style and raises.get(style[1]) and "<w:vertAlign" not in found[0]
-        return f'{found[0]}<w:vertAlign w:val="superscript"/>' if is_needed else found[0]
-
-    xml = _without_former(xml)
-    return re.sub(_RUN_SETTINGS, told, xml) if "<w:rStyle" in xml and any(raises.values()) else xml
-
-
-def _list_levels(styles: str) -> dict[str, str]:
-    """Word takes a clause's level from its style. anydoc does so only if the list names the style too."""
-    numbered = (style for style in styles.split("<w:style ") if "<w:ilvl " in style)
-    found = (re.search(r'(?s)w:styleId="([^"]*)".*?(<w:ilvl [^>]*/>)', style) for style in numbered)
-    return {each[1]: each[2] for each in found if each}
-
-
-def _mended(xml: str, comments: dict[str, str], levels: dict[str, str]) -> str:
-    def levelled(found: re.Match[str]) -> str:
-        is_needed = found[1] in levels and "<w:numPr" not in found[0]
-        return f"{found[0]}<w:numPr>{levels[found[1]]}</w:numPr>" if is_needed else found[0]
-
-    def commented(found: re.Match[str]) -> str:
-        return _text(f" {comments.get(found[1], '')}")
-
-    mends: tuple[tuple[str, str, str | Callable[[re.Match[str]], str]], ...] = (
-        ("<w:commentReference", r'[^>]*?w:id="([^"]*)"[^>]*/>', commented),
-        ("<w:pStyle ", r'w:val="([^"]*)".*?(?=<w:rPr|<w:pPrChange|</w:pPr>)', levelled),
-        ("<w:sym ", r"[^>]*/>", _symbol),
-        ("<w:noBreakHyphen", r"\s*/>", _text("-")),
-        ('<w:fldChar w:fldCharType="begin"', r"[^>/]*>\s*<w:ffData>.*?</w:fldChar>", _form_field),
-        ("<w:ruby>", r".*?<w:rt>(.*?)</w:rt>.*?<w:rubyBase>(.*?)</w:ruby>", _ruby),
+        root = mended(name)
+        for reference in list(root.iter("{*}commentReference")):
+            _write_before(reference, " " + comments.get(attribute(reference, "id"), ""))
+        for chunk in list(root.iter("{*}altChunk")):
+            chunk.addprevious(paragraph := _element(chunk, "p"))
+            paragraph.append(_run(chunk, "[An embedded document is not read]"))
+            gallery.remark("A document that is embedded in this one is not read.")
+        _give_levels(root, levels)
+        package.write(name, root)
+    headers, footers = (
+        [notation.unpacked(plain_text(mended(name))).strip() for name in parts(kind)]
+        for kind in ("header", "footer")
     )
-    xml = notation.with_exponents(_SUPERSCRIPT, xml)
-    for start, rest, replacement in mends:
-        if start in xml:
-            xml = re.sub(start + rest, replacement, xml, flags=re.DOTALL)
-    return xml
+    return Document((notation.framed(headers, flow.text(package.mended(), "docx"), footers),))
 
 
-def _text(text: str) -> str:
-    return f'<w:t xml:space="preserve">{html.escape(text)}</w:t>'
+def _styles(xml: bytes) -> tuple[dict[str, bool], dict[str, str]]:
+    """Whether each style raises its text, and the level in a list that it gives."""
+    styles, levels = [], {}
+    root = parsed(xml)
+    for style in root.iterchildren("{*}style"):
+        position = next(style.iter("{*}vertAlign"), None)
+        is_own = position is not None and not is_within(position, "rPrChange", "tblStylePr")
+        name, parent = attribute(style, "styleId"), next(style.iterchildren("{*}basedOn"), None)
+        raises = attribute(position, "val") == "superscript" if is_own else None
+        styles.append(Style(name, attribute(parent, "val"), raises))
+        if level := attribute(next(style.iter("{*}ilvl"), None), "val"):
+            levels[name] = level
+    return raising(styles), levels
 
 
-def _symbol(found: re.Match[str]) -> str:
-    values = dict(re.findall(r'w:(font|char)="([^"]*)"', found[0]))
-    code = int(values["char"], 16) if re.fullmatch("[0-9A-Fa-f]{2,4}", values.get("char", "")) else 0
-    return _text(_SYMBOLS.get(values.get("font", ""), {}).get(chr(code & 0xFF), "[symbol]"))
+def _element(beside: Element, name: str) -> Element:
+    return etree.Element(namespace(beside) + name)
 
 
-def _form_field(found: re.Match[str]) -> str:
+def _text(beside: Element, text: str) -> Element:
+    element = etree.Element(f"{namespace(beside)}t", _KEEP_SPACES)
+    element.text = notation.packed(text)
+    return element
+
+
+def _run(beside: Element, text: str) -> Element:
+    run = _element(beside, "r")
+    run.append(_text(beside, text))
+    return run
+
+
+def _write_before(element: Element, text: str) -> None:
+    if text:
+        element.addprevious(_text(element, text))
+
+
+def _write_signs(root: Element) -> None:
+    """Symbols, form values and readings, which are kept in attributes or apart from the text."""
+    for each in list(root.iter(*(f"{{*}}{name}" for name in _SIGNS))):
+        _write_before(each, _SIGNS[local_name(each)](each))
+        if local_name(each) == "ruby":
+            remove(each)
+
+
+def _symbol(symbol: Element) -> str:
+    code = attribute(symbol, "char")
+    sign = chr(int(code, 16) & 0xFF) if re.fullmatch("[0-9A-Fa-f]{2,4}", code) else ""
+    return _SYMBOLS.get(attribute(symbol, "font"), {}).get(sign, "[symbol]")
+
+
+def _form_value(field: Element) -> str:
     """A check box or a list keeps its value in its settings. A text field has it in the text already."""
-    field = found[0]
-    settings = dict(re.findall(r'<w:(checked|default|result)(?: w:val="(\w+)")?\s*/>', field))
-    if "<w:checkBox" in field:
-        is_off = settings.get("checked", settings.get("default", "0")) in ("0", "false", "off")
-        return _text("☐" if is_off else "☒") + field
-    entries = re.findall(r'<w:listEntry w:val="([^"]*)"', field)
-    chosen = settings.get("result", settings.get("default", "0"))
-    return "".join(f"<w:t>{entry}</w:t>" for n, entry in enumerate(entries) if str(n) == chosen) + field
+    if (box := field.find("{*}ffData/{*}checkBox")) is not None:
+        states = [*box.iter("{*}checked"), *box.iter("{*}default")]
+        return "☒" if states and attribute(states[0], "val") not in ("0", "false", "off") else "☐"
+    if (choices := field.find("{*}ffData/{*}ddList")) is None:
+        return ""
+    chosen = setting(choices, "{*}result") or setting(choices, "{*}default") or "0"
+    entries = enumerate(choices.iter("{*}listEntry"))
+    return "".join(attribute(entry, "val") for index, entry in entries if str(index) == chosen)
 
 
-def _ruby(found: re.Match[str]) -> str:
+def _ruby(ruby: Element) -> str:
     """Words with their reading above them, as in Japanese."""
-    reading, base = (re.sub(r"\s*<[^>]*>\s*", "", xml) for xml in found.groups())
-    return f"<w:t>{base}({reading})</w:t>"
+    base, reading = ("".join(map(plain_text, ruby.iter(f"{{*}}{name}"))) for name in ("rubyBase", "rt"))
+    return f"{base}({reading})"
+
+
+_SIGNS: dict[str, Callable[[Element], str]] = {
+    "sym": _symbol,
+    "fldChar": _form_value,
+    "ruby": _ruby,
+    "noBreakHyphen": lambda _: "-",
+}
+
+
+def _raise(root: Element, raises: dict[str, bool]) -> None:
+    names = ("{*}vertAlign", "{*}rStyle") if any(raises.values()) else ("{*}vertAlign",)
+    for run in {run for each in root.iter(*names) for run in each.iterancestors("{*}r")}:
+        position = setting(run, "{*}rPr/{*}vertAlign")
+        if position == "superscript" if position else raises.get(setting(run, "{*}rPr/{*}rStyle")):
+            for text in run.iterchildren("{*}t", "{*}delText"):
+                text.text = notation.raised(text.text or "")
+
+
+def _write_drawings(root: Element, drawings: Drawings) -> None:
+    """Each becomes text, and is left with nothing but its text boxes."""
+    choose_alternatives(root)
+    for drawing in reversed(list(root.iter("{*}drawing", "{*}pict", "{*}object"))):
+        texts = drawings.texts(drawing)
+        joints = "\n".join(filter(None, diagrams.connectors(drawing)))
+        outside = set(drawing.iterancestors("{*}txbxContent"))
+        boxes = [
+            box
+            for box in drawing.iter("{*}txbxContent")
+            if outside.issuperset(box.iterancestors("{*}txbxContent"))
+        ]
+        if not texts and not boxes:
+            description = notation.one_line(setting(drawing, "*/{*}docPr", "descr"))
+            if description or len(drawing.findall(".//{*}wsp")) >= _MIN_SHAPES:
+                texts = [notation.aside("Drawing", description) or "[Drawing]"]
+        _write_before(drawing, "".join(f"\n{text}\n" if "\n" in text else text for text in texts))
+        drawing[:] = boxes
+        if joints:
+            drawing.addnext(_text(drawing, joints))
+
+
+def _mark_changes(root: Element) -> None:
+    """anydoc drops what is deleted and does not tell what is inserted, so all becomes inserted and marked."""
+    w = namespace(root)
+    signs: dict[Element, tuple[str, str]] = {}
+    changes = [each for each in root.iter(*(w + name for name in _CHANGES)) if not is_within(each, "oMath")]
+    # What one author inserted and another deleted is deleted.
+    for change in sorted(changes, key=lambda each: local_name(each) == "del"):
+        around = notation.change_signs(_CHANGES[local_name(change)], attribute(change, "author"))
+        scope = next(change.iterancestors("{*}tr"), change) if is_within(change, "trPr") else change
+        signs |= dict.fromkeys(scope.iter(f"{w}t", f"{w}delText"), around)
+        for equation in change.findall("{*}oMath"):
+            equation.addprevious(_run(change, around[0]))
+            equation.addnext(_run(change, around[1]))
+        for code in change.iter(f"{w}delInstrText"):
+            code.tag = f"{w}instrText"
+        change.tag = f"{w}ins"
+    for text, (before, after) in signs.items():
+        text.tag, text.text = f"{w}t", before + (text.text or "") + after
+
+
+def _give_levels(root: Element, levels: dict[str, str]) -> None:
+    """Word takes a clause's level from its style. anydoc does so only if the list names the style too."""
+    w = namespace(root)
+    for style in list(root.iter(f"{w}pStyle")) if levels else ():
+        if (level := levels.get(style.get(f"{w}val", ""))) and next(
+            style.itersiblings(f"{w}numPr"), None
+        ) is None:
+            style.addnext(numbering := _element(style, "numPr"))
+            etree.SubElement(numbering, f"{w}ilvl", {f"{w}val": level})

@@ -17,3 +17,9 @@ def test_a_missing_chapter_is_not_passed_over():
 def test_encrypted_chapters():
     with pytest.raises(Locked):
         extract(epub({"a": "x"}, {"META-INF/encryption.xml": '<CipherReference URI="book/a.xhtml"/>'}))
+
+
+@pytest.mark.parametrize("markup", ["&nbsp;", "<br>", "<script/><br>"])
+def test_a_chapter_that_is_only_html(markup):
+    [text] = extract(epub({"a": f"<p>é{markup}10<sup>6</sup> &amp; more</p>"})).parts
+    assert text.split() == ["é", "10⁶", "&", "more"]

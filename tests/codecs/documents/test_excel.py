@@ -1,5 +1,8 @@
+import tracemalloc
+
 import pytest
 
+from gateway_codecs import Document
 from gateway_codecs.documents import extract
 from tests.documents import SHEET, relations, workbook, xlsx
 
@@ -22,7 +25,7 @@ def book(settings):
 
 def test_rows_have_their_numbers():
     part = "[Sheet 1: Sheet1]\nColumns: | A | B |\n1: | a\\|b | 1 |\n3: | c<br>d |"
-    assert extract(xlsx([["a|b", 1], [], ["c\nd"]])) == ((part,), "sheet", ())
+    assert extract(xlsx([["a|b", 1], [], ["c\nd"]])) == Document((part,), "sheet")
 
 
 @pytest.mark.parametrize(
@@ -39,8 +42,8 @@ def test_rows_have_their_numbers():
         ('t="e"><f>1/0</f><v>#DIV/0!</v>', "#DIV/0!"),
         ("><f>1-1</f><v>0</v>", "0"),
         ('t="str"><f>""</f><v></v>', ""),
-        ("><f>B1&lt;2</f><v></v>", "[Formula without a value: =B1<2]"),
-        ("><f>SUM(B:B)</f>", "[Formula without a value: =SUM(B:B)]"),
+        ("><f>B1&lt;2</f><v></v>", "[Formula without a value]"),
+        ("><f>SUM(B:B)</f>", "[Formula without a value]"),
         ('><f t="shared" si="0"/><v />', "[Formula without a value]"),
     ],
 )
@@ -50,7 +53,7 @@ def test_a_value_is_the_one_that_is_stored(cell, expected):
 
 def test_zeros_that_stand_in_for_every_formula_are_no_values():
     stale, zero = book('SHEETS<calcPr fullCalcOnLoad="1"/>'), '<c r="A1"><f>2+2</f><v>0</v></c>'
-    assert lines_of(row(zero), stale)[1] == "1: | [Formula without a value: =2+2] |"
+    assert lines_of(row(zero), stale)[1] == "1: | [Formula without a value] |"
     assert lines_of(row(f'{zero}<c r="B1"><f>1</f><v>1</v></c>'), stale)[1] == "1: | 0 | 1 |"
 
 
@@ -64,7 +67,7 @@ def test_what_is_hidden_is_kept_and_marked():
     sheet = f'<cols><col min="3" max="9" hidden="true"/></cols><sheetData>{cells}</sheetData>'
     assert extract(workbook({"Empty": "<sheetData/>", "Kept": sheet}, hidden=["Kept"])).parts == (
         "[Sheet 1: Empty]",
-        "[Sheet 2: Kept]\n[Hidden]\nColumns: | B | C (hidden) |\n2 (hidden): | 1 | 2 |",
+        "[Sheet 2: Kept] [Hidden]\nColumns: | B | C (hidden) |\n2 (hidden): | 1 | 2 |",
     )
 
 
@@ -85,6 +88,7 @@ def test_comments_links_and_headers():
     after = '<hyperlinks><hyperlink ref="A1" r:id="r2" xr:uid="{1}" xmlns:xr="a:b"/></hyperlinks>'
     after += "<headerFooter><oddHeader>&amp;C&amp;12R&amp;&amp;D</oddHeader></headerFooter>"
     assert lines_of(row('<c r="A1"><v>1</v></c>'), members, after=after)[2:] == [
+        "",
         "[Comment on A1 by Bo: Sure?]",
         "[Link in A1: https://example.org/]",
         "[Header: R&D]",
@@ -96,10 +100,7 @@ def test_a_sheet_whose_tags_have_a_prefix():
     sheet = (
         f"<x:worksheet {SHEET.replace('xmlns=', 'xmlns:x=')}><x:sheetData>{cells}</x:sheetData></x:worksheet>"
     )
-    assert (
-        lines_of("", {"xl/worksheets/sheet1.xml": sheet})[1]
-        == "1 (hidden): | [Formula without a value: =1+1] |"
-    )
+    assert lines_of("", {"xl/worksheets/sheet1.xml": sheet})[1] == "1 (hidden): | [Formula without a value] |"
 
 
 def test_a_raised_number_in_a_shared_or_an_inline_string():
@@ -112,3 +113,28 @@ def test_a_raised_number_in_a_shared_or_an_inline_string():
     }
     cells = f'<c r="A1" t="s"><v>0</v></c><c r="B1" t="inlineStr"><is>{runs}</is></c>'
     assert lines_of(row(cells), members)[1] == "1: | 10⁶ | 10⁶ |"
+
+
+@pytest.mark.parametrize("size", ["1:4", "A:C", ""])
+def test_a_stated_size_that_is_no_range_of_cells(size):
+    assert lines_of(row('<c r="B1"><v>1</v></c>'), before=f'<dimension ref="{size}"/>')[1] == "1: | 1 |"
+
+
+def test_an_unknown_state_of_a_sheet():
+    [xml] = book("SHEETS").values()
+    members = {"xl/workbook.xml": xml.replace("<sheet ", '<sheet state="show" ')}
+    assert lines_of(row('<c r="A1"><v>1</v></c>'), members) == ["Columns: | A |", "1: | 1 |"]
+
+
+def test_a_long_narrow_sheet_takes_little_more_memory_than_its_xml():
+    rows = "".join(row(f'<c r="A{number}"><v>1</v></c>', number) for number in range(1, 150_001))
+    file = workbook({"S": f"<sheetData>{rows}</sheetData>"})
+    extract(xlsx([[1]]))
+    tracemalloc.start()
+    try:
+        [sheet] = extract(file).parts
+        _, peak = tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+    assert sheet.endswith("\n150000: | 1 |")
+    assert peak < 4 * len(rows)

@@ -1,3 +1,6 @@
+import io
+import zipfile
+
 import pytest
 
 from gateway_codecs import Locked
@@ -45,7 +48,7 @@ def test_slides_with_a_chart():
     chart = {"C/content.xml": opendocument_part(f"<office:chart>{table}</office:chart>")}
     assert extract(opendocument("presentation", body, styles, chart)).parts == (
         "[Slide 1]\nOne\n[Speaker notes: Smile]\n[Comment by Bo: a < b]",
-        "[Slide 2]\n[Hidden]\n| May | 4 |",
+        "[Slide 2] [Hidden]\n[Chart]\n| May | 4 |",
     )
 
 
@@ -63,7 +66,9 @@ def test_sheets_with_repeats():
     assert extract(opendocument("spreadsheet", body)).parts[0].splitlines() == [
         "[Sheet 1: S]",
         "Columns: | C (hidden) | D |",
-        "5 (hidden): | 3.14159 | [Formula without a value: =1+1] |",
+        "5 (hidden): | 3.14159 | [Formula without a value] |",
+        "",
+        "[Formula in D5: =1+1]",
         "[Comment on C5 by Bo: a < b]",
     ]
 
@@ -73,7 +78,7 @@ def test_a_raised_number_and_a_formula_with_quotes_in_a_sheet():
     cells += """<table:table-cell table:formula="of:=['A b'.A1]&amp;&quot;c&quot;"/>"""
     body = f'<table:table table:name="S"><table:table-row>{cells}</table:table-row></table:table>'
     [sheet] = extract(opendocument("spreadsheet", body, UP)).parts
-    assert sheet.endswith("""1: | 10⁶ | [Formula without a value: =['A b'.A1]&"c"] |""")
+    assert sheet.endswith("""1: | 10⁶ | [Formula without a value] |\n\n[Formula in B1: ='A b'.A1&"c"]""")
 
 
 @pytest.mark.parametrize("kind", ["text", "spreadsheet", "presentation"])
@@ -120,3 +125,11 @@ def test_all_of_a_raised_span_is_raised_but_not_a_note_within_it():
     comment = f"<office:annotation><text:p>{bold}7</text:span></text:p></office:annotation>"
     body = f"<text:p>10{up}{bold}1</text:span>2<text:bookmark/>3{comment}</text:span>4</text:p>"
     assert extract(opendocument("text", body, UP)).parts == ("10¹²³ [Comment: 7] 4",)
+
+
+def test_a_mimetype_that_is_last_and_deflated():
+    usual, file = zipfile.ZipFile(io.BytesIO(opendocument("text", "<text:p>42</text:p>"))), io.BytesIO()
+    with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED) as other:
+        for name in reversed(usual.namelist()):
+            other.writestr(name, usual.read(name))
+    assert extract(file.getvalue()).parts == ("42",)

@@ -1,12 +1,15 @@
 import pytest
 
-from gateway_codecs import Damaged
+from gateway_codecs import Damaged, Document
 from gateway_codecs.documents import extract
+from gateway_codecs.types import Heading
 from tests.documents import SLIDE, pptx, presentation, relations, shape, slide
 
 
 def test_every_slide_has_its_mark_even_an_empty_one():
-    assert extract(pptx(["a\nb", "", "c"])) == (("[Slide 1]\na\nb", "[Slide 2]", "[Slide 3]\nc"), "slide", ())
+    assert extract(pptx(["a\nb", "", "c"])) == Document(
+        ("[Slide 1]\na\nb", "[Slide 2]", "[Slide 3]\nc"), "slide"
+    )
 
 
 def test_notes_comments_exponents_and_a_hidden_slide():
@@ -22,7 +25,7 @@ def test_notes_comments_exponents_and_a_hidden_slide():
     file = presentation([slide(shape("Plan", "title")), slide(power, attributes='show="0"')], members)
     assert extract(file).parts == (
         "[Slide 1]\n## Plan\n[Speaker notes: Smile]\n[Comment by Bo: Why?]",
-        "[Slide 2]\n[Hidden]\n10⁶",
+        "[Slide 2] [Hidden]\n10⁶",
     )
 
 
@@ -40,3 +43,12 @@ def test_only_what_is_raised_is_written_so_and_in_the_notes_too():
     }
     file = presentation([slide(shape("10").replace("</a:p>", runs))], members)
     assert extract(file).parts == ("[Slide 1]\n10⁶\n25\n[Speaker notes: 2⁶\n25]",)
+
+
+def test_titles_make_the_outline():
+    slides = [
+        slide(shape("x") + shape("Plan\n2027", "title")),
+        slide(shape("y")),
+        slide(shape("End", "ctrTitle")),
+    ]
+    assert extract(presentation(slides)).outline == (Heading("Plan 2027", 1), Heading("End", 3))

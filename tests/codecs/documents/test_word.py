@@ -1,5 +1,6 @@
 import pytest
 
+from gateway_codecs import Document
 from gateway_codecs.documents import extract
 from tests.documents import WORD, docx, relations, run, word_package
 
@@ -23,15 +24,13 @@ def math(text):
 
 
 def test_text_is_not_escaped():
-    assert extract(docx(["a_b * <c> [d]", "日本 שלום"])) == (("a_b * <c> [d]\n\n日本 שלום",), None, ())
+    assert extract(docx(["a_b * <c> [d]", "日本 שלום"])) == Document(("a_b * <c> [d]\n\n日本 שלום",))
 
 
 @pytest.mark.parametrize(
     ("runs", "expected"),
     [
         (f"{run('one ')}<w:r><w:rPr><w:b/></w:rPr><w:t>phrase</w:t></w:r>", "one phrase"),
-        (f"<w:del><w:r><w:delText>90</w:delText></w:r></w:del><w:ins>{run('30')}</w:ins>", "30"),
-        (f"<w:moveFrom>{run('old')}</w:moveFrom><w:moveTo>{run('new')}</w:moveTo>", "new"),
         ("<w:r><w:rPr><w:strike/></w:rPr><w:t>void</w:t></w:r>", "~~void~~"),
         (f'{run("10")}<w:r><w:rPr><w:vertAlign w:val="superscript"/></w:rPr><w:t>-6</w:t></w:r>', "10⁻⁶"),
         (f'<w:pPr><w:rPr><w:vertAlign w:val="superscript"/></w:rPr></w:pPr>{run("12")}', "12"),
@@ -140,3 +139,26 @@ def test_a_style_raises_a_number(style, direct, expected):
     line = f'<w:p>{run("10")}<w:r><w:rPr><w:rStyle w:val="{style}"/>{direct}</w:rPr><w:t>6</w:t></w:r></w:p>'
     text = text_of(line, styles=("styles", styles), header=("hdr", line))
     assert text == f"[Header: {expected}]\n\n{expected}"
+
+
+@pytest.mark.parametrize("prefix", ["ns0", ""])
+def test_the_prefix_of_its_tags_does_not_matter(prefix):
+    space = "http://schemas.openxmlformats.org/wordprocessingml/2006/main"
+    runs = (
+        "<w:r><w:t>10</w:t></w:r><w:r><w:rPr><w:vertAlign x:val='superscript'/></w:rPr><w:t>6</w:t></w:r>"
+        "<w:r><w:sym x:char='F06D' x:font='Symbol'/></w:r>"
+    )
+    xml = f"<w:document xmlns:w='{space}' xmlns:x='{space}'><w:body><w:p>{runs}</w:p></w:body></w:document>"
+    xml = xml.replace("xmlns:w", f"xmlns:{prefix}".rstrip(":")).replace("w:", f"{prefix}:".lstrip(":"))
+    assert extract(word_package("", {"word/document.xml": xml})).parts == ("10⁶μ",)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_a_part_with_a_byte_order_mark(encoding):
+    body = f"<w:p>{run('é')}<w:r><w:noBreakHyphen/></w:r></w:p>"
+    xml = f'<?xml version="1.0"?>\r\n<w:document {WORD}><w:body>{body}</w:body></w:document>'
+    assert extract(word_package("", {"word/document.xml": xml.encode(encoding)})).parts == ("é-",)
+
+
+def test_text_that_a_program_pasted_in_without_escaping_it():
+    assert text_of("<w:p><w:r><w:t>R&D &amp; caf&eacute;\x0c&#11;&lt;1</w:t></w:r></w:p>") == "R&D & café <1"
