@@ -20,7 +20,7 @@ def streams(data: bytes) -> dict[str, bytes]:
         ole = olefile.OleFileIO(io.BytesIO(data))
         found = {path[0]: ole.openstream(path).read() for path in ole.listdir() if len(path) == 1}
         is_whole = found and all(len(content) >= ole.get_size(name) for name, content in found.items())
-    except (OSError, ValueError, IndexError, struct.error):
+    except (OSError, ValueError, IndexError, OverflowError, struct.error):
         raise Damaged(CORRUPT) from None
     if not is_whole:
         raise Damaged(CORRUPT)

@@ -27,7 +27,6 @@ from .sheets import Extras, Look
 # calamine holds every cell of the rectangle that a sheet spans, the empty ones too.
 _MAX_EMPTY_CELLS = 3_000_000
 _YES = ("1", "true")
-_UNPLACED_CELL = re.compile(rb"c(?<=[<:]c)(?=[\s/>])(?![^>]*\sr=)")
 _TELLING = (b"<f>", b"<f ", b":f>", b":f ", b"hidden=", b"superscript", b" vm=")
 
 
@@ -79,7 +78,7 @@ def _examine(package: Package, gallery: Gallery, name: str, workbook: _Workbook)
     opening = re.search(rb"<((?:[\w.-]+:)?sheetData)\s*>", xml)
     start, end = (opening.end(), xml.rfind(b"</" + opening[1])) if opening else (0, 0)
     frame = parsed(xml[:start] + xml[max(start, end) :])
-    extras = Extras(asides=list(sheet_asides.read(package, gallery, name, frame)))
+    extras = Extras(asides=sheet_asides.read(package, gallery, name, frame))
     for column in frame.iterfind("{*}cols/*"):
         if column.get("hidden") in _YES:
             first, last = whole_number(column.get("min")), whole_number(column.get("max"))
@@ -102,14 +101,11 @@ def _examine(package: Package, gallery: Gallery, name: str, workbook: _Workbook)
 def _read_cells(xml: bytes, workbook: _Workbook, extras: Extras) -> None:
     """Hidden rows, looks, formulas, and the values that calamine would not give."""
     found, number = _Formulas(extras), 0
-    lacks_places = _UNPLACED_CELL.search(xml) is not None
     has_rare_values = bool(workbook.pictures) or b"superscript" in xml
     for row in streamed(xml, "row"):
         number = whole_number(row.get("r"), number + 1)
         if row.get("hidden") in _YES:
             extras.hidden_rows.append(range(number, number + 1))
-        if lacks_places:
-            _give_places(row)
         if workbook.looks:
             styled = ((cell, workbook.looks.get(cell.get("s"))) for cell in row)
             extras.add_looks(number, {_column(cell): look for cell, look in styled if look})
@@ -126,15 +122,14 @@ def _read_cells(xml: bytes, workbook: _Workbook, extras: Extras) -> None:
 
 
 def _column(cell: Element) -> int:
-    return column_number(cell.get("r", "").rstrip("0123456789"))
-
-
-def _give_places(row: Element) -> None:
-    """A cell that does not state its place follows the one before."""
-    column = 0
-    for cell in row:
-        column = _column(cell) or column + 1
-        cell.set("r", column_name(column))
+    if place := cell.get("r"):
+        return column_number(place.rstrip("0123456789"))
+    # A cell that does not state its place follows the one before. The whole row is told at once.
+    column, row = 0, cell.getparent()
+    for each in [cell] if row is None else row:
+        column = _column(each) if each.get("r") else column + 1
+        each.set("r", column_name(column))
+    return _column(cell)
 
 
 class _Formulas:

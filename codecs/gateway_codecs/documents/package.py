@@ -233,7 +233,10 @@ def local_name(element: Element) -> str:
 
 def namespace(element: Element) -> str:
     """With its braces, to go before a name. It differs between the strict and the transitional standard."""
-    return str(element.tag).removesuffix(local_name(element))
+    found = str(element.tag).removesuffix(local_name(element))
+    if not re.fullmatch(r"(?a)(\{[\w:/.#-]+\})?", found):  # lxml could make no element in it
+        raise Damaged(CORRUPT)
+    return found
 
 
 def attribute(element: Element | None, name: str) -> str:

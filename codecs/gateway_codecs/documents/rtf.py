@@ -83,7 +83,9 @@ class _Mender:
                 written = b""
             self._pieces.append(written)
             self._copied = self._at
-        if self._outer:
+        if len(self._outer) == 1 and self._data.rstrip(b" \r\n\0").endswith(b"}"):  # a writer miscounted
+            self._gallery.remark("The file lacks its last closing brace, so its end may be missing.")
+        elif self._outer:
             raise Damaged(CORRUPT)
         return b"".join([*self._pieces, self._data[self._copied :]])
 

@@ -13,8 +13,12 @@ from .package import Element, Package, Relation, attribute, local_name, plain_te
 _PRINT_CODE = r'&(?:"[^"]*"|K[0-9A-Fa-f+-]{6}|\d+|[A-Z]|(&))'
 
 
-def read(package: Package, gallery: Gallery, name: str, frame: Element) -> Iterator[str]:
-    """`frame` is the sheet without its cells."""
+def read(package: Package, gallery: Gallery, name: str, frame: Element) -> list[str]:
+    """Each once, though copies may lie on top of each other. `frame` is the sheet without its cells."""
+    return list(dict.fromkeys(_asides(package, gallery, name, frame)))
+
+
+def _asides(package: Package, gallery: Gallery, name: str, frame: Element) -> Iterator[str]:
     relations = package.relations(name)
     yield from _comments(package, relations)
     has_objects = any(each.kind in ("oleObject", "package") for each in relations)

@@ -60,7 +60,7 @@ def read(data: bytes, extras: Mapping[int, Extras]) -> Document:
                 more.asides.append("[Chart]")
             is_hidden = about.visible != calamine.SheetVisibleEnum.Visible
             rows = notation.part(f"Sheet {index + 1}: {about.name}", lines, is_hidden)
-            asides = filter(None, dict.fromkeys([*more.formulas.lines(), *more.asides]))
+            asides = filter(None, [*more.formulas.lines(), *more.asides])
             parts.append(notation.paragraphs(rows, "\n".join(asides)))
     except calamine.PasswordError:
         raise Locked(NEEDS_PASSWORD) from None

@@ -29,8 +29,10 @@ def read(package: Package, gallery: Gallery, main: str) -> Document:
     package.change(main, book, bytes(mended))
     extras = {}
     for position, name in enumerate(targets.get(id, "") for id in ids):
-        extras[position] = Extras(asides=list(sheet_asides.read(package, gallery, name, parsed(b""))))
+        extras[position] = Extras(asides=sheet_asides.read(package, gallery, name, parsed(b"")))
         _read_cells(package.content(name), looks, gallery, extras[position])
+    if package.names(r"xl/comments\d*\.bin"):
+        gallery.remark("Comments are not read in this format.")
     return sheets.read(package.mended(), extras)
 
 

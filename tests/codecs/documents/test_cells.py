@@ -203,3 +203,12 @@ def test_xls_whose_formulas_are_said_to_be_missing():
 
 def test_xlsb():
     assert extract(xlsb(["a"], 0.07)).parts[0].endswith("1: | a | 7% |")
+
+
+def test_a_cell_that_does_not_state_its_place_follows_the_one_before():
+    sheet = '<sheetData><row><c r="C1"><v>1</v></c><c s="1"><f>C1</f><v>1</v></c></row></sheetData>'
+    assert (
+        extract(workbook({"S": sheet}, formats=["0%"]))
+        .parts[0]
+        .endswith("1: | 1 | 100% |\n\n[Formula in D1: =C1]")
+    )

@@ -319,3 +319,16 @@ def test_changed_bytes_give_a_picture_or_a_named_cause(format):
             other = changed(file)
         with contextlib.suppress(CodecError):
             assert picture(other, 1, ImageLimits()).width > 0
+
+
+def test_each_chart_of_an_xls_is_marked():
+    document = extract(old_office.xls([1], 9, own=xls_record(0x5D, pack("<3H16x", 0x15, 18, 5)) * 2))
+    assert document.parts[0].endswith("\n\n[Chart]\n[Chart]")
+    assert "which cells it shows is not read" in document.remarks[0]
+
+
+def test_a_logo_on_every_sheet_leaves_no_line_behind():
+    members = {f"xl/worksheets/_rels/sheet{n}.xml.rels": relations(("drawing", "/d.xml")) for n in (1, 2)}
+    members |= {"d.xml": sheet_drawing(picture_shape("r1", "", "xdr")), "_rels/d.xml.rels": LINKS}
+    file = workbook(dict.fromkeys("AB", "<sheetData/>"), MEDIA | members)
+    assert extract(file).parts == ("[Sheet 1: A]\n\nAt C4: [Picture 1]", "[Sheet 2: B]")

@@ -35,3 +35,9 @@ def test_a_table_within_a_table_keeps_its_order():
     )
     file = rb"{\rtf1\ansi\trowd\cellx50\cellx99" + outer + rb"\row\pard Outside\par}"
     assert extract(file).parts == ("| Before<br>a \\| b \\|<br>c \\| d \\|<br>After | Next |\n\nOutside",)
+
+
+def test_a_file_that_lacks_only_its_last_brace_is_read_with_a_remark():
+    document = extract(rb"{\rtf1\ansi{\b 42\par}")
+    assert document.parts == ("42",)
+    assert "its end may be missing" in document.remarks[0]
