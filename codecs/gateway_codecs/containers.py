@@ -5,7 +5,9 @@ several where the bytes leave it open, as in an MP4 cut off before its track lis
 """
 
 import re
+import zlib
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import islice
 from typing import NamedTuple
 
@@ -212,11 +214,14 @@ def zip_types(data: Sliceable) -> Types:
 
 
 def _declared_type(data: Sliceable, position: int) -> str | None:
-    """OpenDocument and EPUB files state their type in an uncompressed member named `mimetype`."""
+    """OpenDocument and EPUB files state their type in a member named `mimetype`, which may be deflated."""
     member = data[position : position + 256]
     if member[26:28] != b"\x08\0" or member[30:38] != b"mimetype":
         return None
     content = member[38 + little_endian(member, 28, 2) :]
+    if little_endian(member, 8, 2) == zlib.DEFLATED:
+        with suppress(zlib.error):
+            content = zlib.decompressobj(-zlib.MAX_WBITS).decompress(content, 256)
     # An archive must not be able to pass itself off as, say, a PNG.
     declared = re.match(
         rb"application/(?:epub\+zip|vnd\.(?:oasis\.opendocument|sun\.xml)\.[a-z.-]+)", content
@@ -227,11 +232,11 @@ def _declared_type(data: Sliceable, position: int) -> str | None:
 # OLE compound files ([MS-CFB])
 
 _TELLING_STREAMS = {
-    "WordDocument": DOC,
-    "Workbook": XLS,
-    "Book": XLS,
-    "PowerPoint Document": PPT,
-    "EncryptedPackage": ENCRYPTED_OFFICE,
+    "worddocument": DOC,
+    "workbook": XLS,
+    "book": XLS,
+    "powerpoint document": PPT,
+    "encryptedpackage": ENCRYPTED_OFFICE,
     "__properties_version1.0": "application/vnd.ms-outlook",
 }
 _OLE_ENTRY = 128
@@ -246,7 +251,7 @@ def ole_types(data: Sliceable) -> Types:
             break
         start = pending.pop() * _OLE_ENTRY
         if entry := directory[start : start + _OLE_ENTRY]:
-            name = entry[:64].decode("utf-16-le", "replace").partition("\0")[0]
+            name = entry[:64].decode("utf-16-le", "replace").partition("\0")[0].lower()
             if name in _TELLING_STREAMS:
                 return (_TELLING_STREAMS[name],)
             pending += little_endian(entry, 68, 4), little_endian(entry, 72, 4)

@@ -90,6 +90,7 @@ _SIGNATURES: tuple[tuple[bytes, str | Callable[[Sliceable], Types]], ...] = (
     (rb"(?=G[\x40-\x5f].[\x10-\x3f])(?:G.{187}){2}G|....(?=G\x40)(?:G.{191}){3}G", "video/mp2t"),
     # Documents, archives and data
     (rb"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1", containers.ole_types),
+    (rb"\x09(?:\x00\x04|[\x02\x04]\x06)\x00..\x10\x00", "application/vnd.ms-excel"),  # Excel 2 to 4
     (rb"\x1f\x8b\x08[\x00-\x1f]", "application/gzip"),
     (rb".{257}ustar(?:\x00|  \x00)", "application/x-tar"),
     (rb"BZh[1-9](?:1AY&SY|\x17rE8P\x90)", "application/x-bzip2"),
