@@ -11,6 +11,7 @@ import sys
 import threading
 import time
 from contextlib import contextmanager, suppress
+from importlib import import_module
 from pathlib import Path
 
 import psutil
@@ -25,10 +26,17 @@ PATIENCE = 90 if sys.platform == "win32" else 30  # under Wine, a process takes 
 _numbers = itertools.count()
 
 
+def patched(code):
+    """The gateway's command, with this code run first."""
+    return [sys.executable, "-c", f"{code}\nfrom mcp_media_gateway.cli import main\nmain()"]
+
+
 def hastened(module, **constants):
     """The gateway's command, with these constants of one module changed so that a test need not wait."""
-    change = f"import mcp_media_gateway.{module} as module; vars(module).update({constants!r})"
-    return [sys.executable, "-c", f"{change}; from mcp_media_gateway.cli import main; main()"]
+    name = f"mcp_media_gateway.{module}"
+    unknown = constants.keys() - vars(import_module(name)).keys()
+    assert not unknown, f"{name} has no {', '.join(sorted(unknown))}"
+    return patched(f"import {name} as module; vars(module).update({constants!r})")
 
 
 def eventually(condition, seconds=PATIENCE):

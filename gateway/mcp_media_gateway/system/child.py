@@ -44,15 +44,18 @@ class Child:
 
     async def stop(self) -> None:
         """Close its input, then ask it to end, then kill what is left of its tree."""
+        from mcp_media_gateway.system import descendants
+
         with anyio.CancelScope(shield=True):
+            pid = self._process.pid if self.status is None else None
             # Listed first: a descendant without the mark is untraceable once orphaned.
-            tree = [] if self._kill_job else await anyio.to_thread.run_sync(self._tree)
+            tree = [] if self._kill_job else await descendants.tree_of(pid, self._mark)
             self.stdin.close()
             with anyio.move_on_after(_SECONDS_AFTER_EOF):
                 await self._exited.wait()
             self._signal(tree, kill=False)
             with anyio.move_on_after(_SECONDS_AFTER_TERM):
-                while any(map(_is_alive, tree)):
+                while any(map(descendants.is_alive, tree)):
                     await anyio.sleep(0.02)
             self._signal(tree, kill=True)
         await self.kill()
@@ -65,34 +68,12 @@ class Child:
             self.stdout.close()
             await self._exited.wait()
 
-    def _tree(self) -> "list[psutil.Process]":
-        import psutil
-
-        tree = []
-        with suppress(psutil.Error):
-            if self._process.returncode is None:
-                root = psutil.Process(self._process.pid)
-                tree = [root, *root.children(recursive=True)]
-        for pid in set(psutil.pids()) - {process.pid for process in tree}:
-            with suppress(psutil.Error, OSError):
-                if self._mark in (process := psutil.Process(pid)).environ():
-                    tree.append(process)
-        return tree
-
     def _signal(self, tree: "list[psutil.Process]", *, kill: bool) -> None:
-        import psutil
+        from mcp_media_gateway.system import descendants
 
         if sys.platform != "win32":
             with suppress(OSError):
                 os.killpg(self._process.pid, signal.SIGKILL if kill else signal.SIGTERM)
         for process in tree:
-            with suppress(psutil.Error):
+            with suppress(*descendants.FAILURES):
                 process.kill() if kill else process.terminate()
-
-
-def _is_alive(process: "psutil.Process") -> bool:
-    import psutil
-
-    with suppress(psutil.Error):
-        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
-    return False

@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 def on_stop_signal(stop: Callable[[], object], *, on_hang_up: bool = True) -> None:
     loop = asyncio.get_running_loop()
-    for name in ("SIGINT", "SIGTERM", "SIGBREAK", *["SIGHUP"] * on_hang_up):
+    for name in ("SIGINT", "SIGTERM", "SIGBREAK", *(["SIGHUP"] if on_hang_up else [])):
         number = getattr(signal, name, None)
         if number and signal.getsignal(number) is not signal.SIG_IGN:
             try:

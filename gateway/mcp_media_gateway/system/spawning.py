@@ -7,6 +7,7 @@ import sys
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
+MARK_PREFIX = "MCP_GATEWAY_CHILD_"
 _WINDOWS_PROGRAMS = (".com", ".exe", ".bat", ".cmd")
 
 
@@ -28,7 +29,7 @@ def find_program(command: str, env: Mapping[str, str], cwd: str | None) -> str |
         return shutil.which(command, path=env.get("PATH"))
     # Some versions of `which` add no extension to a path, and some find the shell script beside `npx.cmd`.
     extensions = (env.get("PATHEXT") or ";".join(_WINDOWS_PROGRAMS)).lower().split(";")
-    names = [command] * command.lower().endswith(_WINDOWS_PROGRAMS)
+    names = [command] if command.lower().endswith(_WINDOWS_PROGRAMS) else []
     names += [command + extension for extension in extensions if extension in _WINDOWS_PROGRAMS]
     folders = [*(folder.strip('"') for folder in env.get("PATH", "").split(";") if folder), cwd or ""]
     paths = (os.path.abspath(os.path.join(folder, name)) for folder in folders for name in names)
@@ -44,7 +45,7 @@ def spawn(
     in_our_session: bool = False,
 ) -> Spawned:
     """Linux shares the processors between sessions first, so niceness counts only `in_our_session`."""
-    mark = f"MCP_GATEWAY_CHILD_{os.urandom(8).hex().upper()}"
+    mark = MARK_PREFIX + os.urandom(8).hex().upper()
     its_input, our_output = os.pipe()
     our_input, its_output = os.pipe()
     try:
