@@ -237,7 +237,7 @@ def test_a_session_made_at_one_replica_serves_only_its_caller_at_the_other(folde
             web.url = cluster.replicas[1].url
             assert web.post("ping", headers=bearer(OTHER_TOKEN)).status_code == 404
             assert web.post("ping").status_code == 200
-        assert httpx2.get(f"{cluster.replicas[1].origin}/readyz").json()["status"] == "ready"
+        eventually(lambda: httpx2.get(f"{cluster.replicas[1].origin}/readyz").json()["status"] == "ready")
         assert httpx2.get(f"{cluster.origin}/metrics").status_code == 404
 
 

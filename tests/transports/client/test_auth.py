@@ -19,6 +19,7 @@ from tests.harness import (
     STATELESS,
     Serve,
     bytes_of,
+    eventually,
     http_server,
     initialize,
     reply,
@@ -151,7 +152,7 @@ def test_the_challenge_leads_to_metadata_that_names_the_issuer(gateway, issuer):
 
 def test_probes_need_no_token(gateway):
     for path in ("/healthz", "/readyz", "/metrics"):
-        assert httpx2.get(gateway.origin + path, timeout=30).status_code == 200
+        eventually(lambda path=path: httpx2.get(gateway.origin + path).status_code == 200)
 
 
 def test_keys_are_cached_rotated_and_kept_while_the_issuer_is_down(tmp_path):

@@ -22,6 +22,7 @@ from tests.harness import (
     PATIENCE,
     STATELESS,
     Serve,
+    configured,
     eventually,
     free_port,
     hastened,
@@ -110,9 +111,10 @@ def test_readiness_follows_the_servers_and_the_store(tmp_path):
 
             (store := tmp_path / "store").rename(tmp_path / "moved")
             store.touch()
-            unready = readiness(gateway, "unready")
-            assert (unready.status_code, unready.json()["store"][:17]) == (503, "cannot be written")
+            degraded = readiness(gateway, "degraded")
+            assert (degraded.status_code, degraded.json()["store"][:17]) == (200, "cannot be written")
             store.unlink()
+            readiness(gateway, "ready")
 
             first.__exit__()
             degraded = readiness(gateway, "degraded")
@@ -140,6 +142,22 @@ def test_readiness_starts_a_stdio_server_and_leaves_nothing_running(tmp_path):
         broken.unlink()
         assert readiness(gateway, "ready").status_code == 200
         assert gateway.children == []
+
+
+def test_a_hung_server_delays_no_probe_and_no_other_check(tmp_path):
+    with Upstream() as remote:
+        servers = {"hung": scripted(tmp_path, methods={"initialize": []}), "remote": remote.url}
+        patient = hastened("transports.client.http.health", _START_SECONDS=600)
+        with Serve(tmp_path, target=configured(tmp_path / "c.toml", servers), program=patient) as gateway:
+            first = get(gateway, "/readyz")
+            assert (first.status_code, first.json()["status"]) == (503, "starting")
+            degraded = readiness(gateway, "degraded")
+            assert degraded.status_code == 200
+            assert degraded.json()["servers"] == {"hung": "is being checked", "remote": "ok"}
+            remote.status = 503
+            eventually(lambda: "503" in get(gateway, "/readyz").json()["servers"]["remote"])
+            [child] = gateway.children
+    assert not is_alive(child.pid)
 
 
 def test_metrics_count_requests_changes_and_bytes(gateway):

@@ -126,11 +126,8 @@ class App:
         return JSONResponse({"status": "alive"})
 
     async def _readyz(self, _request: Request) -> Response:
-        status = "draining" if self.registry.is_draining else await self._readiness.check()
-        body = {"status": status, "store": self._readiness.store, "servers": self._readiness.servers}
-        if overload := self._readiness.overload:
-            body["overload"] = overload
-        return JSONResponse(body, 200 if status in ("ready", "degraded") else 503)
+        report = self._readiness.report()
+        return JSONResponse(report, 200 if report["status"] in ("ready", "degraded") else 503)
 
     def _state(self) -> Iterator[tuple[str, tuple[str, ...], float]]:
         inflight, workers, store = self._services.inflight, self._services.workers, self._services.store

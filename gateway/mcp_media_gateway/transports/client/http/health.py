@@ -1,4 +1,11 @@
-"""Readiness: whether the store can be written, and which servers answer."""
+"""Readiness: whether the store can be written, and which servers answer.
+
+A probe is answered at once, from what is known. The store and each server are checked in a task of their
+own, so that one that hangs delays nothing else.
+"""
+
+from collections.abc import Awaitable, Callable
+from functools import partial
 
 import anyio
 
@@ -10,12 +17,14 @@ from mcp_media_gateway.protocol import rawjson, revisions
 from mcp_media_gateway.protocol.message import Code, Message
 from mcp_media_gateway.services import Services
 from mcp_media_gateway.store import StoreError
+from mcp_media_gateway.system.tasks import Change
+from mcp_media_gateway.telemetry.logs import log_bug
 from mcp_media_gateway.transports.client.http.endpoint import Endpoint
 from mcp_media_gateway.transports.client.http.registry import Registry
 
-OK = "ok"
-_CACHE_SECONDS = 0.5
-_PROBE_SECONDS = 3
+OK, UNCHECKED = "ok", "is being checked"
+_MIN_PAUSE_SECONDS, _MAX_PAUSE_SECONDS = 0.5, 30
+_ANSWER_SECONDS = 3
 _START_SECONDS = 30
 
 
@@ -28,60 +37,78 @@ class Readiness:
     def __init__(self, services: Services, registry: Registry) -> None:
         self._services = services
         self._registry = registry
-        self._checking = anyio.Lock()
-        self._checked_at = -float("inf")
-        self._checked: dict[str, Endpoint] = {}
-        self.store = OK
-        self.servers: dict[str, str] = {}
+        self._probed = Change()
+        self._states: dict[Endpoint | None, str] = {}
+        """The store's is under None."""
 
-    async def check(self) -> str:
-        """While only some servers answer it is degraded, not unready: those must stay reachable."""
-        async with self._checking:
-            is_stale = anyio.current_time() > self._checked_at + _CACHE_SECONDS
-            if is_stale or self._checked is not self._registry.by_name:
-                endpoints = self._registry.by_name
-                async with anyio.create_task_group() as tasks:
-                    tasks.start_soon(self._check_store)
-                    for endpoint in endpoints.values():
-                        tasks.start_soon(self._check_server, endpoint)
-                self.servers = {name: self.servers[name] for name in endpoints}
-                self._checked_at, self._checked = anyio.current_time(), endpoints
-        answering = [state == OK for state in self.servers.values()]
-        if self.store != OK or not any(answering):
-            return "unready"
+    def report(self) -> dict[str, object]:
+        """What is known now. Asking begins the next checks."""
+        self._probed.notify()
+        store = self._state(None, self._check_store)
+        servers = {
+            name: self._state(endpoint, partial(self._check_server, endpoint))
+            for name, endpoint in self._registry.by_name.items()
+        }
+        status, overload = self._status(store, set(servers.values())), self._overload
+        report: dict[str, object] = {"status": status, "store": store, "servers": servers}
+        return report | {"overload": overload} if overload else report
+
+    def _status(self, store: str, servers: set[str]) -> str:
+        """A replica that can answer some calls stays in service: the others have the same trouble."""
+        if self._registry.is_draining:
+            return "draining"
+        if OK not in servers:
+            return "starting" if UNCHECKED in servers else "unready"
         if self._services.inflight.is_full:
             return "overloaded"
-        return "ready" if all(answering) and not self.overload else "degraded"
+        return "ready" if {store, *servers} == {OK} and not self._overload else "degraded"
 
     @property
-    def overload(self) -> str | None:
+    def _overload(self) -> str | None:
         """The setting whose limit is turning requests away."""
         if self._services.inflight.is_full:
             return "capacity.inflight_bytes"
         return "http.max_sessions" if any(each.hosts.is_full for each in self._registry) else None
 
-    async def _check_store(self) -> None:
+    def _state(self, endpoint: Endpoint | None, check: Callable[[], Awaitable[str]]) -> str:
+        if endpoint not in self._states:
+            self._states[endpoint] = UNCHECKED
+            self._services.tasks.start_soon(self._watch, endpoint, check)
+        return self._states[endpoint]
+
+    async def _watch(self, endpoint: Endpoint | None, check: Callable[[], Awaitable[str]]) -> None:
+        """Until a reload takes the endpoint away."""
+        while endpoint is None or endpoint in self._registry:
+            try:
+                self._states[endpoint] = await check()
+            except Exception as error:  # a check must not take the gateway with it
+                log_bug(error, step="readiness")
+                self._states[endpoint] = "could not be checked"
+            await anyio.sleep(_MIN_PAUSE_SECONDS)
+            await self._probed.wait(_MAX_PAUSE_SECONDS)
+        del self._states[endpoint]
+
+    async def _check_store(self) -> str:
         try:
-            with anyio.fail_after(_PROBE_SECONDS):
+            with anyio.fail_after(_ANSWER_SECONDS):
                 if self._services.config.needs_store:
                     await self._services.store.check()
-            self.store = OK
         except (StoreError, TimeoutError) as error:
-            self.store = f"cannot be written: {str(error) or 'no answer in time'}"
+            return f"cannot be written: {str(error) or 'no answer in time'}"
+        return OK
 
-    async def _check_server(self, endpoint: Endpoint) -> None:
+    async def _check_server(self, endpoint: Endpoint) -> str:
         name = endpoint.server.name
-        was_well = self.servers.get(name) == OK and self._checked.get(name) is endpoint
         try:
             if remote := endpoint.site.route.remote:
-                with anyio.fail_after(_PROBE_SECONDS):
+                with anyio.fail_after(_ANSWER_SECONDS):
                     await remote.probe()
-            elif not was_well or name in self._services.failing:
+            elif self._states[endpoint] != OK or name in self._services.failing:
                 await self._start_once(endpoint)  # too costly to repeat while nothing has failed
                 self._services.failing.discard(name)
-            self.servers[name] = OK
         except (UpstreamError, TimeoutError) as error:
-            self.servers[name] = str(error) or "did not answer in time"
+            return str(error) or "did not answer in time"
+        return OK
 
     async def _start_once(self, endpoint: Endpoint) -> None:
         """Any answer of the server's own will do, even a refusal of the handshake."""
