@@ -1,6 +1,6 @@
 """What all conversations of one gateway process share."""
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -33,6 +33,8 @@ class Services:
     """Whether the client is on this machine, so that a stored file's path is of use to it."""
     failing: set[str] = field(default_factory=set)
     """Servers that have failed since the last readiness check."""
+    aliases: dict[str, list[str]] = field(default_factory=dict)
+    """For each name of a caller who has several, all of them. A token that is given a name has two."""
     public_url: str | None = None
     metrics: "Metrics | None" = None
     traces: "Traces | None" = None
@@ -43,6 +45,9 @@ class Services:
         from mcp_media_gateway.store import open_store
 
         return open_store(self.config.store)
+
+    def names_of(self, caller: str | None) -> Sequence[str | None]:
+        return self.aliases.get(caller or "") or (caller,)
 
     def configure(self, config: Config) -> None:
         self.config = config

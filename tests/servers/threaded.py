@@ -122,8 +122,8 @@ class Issuer(Recorder):
         credentials = base64.b64encode(f"{CLIENT_ID}:{CLIENT_SECRET}".encode()).decode()
         if request.headers.get("authorization") != f"Basic {credentials}":
             return 401, {"error": "invalid_client"}
-        scope = dict(parse_qsl(request.body.decode())).get("scope")
-        token = self.token(CLIENT_ID, scope=scope)
+        asked = dict(parse_qsl(request.body.decode()))
+        token = self.token(CLIENT_ID, scope=asked.get("scope"), aud=asked.get("resource", AUDIENCE))
         return 200, {"access_token": token, "token_type": "Bearer", "expires_in": 600}
 
 

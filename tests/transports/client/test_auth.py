@@ -5,6 +5,7 @@ import hmac
 import json
 import re
 import time
+from urllib.parse import parse_qsl
 
 import httpx2
 import jwt
@@ -12,7 +13,8 @@ import pytest
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import rsa
 from mcp import Client
-from mcp.client.oauth import BearerAuth
+from mcp.client.oauth import BearerAuth, ClientCredentialsAuth
+from mcp.client.sse import sse_client
 
 from tests import samples
 from tests.harness import (
@@ -27,7 +29,7 @@ from tests.harness import (
     sending,
     stored_uris,
 )
-from tests.servers.threaded import Issuer, Upstream, bearer
+from tests.servers.threaded import CLIENT_ID, CLIENT_SECRET, Issuer, Upstream, bearer
 from tests.web import Web
 
 STATIC, OTHER_STATIC = "first-static-token", "second-static-token"
@@ -251,3 +253,54 @@ def test_initialize_does_not_seal_another_callers_session(gateway, issuer):
 async def test_an_sdk_client_gets_in(gateway, issuer, mode):
     async with Client(f"{gateway.origin}/remote/mcp", mode=mode, auth=BearerAuth(issuer.token("ada"))) as sdk:
         assert (await sdk.call_tool("echo", {"text": "in"})).content[0].text == "in"
+
+
+@pytest.mark.anyio
+@pytest.mark.parametrize("host", ["127.0.0.1", "localhost"])
+@pytest.mark.parametrize("path", ["/mcp", "/sse", "/remote/mcp", "/remote/sse"])
+async def test_the_sdk_signs_in_at_every_path_for_the_resource_that_it_advertises(
+    gateway, issuer, host, path
+):
+    url = gateway.origin.replace("127.0.0.1", host) + path
+    auth = ClientCredentialsAuth(
+        url, issuer=issuer.origin, client_id=CLIENT_ID, client_secret=CLIENT_SECRET, scopes=()
+    )
+    is_sse = path.endswith("/sse")
+    async with Client(sse_client(url, auth=auth), mode="legacy") if is_sse else Client(url, auth=auth) as sdk:
+        tool = "echo" if path.startswith("/remote") else "remote__echo"
+        assert (await sdk.call_tool(tool, {"text": "in"})).content[0].text == "in"
+    grant = [each for each in issuer.received if each.path == "/token"][-1]
+    assert dict(parse_qsl(grant.body.decode()))["resource"] == url
+
+
+@pytest.mark.parametrize(
+    ("resource", "status"), [("/process/sse", 200), ("/mcp", 200), ("", 200), ("/remote/mcp", 401)]
+)
+def test_a_token_for_one_server_serves_its_downloads_and_no_other_server(
+    gateway, issuer, folder, resource, status
+):
+    id = make_link(gateway, folder, issuer.token("ada"))
+    responses = ways_to_read(gateway, issuer.token("ada", aud=gateway.origin + resource), id)
+    assert [each.status_code for each in responses] == [status] * 3
+
+
+def test_a_host_header_does_not_choose_the_audience(gateway, issuer):
+    with client(gateway, issuer.token("ada", aud="http://localhost:1/mcp")) as web:
+        assert web.post("ping", headers={"host": "localhost:1"}).status_code == 401
+
+
+@pytest.mark.parametrize(
+    ("setting", "host", "base"),
+    [
+        ("http.public_url=https://media.test/team/mcp", "localhost", "https://media.test/team"),
+        ("http.allowed_hosts=inside.test:81", "inside.test:81", "http://inside.test:81"),
+        ("http.allowed_hosts=*", "gateway.test", "https://gateway.test"),  # the audience's
+    ],
+)
+def test_the_resource_follows_the_settings(tmp_path, issuer, setting, host, base):
+    with Upstream() as upstream, Serve(tmp_path, *issuer.settings, setting, target=[upstream.url]) as gateway:
+        metadata = f"{gateway.origin}/.well-known/oauth-protected-resource/127.0.0.1/mcp"
+        resource = httpx2.get(metadata, headers={"host": host}).json()["resource"]
+        assert resource == f"{base}/127.0.0.1/mcp"
+        with client(gateway, issuer.token("ada", aud=resource), "127.0.0.1") as web:
+            assert web.post("ping", headers={"host": host}).status_code == 200

@@ -117,6 +117,78 @@ def test_a_new_idle_time_applies_to_open_sessions(tmp_path):
         eventually(lambda: not served.children)
 
 
+LINKING = 'content.link_types = ["application/pdf"]\nlinks.tool = true\n'
+
+
+def link(web, folder, tool="t"):
+    script = [sending(folder, reply({"content": [samples.blob(samples.pdf(), "application/pdf")]}))]
+    [uri] = stored_uris(web.post("tools/call", {"name": tool}, script).json())
+    return uri
+
+
+def can_read(web, uri, server="a"):
+    """By each of the three ways."""
+    read = web.post("resources/read", {"uri": uri}).json()
+    shown = web.post("tools/call", {"name": "read_stored", "arguments": {"uri": uri}}).json()
+    download = web.http.get(httpx2.URL(web.url).join(f"/{server}/stored/{uri[-32:]}"))
+    return {"result" in read, not shown.get("result", {"isError": True}).get("isError"), download.is_success}
+
+
+def test_a_token_that_is_given_a_name_keeps_its_sessions_and_links(tmp_path):
+    with http_server(tmp_path, "sdk.py", "json") as remote:
+        servers = {"a": scripted(tmp_path, tools=TOOLS), "web": f"{remote.origin}/mcp"}
+        with (
+            Reloading(tmp_path, servers, LINKING + 'auth.tokens = ["old", "other"]') as served,
+            served.client("/mcp", "old") as merged,
+            served.client("/a/mcp", "old") as plain,
+            served.client("/a/mcp", "old", STATELESS) as stateless,
+            served.client("/web/mcp", "old") as forwarded,
+            served.client("/a/mcp", "other") as stranger,
+        ):
+            held = {merged: "a__t", plain: "t", stateless: "t"}
+            pids = {web: pid(web, tool) for web, tool in held.items()}
+            uris = [link(plain, tmp_path)]
+            for tokens, token in (('"old", "new"', "old"), ('"old", "new"', "new"), ('"new"', "new")):
+                served.reload(servers, LINKING + f'auth.tokens = ["other"]\nauth.callers.ada = [{tokens}]')
+                for web in (*held, forwarded):
+                    web.http.headers.update(bearer(token))
+                assert {web: pid(web, tool) for web, tool in held.items()} == pids
+                assert forwarded.post("ping").json()["result"] == {}
+                assert forwarded.post("ping", headers=bearer("other")).status_code == 404
+                with served.client("/a/mcp", token) as newer:
+                    uris.append(link(newer, tmp_path))
+                    for uri in (uris[0], uris[-1]):
+                        assert all(can_read(web, uri) == {True} for web in (*held, newer))
+                        assert can_read(stranger, uri) == {False}
+            assert plain.post("ping", headers=bearer("old")).status_code == 401
+
+            served.reload(servers, LINKING + 'auth.tokens = ["old"]\nauth.callers.ada = ["new"]')
+            with served.client("/a/mcp", "old") as unnamed_again:
+                assert can_read(unnamed_again, uris[-1]) == {False}
+
+
+def test_a_token_that_is_given_a_name_keeps_its_links_after_a_restart(tmp_path):
+    servers = {"a": scripted(tmp_path)}
+    with (
+        Reloading(tmp_path, servers, LINKING + 'auth.tokens = ["old"]') as served,
+        served.client("/mcp", "old") as web,
+    ):
+        uri = link(web, tmp_path)
+    with (
+        Reloading(tmp_path, servers, LINKING + 'auth.callers.ada = ["old", "new"]') as served,
+        served.client("/mcp", "new") as web,
+    ):
+        assert can_read(web, uri) == {True}
+
+
+def test_links_outlive_a_reload_to_observe(tmp_path):
+    servers = {"a": scripted(tmp_path)}
+    with Reloading(tmp_path, servers, LINKING) as served, served.client() as web:
+        uri = link(web, tmp_path)
+        served.reload(servers, LINKING + 'mode = "observe"')
+        assert can_read(web, uri) == {True}
+
+
 def test_a_session_and_its_links_outlive_a_token_and_follow_new_policies(tmp_path):
     servers = {name: scripted(tmp_path, tools=TOOLS) for name in "ab"}
     document = samples.blob(samples.pdf(), "application/pdf")

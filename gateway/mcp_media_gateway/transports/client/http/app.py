@@ -64,6 +64,7 @@ class App:
             for wire in {wire for endpoint in self.registry for wire in endpoint.wires}:
                 self._services.tasks.start_soon(self._dismiss_if_revoked, wire)
         self._services.configure(config)
+        self._share_aliases(auth.aliases)
         public_url = http.public_url and http.public_url.rstrip("/").removesuffix("/mcp")
         self._services.public_url = public_url or self._local_url
         self._auth, self._guard = auth, Guard(http)
@@ -72,6 +73,14 @@ class App:
             exposed = ("mcp-session-id", "www-authenticate", "retry-after")
             origins, methods = sorted(self._guard.origins), ("GET", "POST", "DELETE")
             self._front = CORSMiddleware(self._dispatch, origins, methods, ("*",), expose_headers=exposed)
+
+    def _share_aliases(self, aliases: dict[str, list[str]]) -> None:
+        self._services.aliases = aliases
+        self._services.store.aliases = aliases | {
+            f"{owner_of(server, name)}": [f"{owner_of(server, each)}" for each in names]
+            for server in self._services.config.servers.values()
+            for name, names in aliases.items()
+        }
 
     def asgi(self, scope: Scope, receive: Receive, send: Send) -> Awaitable[None]:
         return self._front(scope, receive, send)
@@ -110,17 +119,29 @@ class App:
     async def _caller(self, wire: Wire, path: str) -> str | None:
         if not self._auth.is_on:
             return None
-        metadata_url = f"{self._base(wire.headers['host'])}{discovery.METADATA}{quote(path)}"
-        return await self._auth.caller(wire.headers.get("authorization"), metadata_url)
+        base, is_vouched_for = self._base(wire.headers["host"])
+        resources = discovery.resources(base, path) if is_vouched_for else ()
+        metadata_url = f"{base}{discovery.METADATA}{quote(path)}"
+        return await self._auth.caller(wire.headers.get("authorization"), metadata_url, resources)
 
     async def _dismiss_if_revoked(self, wire: Wire) -> None:
         with suppress(Exception):  # whatever fails the check costs this stream, and not the gateway
-            if await self._caller(wire, wire.path) == wire.caller:
+            if wire.caller in self._services.names_of(await self._caller(wire, wire.path)):
                 return
         wire.dismiss()
 
-    def _base(self, host: str) -> str:
-        return (self._services.config.http.public_url and self._services.public_url) or f"http://{host}"
+    def _base(self, host: str) -> tuple[str, bool]:
+        """The gateway's URL for a client that sent this Host, and whether the settings vouch for it.
+
+        A client chooses its Host. On its word alone, a token for another service would get in.
+        """
+        config, url = self._services.config, f"http://{host}"
+        if config.http.public_url and self._services.public_url:
+            return self._services.public_url, True
+        if (audience := config.auth.audience or "").startswith(f"https://{host}/"):
+            return f"https://{host}", True
+        own = (self._local_url, self._local_url and self._local_url.replace("127.0.0.1", "localhost"))
+        return url, url in own or host in config.http.allowed_hosts or audience.startswith(f"{url}/")
 
     async def _healthz(self, _request: Request) -> Response:
         return JSONResponse({"status": "alive"})
@@ -154,7 +175,8 @@ class App:
             return await self._relay_oauth(request)
         if path and path not in self.registry.by_path:
             return Response("Not Found", 404)
-        return discovery.metadata(self._base(request.headers["host"]) + quote(path), auth)
+        base, _ = self._base(request.headers["host"])
+        return discovery.metadata(base + quote(path), auth)
 
     async def _relay_oauth(self, request: Request) -> Response:
         """To the server that the path ends in, or else to the only one that does its own OAuth."""

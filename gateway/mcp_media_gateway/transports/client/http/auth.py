@@ -1,6 +1,7 @@
 """Who is calling: the holder of a static token, or the subject of a JWT."""
 
 import hashlib
+from collections.abc import Collection
 from typing import TYPE_CHECKING
 
 from mcp_media_gateway.config.settings import Auth
@@ -19,6 +20,13 @@ class Authenticator:
         self._callers = {digest: f"token {digest}" for digest in map(_digest, auth.tokens)}
         for name, tokens in auth.callers.items():
             self._callers |= dict.fromkeys(map(_digest, tokens), f"caller {name}")
+        # A token that is given a name brings along what it held, which stays when the token is withdrawn.
+        names = set(self._callers.values())
+        earlier = before._named if before else {}
+        self._named: dict[str, str] = {unnamed: name for unnamed, name in earlier.items() if name in names}
+        self._named |= {f"token {digest}": caller for digest, caller in self._callers.items()}
+        self.aliases = _aliases(self._named)
+        """For each name of a caller who has several, all of them."""
         self._trusts = auth.issuer, auth.audience, auth.jwks_url
         self._issuer: Issuer | None = before._issuer if before and before._trusts == self._trusts else None
         if auth.issuer and not self._issuer:
@@ -31,9 +39,10 @@ class Authenticator:
         if caller is None:
             return self.is_on
         is_subject = self._issuer and caller.startswith(f"jwt {self._trusts[0]} ")
-        return not is_subject and caller not in self._callers.values()
+        return not is_subject and self._named.get(caller, caller) not in self._callers.values()
 
-    async def caller(self, authorization: str | None, metadata_url: str) -> str:
+    async def caller(self, authorization: str | None, metadata_url: str, resources: Collection[str]) -> str:
+        """A JWT may be for one of these `resources`, or for auth.audience."""
         scheme, _, token = (authorization or "").partition(" ")
         token = token.strip() if scheme.lower() == "bearer" else ""
         if token and (caller := self._callers.get(_digest(token))):
@@ -42,7 +51,7 @@ class Authenticator:
         fault = "The token is not valid" if token else "A bearer token is required"
         if token and self._issuer:
             try:
-                caller, granted = await self._issuer.subject(token)
+                caller, granted = await self._issuer.subject(token, resources)
             except ValueError as refusal:
                 fault = str(refusal)
             else:
@@ -54,6 +63,15 @@ class Authenticator:
         parameters = {"error": error, "scope": " ".join(self._scopes), "resource_metadata": metadata}
         challenge = ", ".join(f'{name}="{text}"' for name, text in parameters.items() if text)
         raise Rejection(status, fault, headers={"www-authenticate": f"Bearer {challenge}".rstrip()})
+
+
+def _aliases(named: dict[str, str]) -> dict[str, list[str]]:
+    aliases: dict[str, list[str]] = {}
+    for unnamed, name in named.items():
+        if unnamed != name:
+            aliases[unnamed] = aliases.setdefault(name, [name])
+            aliases[name].append(unnamed)
+    return aliases
 
 
 def _digest(token: str) -> str:

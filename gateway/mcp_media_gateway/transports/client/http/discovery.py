@@ -1,6 +1,8 @@
 """Telling a client where to get a token: from the gateway's issuer, or as the upstream says."""
 
+from functools import lru_cache
 from typing import TYPE_CHECKING
+from urllib.parse import quote
 
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
@@ -17,7 +19,7 @@ RELAYED = ("/.well-known/oauth-{rest:path}", "/authorize", "/token", "/register"
 
 _TO_SERVER = ("accept", "authorization", "content-type", "mcp-protocol-version")
 _TO_CLIENT = ("content-type", "cache-control", "location", "www-authenticate")
-_LARGEST_BODY = 1 << 16
+_MAX_BODY_BYTES = 1 << 16
 
 
 def metadata(resource: str, auth: Auth) -> Response:
@@ -27,11 +29,18 @@ def metadata(resource: str, auth: Auth) -> Response:
     return JSONResponse({"resource": resource, **about, **scopes})
 
 
+@lru_cache(maxsize=256)
+def resources(base: str, path: str) -> frozenset[str]:
+    """Those that are advertised for the server at this path: its own, and those of the whole gateway."""
+    server = quote(path.rpartition("/")[0])
+    return frozenset(base + each for each in ("", "/", "/mcp", "/sse", f"{server}/mcp", f"{server}/sse"))
+
+
 async def relay(request: Request, remote: "Remote") -> Response:
     headers = {name: request.headers[name] for name in _TO_SERVER if name in request.headers}
     body = b""
     async for chunk in request.stream():
-        if len(body := body + chunk) > _LARGEST_BODY:
+        if len(body := body + chunk) > _MAX_BODY_BYTES:
             return Response("The request is too large", 413)
     target = request.scope["raw_path"] + (b"?" + query if (query := request.scope["query_string"]) else b"")
     if ".." in request.url.path or "\\" in request.url.path:  # it would leave the paths that are relayed

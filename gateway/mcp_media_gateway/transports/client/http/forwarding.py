@@ -44,9 +44,7 @@ class Forwarding:
             declared = sessionless.capabilities_in(headers.pop(names.SESSION), self._prefix)
         elif session and self._secret:
             headers[names.SESSION] = session.rpartition(".")[0]
-            sealed = self._sealed(headers[names.SESSION], caller)
-            if not hmac.compare_digest(sealed.encode(), session.encode()):
-                raise unknown_session(request_id)
+            caller = self._holder(session, caller, request_id)
         # A session may outlast its token. Without one, the token is all that tells clients apart.
         who = caller, session or (headers.get("authorization"),)
         conversation = self._conversations[who] = self._conversations.get(who) or Conversation(
@@ -76,6 +74,13 @@ class Forwarding:
     def _standalone(self, who: Hashable) -> Stream | None:
         listener = self._in_flight.get((who, None))
         return listener.stream if listener and listener.stream.is_streaming else None
+
+    def _holder(self, sealed: str, caller: str | None, request_id: Id | None) -> str | None:
+        """The name under which this caller was given the session."""
+        for name in self._site.services.names_of(caller):
+            if hmac.compare_digest(self._sealed(sealed.rpartition(".")[0], name).encode(), sealed.encode()):
+                return name
+        raise unknown_session(request_id)
 
     def _sealed(self, session: str, caller: str | None) -> str:
         """The server cannot tell callers apart, so its session id goes out with a tag that only one has."""

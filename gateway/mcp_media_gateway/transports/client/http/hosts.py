@@ -55,7 +55,7 @@ class Host(Client):
 
     def admits(self, wire: Wire) -> bool:
         has_token = not self._authorization or wire.headers.get("authorization") == self._authorization
-        return has_token and self.conversation.caller == wire.caller
+        return has_token and self.conversation.caller in self.site.services.names_of(wire.caller)
 
     @contextmanager
     def in_use(self, *, only_listens: bool = False) -> Iterator[None]:
@@ -150,8 +150,11 @@ class Hosts:
         return host
 
     def find(self, kind: type[H], key: str | None) -> H | None:
-        host = self._by_key.get((kind, key))
-        return host if isinstance(host, kind) and not host.closing.is_set() else None
+        """`key` is a session's id, or a caller, who may have had another name then."""
+        for name in self.site.services.names_of(key):
+            if isinstance(host := self._by_key.get((kind, name)), kind) and not host.closing.is_set():
+                return host
+        return None
 
     def start(self, host: H, key: str | None) -> H:
         async def run() -> None:
