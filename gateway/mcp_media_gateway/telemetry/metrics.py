@@ -10,9 +10,10 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Histo
 from prometheus_client.registry import Collector
 
 from gateway_codecs import essence, extension
+from mcp_media_gateway import __version__
 
 _PREFIX = "mcp_gateway_"
-_MOST_TYPES = 100
+_MAX_TYPES = 100
 _METHODS = frozenset(
     {
         *("initialize", "ping", "server/discover", "completion/complete", "logging/setLevel"),
@@ -28,6 +29,8 @@ _COUNTERS = {
     "changes": ("Changes to media", "server", "kind", "type", "applied"),
     "bytes": ("Message bytes", "server", "direction"),
     "refusals": ("Requests turned away at a limit", "server", "limit"),
+    "denials": ("Requests refused for their token, Origin or Host", "status"),
+    "reloads": ("Reloads of the settings", "outcome"),
     "session_evictions": ("Idle sessions ended to make room", "server"),
     "worker_losses": ("Workers that crashed or ran out of time",),
     "store_writes": ("Objects stored",),
@@ -35,6 +38,7 @@ _COUNTERS = {
     "store_evictions": ("Objects evicted before their time",),
 }
 _GAUGES = {
+    "build_info": ("Always 1", "version"),
     "sessions": ("Child processes or SSE connections", "server"),
     "inflight_bytes": ("Large messages in memory",),
     "inflight_waiting": ("Large messages waiting for room",),
@@ -42,6 +46,16 @@ _GAUGES = {
     "worker_jobs": ("Conversions running or waiting",),
     "store_bytes": ("Size of the store at its last sweep, plus writes since",),
 }
+_HISTOGRAMS = {
+    "request_seconds": ("Time to answer", "server", "method"),
+    "phase_seconds": (
+        "Time of a request at the server, in the queue, converting or storing",
+        "server",
+        "phase",
+    ),
+}
+# Prometheus sees no increase in a series that first appears with a count.
+_FROM_ZERO = {"denials": ("401", "403", "421"), "reloads": ("applied", "refused")}
 
 Labels = tuple[str, ...]
 
@@ -54,8 +68,12 @@ class Metrics(Collector):
         self._state = state
         self._types: set[str] = set()
         self._counts: defaultdict[tuple[str, Labels], float] = defaultdict(float)
+        self._counts |= {(name, (label,)): 0 for name, labels in _FROM_ZERO.items() for label in labels}
+        self._counts["build_info", (__version__,)] = 1
         # A count for each bucket, one for the rest, and the sum.
-        self._seconds: defaultdict[Labels, list[float]] = defaultdict(lambda: [0] * (len(_SECONDS) + 2))
+        self._seconds: dict[str, defaultdict[Labels, list[float]]] = {
+            name: defaultdict(lambda: [0] * (len(_SECONDS) + 2)) for name in _HISTOGRAMS
+        }
         self.registry = CollectorRegistry()
         ProcessCollector(registry=self.registry)
         self.registry.register(self)
@@ -63,12 +81,14 @@ class Metrics(Collector):
     def count(self, name: str, *labels: str) -> None:
         self._counts[name, labels] += 1
 
-    def request(self, server: str, method: str | None, outcome: str, seconds: float) -> None:
+    def request(
+        self, server: str, method: str | None, outcome: str, seconds: float, phases: dict[str, float]
+    ) -> None:
         method = method if method in _METHODS else "other"
-        self.count("requests", server, method, outcome)
-        buckets = self._seconds[server, method]
-        buckets[bisect_left(_SECONDS, seconds)] += 1
-        buckets[-1] += seconds
+        self._counts["requests", (server, method, outcome)] += 1
+        _observe(self._seconds["request_seconds"][server, method], seconds)
+        for phase, spent in phases.items():
+            _observe(self._seconds["phase_seconds"][server, phase], spent)
 
     def traffic(self, server: str, direction: str, size: int) -> None:
         self._counts["bytes", (server, direction)] += size
@@ -76,7 +96,7 @@ class Metrics(Collector):
     def change(self, server: str, kind: str, mime: str | None, applied: bool) -> None:
         name = essence(mime) if mime else "none"
         if mime and name not in self._types:
-            if extension(name) != ".bin" and len(self._types) < _MOST_TYPES:
+            if extension(name) != ".bin" and len(self._types) < _MAX_TYPES:
                 self._types.add(name)
             else:
                 name = "other"
@@ -92,10 +112,14 @@ class Metrics(Collector):
         for name, labels, value in (*counted, *self._state()):
             families[name].add_metric(labels, value)
         yield from families.values()
-        seconds = HistogramMetricFamily(
-            _PREFIX + "request_seconds", "Time to answer", labels=("server", "method")
-        )
         bounds = [*(str(float(bound)) for bound in _SECONDS), "+Inf"]
-        for labels, (*counts, total) in self._seconds.items():
-            seconds.add_metric(labels, list(zip(bounds, accumulate(counts), strict=True)), total)
-        yield seconds
+        for name, (text, *label_names) in _HISTOGRAMS.items():
+            histogram = HistogramMetricFamily(_PREFIX + name, text, labels=label_names)
+            for labels, (*counts, total) in self._seconds[name].items():
+                histogram.add_metric(labels, list(zip(bounds, accumulate(counts), strict=True)), total)
+            yield histogram
+
+
+def _observe(buckets: list[float], seconds: float) -> None:
+    buckets[bisect_left(_SECONDS, seconds)] += 1
+    buckets[-1] += seconds

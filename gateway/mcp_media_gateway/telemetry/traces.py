@@ -4,6 +4,7 @@ import os
 from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
+from mcp_media_gateway import __version__
 from mcp_media_gateway.errors import UsageError
 from mcp_media_gateway.protocol import rawjson
 from mcp_media_gateway.protocol.message import Message
@@ -26,7 +27,8 @@ class Traces:
         except ImportError:
             raise UsageError("log.traces needs the otel extra: reinstall with [otel]") from None
         name = os.environ.get("OTEL_SERVICE_NAME", "mcp-media-gateway")
-        self._provider = TracerProvider(resource=Resource.create({"service.name": name}))
+        service = Resource.create({"service.name": name, "service.version": __version__})
+        self._provider = TracerProvider(resource=service)
         self._provider.add_span_processor(BatchSpanProcessor(OTLPSpanExporter()))
         self._tracer = self._provider.get_tracer("mcp-media-gateway")
 
@@ -42,11 +44,12 @@ class Traces:
             method, propagate.extract(in_body or headers), trace.SpanKind.SERVER, attributes
         )
 
-    def end(self, span: "Span", outcome: str) -> None:
+    def end(self, span: "Span", outcome: str, phases: Mapping[str, float]) -> None:
         from opentelemetry.trace import StatusCode
 
         span.set_attribute("mcp.gateway.outcome", outcome)
-        if outcome == "error":
+        span.set_attributes({f"mcp.gateway.{phase}_seconds": spent for phase, spent in phases.items()})
+        if outcome in ("error", "tool_error"):
             span.set_status(StatusCode.ERROR)
         span.end()
 
