@@ -41,6 +41,7 @@ NGINX_CONF = Path(__file__).parents[2] / "deploy" / "nginx.conf"
 TOKEN, OTHER_TOKEN = "first-static-token", "second-static-token"
 KEY, SECRET, BUCKET = "test-key", "test-secret", "media"
 BITMAP = samples.flat("BMP", 200, 150)  # no model takes BMP, so it is converted and the original is stored
+WEED = "WEED_PID"
 _ports = iter(random.sample(range(20_000, 32_000), 500))
 
 
@@ -99,7 +100,7 @@ def s3(folder):
                 each for each in psutil.Process(weed.process.pid).net_connections() if not each.raddr
             )
             assert {each.laddr.ip for each in listeners} == {"127.0.0.1"}
-            yield variables
+            yield variables | {WEED: str(weed.process.pid)}
         finally:
             weed.process.kill()  # it would linger for ten seconds
             for part in parts:  # no option moves these
@@ -239,6 +240,38 @@ def test_a_session_made_at_one_replica_serves_only_its_caller_at_the_other(folde
             assert web.post("ping").status_code == 200
         eventually(lambda: httpx2.get(f"{cluster.replicas[1].origin}/readyz").json()["status"] == "ready")
         assert httpx2.get(f"{cluster.origin}/metrics").status_code == 404
+
+
+def test_replicas_stay_in_service_and_start_while_the_bucket_is_stalled(folder, s3, upstream):
+    def readiness(number):
+        return httpx2.get(f"{cluster.replicas[number].origin}/readyz")
+
+    def session_at(number):
+        (web := Web(cluster.replicas[number].url)).http.headers.update(bearer(TOKEN))
+        return cluster.enter_context(web)
+
+    def status_at(number, web):
+        web.url = cluster.replicas[number].url
+        return web.post("ping").status_code
+
+    with Cluster(folder, s3, upstream) as cluster:
+        earlier, weed = session_at(0), psutil.Process(int(s3[WEED]))
+        weed.suspend()
+        try:
+            cluster.replace(1)
+            for number in (0, 1):
+                eventually(lambda number=number: "cannot be written" in readiness(number).json()["store"])
+                assert (readiness(number).status_code, readiness(number).json()["status"]) == (
+                    200,
+                    "degraded",
+                )
+            meanwhile = session_at(1)
+            assert [status_at(0, earlier), status_at(1, meanwhile), status_at(1, earlier)] == [200, 200, 503]
+        finally:
+            weed.resume()
+        eventually(lambda: status_at(1, earlier) == 200)
+        assert [status_at(1, meanwhile), status_at(0, session_at(1))] == [200, 200]
+        eventually(lambda: all(readiness(number).json()["status"] == "ready" for number in (0, 1)))
 
 
 def test_objects_expire_and_leave_the_bucket(folder, s3, upstream):

@@ -9,7 +9,7 @@ from mcp_media_gateway.config.model import Config, Server
 from mcp_media_gateway.errors import UsageError
 
 # What the socket, the store, the workers and the exporter were made with. None is the whole section.
-_FIXED = {"store": None, "capacity": None, "http": ("host", "port"), "log": ("traces",)}
+_FIXED = {"store": None, "capacity": None, "http": ("host", "port", "admin_port"), "log": ("traces",)}
 
 
 def check(config: Config, *, is_local: bool) -> None:

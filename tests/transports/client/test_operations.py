@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import socket
 import subprocess
 import sys
@@ -13,6 +14,7 @@ import pytest
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 from prometheus_client.parser import text_string_to_metric_families
 
+from mcp_media_gateway import __version__
 from mcp_media_gateway.config.settings import Http
 from mcp_media_gateway.transports.client.http.guard import Guard
 from mcp_media_gateway.transports.client.http.wire import Rejection
@@ -26,6 +28,7 @@ from tests.harness import (
     eventually,
     free_port,
     hastened,
+    http_server,
     is_alive,
     is_listening,
     options,
@@ -249,12 +252,11 @@ def test_a_public_address_without_auth_is_refused_before_any_bind(tmp_path, upst
 @pytest.mark.parametrize(
     ("variables", "reason"),
     [
-        ({}, "unreachable"),
         ({"AWS_ALLOW_HTTP": "maybe"}, "AWS_* variable"),
         ({"AWS_ACCESS_KEY_ID": "key\n"}, "AWS_* variable"),
     ],
 )
-def test_a_bucket_that_cannot_be_written_stops_the_start(tmp_path, upstream, variables, reason):
+def test_a_malformed_variable_for_the_bucket_stops_the_start(tmp_path, upstream, variables, reason):
     env = {
         "AWS_ACCESS_KEY_ID": "key",
         "AWS_SECRET_ACCESS_KEY": "the-buckets-secret",
@@ -265,6 +267,49 @@ def test_a_bucket_that_cannot_be_written_stops_the_start(tmp_path, upstream, var
     ended = subprocess.run(command, capture_output=True, text=True, timeout=PATIENCE, env=env)
     assert (ended.returncode, reason in ended.stderr.splitlines()[-1]) == (2, True)
     assert "the-buckets-secret" not in ended.stderr
+
+
+def test_a_replica_starts_and_serves_while_its_bucket_is_silent(tmp_path):
+    quick = hastened("store.bucket", _ANSWER_SECONDS=0.2)
+    with socket.create_server(("127.0.0.1", 0)) as silent, http_server(tmp_path, "sdk.py", "json") as server:
+        env = os.environ | {"AWS_ACCESS_KEY_ID": "key", "AWS_SECRET_ACCESS_KEY": "the-buckets-secret"}
+        env |= {"AWS_ENDPOINT_URL": f"http://127.0.0.1:{silent.getsockname()[1]}", "AWS_ALLOW_HTTP": "true"}
+        settings, target = ("store.url=s3://bucket", "auth.tokens=ada,bob"), [f"{server.origin}/mcp"]
+        with Serve(tmp_path, *settings, target=target, env=env, program=quick) as gateway:
+            eventually(lambda: "does not answer" in readiness(gateway, "degraded").json()["store"])
+            (web := Web(gateway.url)).http.headers.update(bearer("ada"))
+            with web:
+                assert web.post("ping").json()["result"] == {}
+                assert web.post("ping", headers=bearer("bob")).status_code == 503
+    assert ("store failed" in gateway.log, "the-buckets-secret" in gateway.log) == (True, False)
+
+
+def test_the_admin_port_alone_serves_metrics_and_readiness_and_serves_no_client(tmp_path, upstream):
+    with Signalled(tmp_path, "http.admin_port=0", target=[upstream.url]) as gateway:
+        admin = "http://127.0.0.1:" + re.search(r"admin_port=(\d+)", gateway.log)[1]
+        eventually(lambda: httpx2.get(f"{admin}/readyz").status_code == 200)
+        for path, public in (("/healthz", 200), ("/readyz", 404), ("/metrics", 404), ("/metrics/", 404)):
+            assert get(gateway, path).status_code == public
+            assert httpx2.get(admin + path, follow_redirects=True).status_code == 200
+        assert call(gateway).status_code == 200
+        assert httpx2.post(f"{admin}/mcp", json=request(1, "ping")).status_code == 404
+        gateway.ask_to_stop()
+        assert gateway.process.wait(PATIENCE) == 0
+
+
+def test_denials_are_counted_and_a_refused_name_is_logged_once(tmp_path, upstream):
+    with Serve(tmp_path, "auth.tokens=a-token", target=[upstream.url]) as gateway:
+        assert 'denials_total{status="401"} 0' in get(gateway, "/metrics").text
+        for headers in ({}, {"host": "a.svc"}, {"host": "a.svc"}, {"origin": "https://b.test"}):
+            call(gateway, headers=headers)
+        assert [measured(gateway, "denials_total", status=each) for each in ("401", "403", "421")] == [
+            1,
+            1,
+            2,
+        ]
+        assert measured(gateway, "build_info", version=__version__) == 1
+    assert gateway.log.count('cause="not in http.allowed_hosts" host=a.svc') == 1
+    assert gateway.log.count("origin=https://b.test") == 1
 
 
 @pytest.mark.parametrize(

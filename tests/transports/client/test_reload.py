@@ -34,6 +34,7 @@ from tests.harness import (
     stored_uris,
 )
 from tests.servers.threaded import Issuer, Upstream, bearer
+from tests.transports.client.test_operations import measured
 from tests.web import Web
 
 pytestmark = pytest.mark.skipif(not hasattr(signal, "SIGHUP"), reason="needs SIGHUP")
@@ -355,6 +356,14 @@ def test_a_bad_file_is_refused_in_one_line(tmp_path, text, cause):
         [line] = served.reload(servers, text)
         assert ("reload refused" in line, cause in line) == (True, True)
         assert [web.post("ping", headers=bearer(each)).status_code for each in ("old", "new")] == [200, 401]
+
+
+def test_reloads_are_counted(tmp_path):
+    servers = {"a": scripted(tmp_path)}
+    with Reloading(tmp_path, servers) as served:
+        for text in ("", "no_such_setting = 1", "not TOML"):
+            served.reload(servers, text)
+        assert [measured(served, "reloads_total", outcome=each) for each in ("applied", "refused")] == [1, 2]
 
 
 def test_a_setting_that_needs_a_restart_is_named_and_the_rest_applies(tmp_path):

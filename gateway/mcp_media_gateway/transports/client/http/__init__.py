@@ -5,7 +5,7 @@
     registry     the endpoint behind each path, and what a reload does to them
     endpoint     one server's MCP endpoint, which hands each request to one of:
       forwarding   an HTTP server: each request is `forwarded` through a relay of its own
-                   (`sessionless` if the server keeps no session)
+                   (`sessionless` if the server keeps no session; `session_keys` tie one to its caller)
       sessions     a stdio, SSE or bridged server: one relay for each `initialize`
       stateless    the same for stateless requests: one relay for each caller
       sse          a client on HTTP+SSE: one relay for each event stream

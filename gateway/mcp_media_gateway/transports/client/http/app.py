@@ -37,12 +37,18 @@ _UNGUARDED = ("/healthz", "/readyz", "/metrics")
 
 class App:
     def __init__(
-        self, services: Services, open_relay: OpenRelay, merger: Merger, local_url: str | None
+        self,
+        services: Services,
+        open_relay: OpenRelay,
+        merger: Merger,
+        local_url: str | None,
+        admin_port: int | None,
     ) -> None:
         """It serves once it is configured. `local_url` is where it listens, if that is one address."""
         self.registry = Registry(services, open_relay, merger)
         self._services = services
         self._local_url = local_url
+        self._admin_port = admin_port
         self._auth = Authenticator(services.config.auth)
         self._readiness = Readiness(services, self.registry)
         services.metrics = self._metrics = Metrics(self._state)
@@ -55,10 +61,10 @@ class App:
         ]
         self._others = Starlette(routes=routes)
 
-    def configure(self, config: Config, secret: bytes | None) -> None:
+    def configure(self, config: Config) -> None:
         """All at once, so that no request sees some of the old settings and some of the new."""
         http, auth = config.http, Authenticator(config.auth, self._auth)
-        self.registry.follow(config, secret)
+        self.registry.follow(config)
         self.registry.end_sessions(auth.is_gone)
         if config.auth != self._services.config.auth:
             for wire in {wire for endpoint in self.registry for wire in endpoint.wires}:
@@ -94,8 +100,7 @@ class App:
     async def _route(self, scope: Scope, receive: Receive, send: Send) -> None:
         path, wire = scope["path"].removesuffix("/"), Wire(scope, receive, send)
         try:
-            if path not in _UNGUARDED:
-                self._guard.check(wire.headers.get("host", ""), wire.headers.get("origin"))
+            self._check(wire, scope["server"] and scope["server"][1])
             if path in self.registry.by_path:
                 await (await self._admit(wire, path)).handle(wire)
             elif wire.method in ("GET", "HEAD") and (stored := _STORED.fullmatch(path)):
@@ -105,7 +110,17 @@ class App:
             else:
                 await self._others(scope, receive, send)
         except Rejection as rejection:
+            if rejection.status in (401, 403, 421):
+                self._metrics.count("denials", str(rejection.status))
             await wire.reject(rejection)
+
+    def _check(self, wire: Wire, port: int | None) -> None:
+        if wire.path not in _UNGUARDED:
+            if self._admin_port and port == self._admin_port:
+                raise Rejection(404, "This port serves only probes and metrics (http.admin_port)")
+            self._guard.check(wire.headers.get("host", ""), wire.headers.get("origin"))
+        elif wire.path != "/healthz" and self._admin_port not in (None, port):
+            raise Rejection(404, "This path is served on another port (http.admin_port)")
 
     async def _admit(self, wire: Wire, path: str) -> Endpoint:
         checked_by = None

@@ -10,11 +10,12 @@ from mcp_media_gateway.protocol.leases import Source
 from mcp_media_gateway.protocol.message import Code, Message, Unreadable
 from mcp_media_gateway.transports.client.http import sessions, sse, stateless
 from mcp_media_gateway.transports.client.http.hosts import Hosts, Site
+from mcp_media_gateway.transports.client.http.session_keys import SessionKeys
 from mcp_media_gateway.transports.client.http.wire import JSON, Rejection, Wire, not_allowed
 
 
 class Endpoint:
-    def __init__(self, site: Site, secret: bytes | None, prefix: str = "") -> None:
+    def __init__(self, site: Site, keys: SessionKeys, prefix: str = "") -> None:
         self.wires: set[Wire] = set()
         """The HTTP requests that are open."""
         self.is_draining = False
@@ -30,7 +31,7 @@ class Endpoint:
         if remote:
             from mcp_media_gateway.transports.client.http.forwarding import Forwarding
 
-            self._forwarding = Forwarding(site, secret, f"none-{mark}-")
+            self._forwarding = Forwarding(site, keys, f"none-{mark}-")
 
     def handle(self, wire: Wire) -> Awaitable[None]:
         return self._track(wire, self._handle_sse(wire) if wire.path.endswith("/sse") else self._handle(wire))

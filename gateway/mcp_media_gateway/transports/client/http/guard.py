@@ -6,8 +6,10 @@ from functools import lru_cache
 from urllib.parse import urlsplit
 
 from mcp_media_gateway.config.settings import Http
+from mcp_media_gateway.telemetry.logs import log
 from mcp_media_gateway.transports.client.http.wire import Rejection
 
+_MAX_LOGGED = 100
 _AUTHORITY = re.compile(r"(\[[0-9a-f:.]+\]|[a-z0-9._-]+)(?::[0-9]{1,5})?")
 
 
@@ -26,13 +28,21 @@ class Guard:
         self.origins = {origin.lower().rstrip("/") for origin in http.allowed_origins}
         if http.public_url:
             self.origins.add(f"{public.scheme}://{public.netloc}")
+        self._logged: set[int] = set()
         self.check = lru_cache(maxsize=256)(self._check)
 
     def _check(self, host: str, origin: str | None) -> None:
         if origin is not None and not self._allows_origin(origin.lower()):
-            raise Rejection(403, "This Origin is not allowed (http.allowed_origins)")
+            raise self._refusal(403, "Origin", origin, "http.allowed_origins")
         if not self._allows_host(host.lower()):
-            raise Rejection(421, "This Host is not allowed (http.allowed_hosts)")
+            raise self._refusal(421, "Host", host, "http.allowed_hosts")
+
+    def _refusal(self, status: int, header: str, text: str, setting: str) -> Rejection:
+        """Each name is logged once, and only so many, since anyone can send them."""
+        if hash(text) not in self._logged and len(self._logged) < _MAX_LOGGED:
+            self._logged.add(hash(text))
+            log("warning", "refused", cause=f"not in {setting}", **{header.lower(): text.rpartition("@")[2]})
+        return Rejection(status, f"This {header} is not allowed ({setting})")
 
     def _allows_host(self, host: str) -> bool:
         if not (authority := _AUTHORITY.fullmatch(host)):

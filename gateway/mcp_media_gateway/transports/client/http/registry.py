@@ -10,6 +10,7 @@ from mcp_media_gateway.protocol.message import Message
 from mcp_media_gateway.services import Services
 from mcp_media_gateway.transports.client.http.endpoint import Endpoint
 from mcp_media_gateway.transports.client.http.hosts import LOOK_SECONDS, Site
+from mcp_media_gateway.transports.client.http.session_keys import SessionKeys
 from mcp_media_gateway.transports.client.merging import Merger, all_servers
 from mcp_media_gateway.transports.server.route import Route
 
@@ -20,39 +21,35 @@ class Registry:
         self.by_path: dict[str, Endpoint] = {}
         self.merged: Endpoint | None = None
         self.is_draining = False
+        self.session_keys = SessionKeys(services)
         self._services = services
         self._open_relay = open_relay
         self._merger = merger
-        self._secret: bytes | None = None
         self._leaving: set[Endpoint] = set()
 
     def __iter__(self) -> Iterator[Endpoint]:
         """Those that take requests."""
         return iter([*self.by_name.values(), *filter(None, [self.merged])])
 
-    def follow(self, config: Config, secret: bytes | None) -> None:
+    def follow(self, config: Config) -> None:
         """A server that is reached as before keeps its endpoint, with its sessions and processes."""
         before, servers = self.by_name, config.servers
         kept = {
             name: each
             for name, each in before.items()
-            if name in servers
-            and each.server.connection == servers[name].connection
-            and (secret == self._secret or not each.server.connection.url)
+            if name in servers and each.server.connection == servers[name].connection
         }
         # This alone can fail, and does so before anything has changed.
         self.by_name = {
-            name: kept.get(name) or self._open(server, self._open_relay, secret)
-            for name, server in servers.items()
+            name: kept.get(name) or self._open(server, self._open_relay) for name, server in servers.items()
         }
-        self._secret = secret
         changed = [each for name, each in kept.items() if each.server.adopt(servers[name])]
         for endpoint in changed:
             self._announce(endpoint)
         if self.merged:  # it stays, even for one server, or the names of that server's tools would change
             self.merged.server.adopt(all_servers(config))
         elif len(config.servers) > 1 and config.merged:
-            self.merged = self._open(all_servers(config), self._merger.open_relay, None, "merged-")
+            self.merged = self._open(all_servers(config), self._merger.open_relay, "merged-")
             self._merger.unprefixed = next(iter(before)) if len(before) == 1 else None
         if (first := config.servers.get(self._merger.unprefixed or "")) and first.connection.forward_auth:
             self._merger.unprefixed = None
@@ -65,11 +62,9 @@ class Registry:
             self._leaving.add(endpoint)
             self._services.tasks.start_soon(self._retire, endpoint)
 
-    def _open(
-        self, server: Server, open_relay: OpenRelay, secret: bytes | None, prefix: str = ""
-    ) -> Endpoint:
+    def _open(self, server: Server, open_relay: OpenRelay, prefix: str = "") -> Endpoint:
         route = Route(server, self._services.inflight)
-        return Endpoint(Site(self._services, route, open_relay), secret, prefix)
+        return Endpoint(Site(self._services, route, open_relay), self.session_keys, prefix)
 
     def _list_paths(self) -> None:
         bases = {f"/{name}": endpoint for name, endpoint in self.by_name.items()}

@@ -9,7 +9,6 @@ from contextlib import contextmanager, suppress
 import anyio
 import uvicorn
 
-from mcp_media_gateway.config.settings import Http
 from mcp_media_gateway.errors import UsageError
 from mcp_media_gateway.services import Services
 from mcp_media_gateway.system.signals import on_stop_signal
@@ -23,14 +22,14 @@ _KEEP_ALIVE_SECONDS = 75  # longer than the minute after which load balancers cl
 _LAME_DUCK_SECONDS = 1
 
 
-def listen(http: Http) -> socket.socket:
-    host = http.host.strip("[]")
+def listen(address: str, port: int) -> socket.socket:
+    host = address.strip("[]")
     try:
         family = socket.AF_INET6 if ":" in host else socket.AF_INET
         both = host == "::" and socket.has_dualstack_ipv6()
-        return socket.create_server((host, http.port), family=family, backlog=_BACKLOG, dualstack_ipv6=both)
+        return socket.create_server((host, port), family=family, backlog=_BACKLOG, dualstack_ipv6=both)
     except OSError as error:
-        raise UsageError(f"cannot listen on {http.host}:{http.port}: {error.strerror}") from None
+        raise UsageError(f"cannot listen on {address}:{port}: {error.strerror}") from None
 
 
 class HttpServer(uvicorn.Server):
@@ -71,8 +70,8 @@ class HttpServer(uvicorn.Server):
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
         log("info", "draining", requests=len(self.server_state.tasks))
         self._app.registry.drain()
-        for listener in sockets or ():
-            await self._stop_listening(listener)
+        if sockets:
+            await self._stop_listening(sockets[0])  # a probe that is queued on the admin port may be lost
         await anyio.lowlevel.checkpoint()  # connections that were just accepted now make themselves known
         # Closing an idle connection could cross a request on its way, so each first gets time for a last one.
         self.config.timeout_lame_duck = _LAME_DUCK_SECONDS if self.server_state.connections else 0
