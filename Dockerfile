@@ -1,9 +1,12 @@
 # docker build -t mcp-media-gateway .                                  in front of HTTP servers
 # docker build -t mcp-media-gateway:launchers --target launchers .     also npx and uvx, for stdio servers
 # docker build -t mcp-media-gateway --build-arg EXTRAS=heic,speech .   with these extras, of s3, otel, heic and speech
+# docker build -t mcp-media-gateway --build-arg FONTS=fonts-noto-cjk . with these Debian packages of fonts
 
 # Any Debian whose python3 is 3.11 or newer.
 ARG BASE=debian:trixie-slim
+# Only for the launchers: an image with Node.js in /usr/local, built for that Debian.
+ARG NODE=node:24-trixie-slim
 
 FROM ${BASE} AS system
 # Without a font, text in an SVG is drawn as nothing. tini reaps what stdio servers orphan.
@@ -34,6 +37,10 @@ RUN pip --python /opt/gateway install --no-compile --no-deps . \
     && python3 -m compileall -q -j 0 -x olefile2 --invalidation-mode unchecked-hash /opt/gateway/lib
 
 FROM system AS runtime
+ARG FONTS=
+RUN if [ -n "$FONTS" ]; then \
+        apt-get update && apt-get install --yes --no-install-recommends $FONTS && rm -rf /var/lib/apt/lists/*; \
+    fi
 COPY --from=build /opt/gateway /opt/gateway
 RUN ln -s /opt/gateway/bin/mcp-media-gateway /usr/local/bin/
 # The store defaults to a folder under HOME. Naming it in a variable would override a config file's.
@@ -49,14 +56,19 @@ raise SystemExit(gateway.getresponse().status != 200)"]
 USER 10001:10001
 ENTRYPOINT ["tini", "--", "mcp-media-gateway"]
 CMD ["serve"]
+ARG SOURCE= REVISION=
+LABEL org.opencontainers.image.title="mcp-media-gateway" \
+    org.opencontainers.image.description="A proxy that makes any MCP server's media work in any client" \
+    org.opencontainers.image.version="0.2.0" \
+    org.opencontainers.image.source="$SOURCE" \
+    org.opencontainers.image.revision="$REVISION"
+
+FROM ${NODE} AS node
 
 FROM runtime AS launchers
-USER root
-RUN apt-get update \
-    && apt-get install --yes --no-install-recommends nodejs npm \
-    && rm -rf /var/lib/apt/lists/*
+COPY --from=node /usr/local/bin /usr/local/bin
+COPY --from=node /usr/local/lib /usr/local/lib
 COPY --from=build /opt/uv/bin/uv /opt/uv/bin/uvx /usr/local/bin/
-USER 10001:10001
 
 # Last, so that it is the default target.
 FROM runtime

@@ -1,4 +1,4 @@
-"""Load the gateway from 50 clients and an unruly one, and kill servers and workers. Exits 1 on a breach."""
+"""Load the gateway from 50 clients and an unruly one, amid kills and outages. Exits 1 on a breach."""
 
 import argparse
 import itertools
@@ -11,6 +11,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 
 from benchmarks import install
@@ -20,7 +21,8 @@ from benchmarks.processes import peak_megabytes
 from benchmarks.soak import bystander, flatness, unruly
 from benchmarks.soak.bystander import Wait
 from benchmarks.soak.ledger import WORKER, Ledger
-from benchmarks.soak.site import BYSTANDER, LOCAL, REMOTE, UNRULY, VISITORS, Site, Usage
+from benchmarks.soak.outages import OUTAGES, SIDE_LOG
+from benchmarks.soak.site import BYSTANDER, LOCAL, REMOTE, VISITORS, Site, Usage
 from benchmarks.soak.visitor import ROUTES, STALLED, VANISHED, Visitor, answered
 from benchmarks.soak.workload import KINDS, cases
 from benchmarks.tables import markdown
@@ -40,13 +42,27 @@ def _arguments() -> argparse.Namespace:
     parser.add_argument("--seconds", type=int, default=600, help="of load, or until every act has been done")
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--visitors", type=int, default=len(VISITORS), help="fewer, for a busy machine")
+    parser.add_argument(
+        "--acts", nargs="+", default=[""], metavar="WORDS", help="only those with these words"
+    )
     parser.add_argument("--gateway", type=Path, default=install.EDITABLE_GATEWAY, help="the program to test")
     parser.add_argument("--log", type=Path, help="keep the gateway's log in this file")
     return parser.parse_args()
 
 
+def _acts(bench: Bench, stack: ExitStack, words: Sequence[str]) -> dict[str, unruly.Performance]:
+    preparations: dict[str, Callable[[], unruly.Performance]] = {
+        **{name: partial(prepare, bench, stack) for name, prepare in OUTAGES.items()},
+        **{name: partial(prepare, bench, 1) for name, prepare in unruly.ACTS.items()},
+        _SILENCE: partial(unruly.after_silence, bench),
+    }
+    return {name: prepare() for name, prepare in preparations.items() if any(each in name for each in words)}
+
+
 class _Soak:
-    def __init__(self, bench: Bench, site: Site, visitors: int, ledger: Ledger) -> None:
+    def __init__(
+        self, bench: Bench, site: Site, visitors: int, acts: dict[str, unruly.Performance], ledger: Ledger
+    ) -> None:
         self.waits: list[Wait] = []
         self.acts: list[tuple[str, float, float]] = []
         self._site, self._ledger, self._chance = site, ledger, random.Random(bench.seed)
@@ -54,9 +70,9 @@ class _Soak:
         for case in offered:
             bench.offer(case.name, case.result)
         self._visitors = [Visitor(each, bench.seed, site.port, offered, ledger) for each in range(visitors)]
-        self._turns = itertools.cycle([(name, prepare(bench, 1)) for name, prepare in unruly.ACTS.items()])
-        self._silence = unruly.after_silence(bench)
-        self._undone = {_SILENCE, *unruly.ACTS}
+        self._turns = itertools.cycle([each for each in acts.items() if each[0] != _SILENCE])
+        self._silence = acts.get(_SILENCE)
+        self._undone = set(acts)
 
     def run(self, seconds: int) -> dict[str, Usage]:
         usage: dict[str, Usage] = {}
@@ -68,9 +84,8 @@ class _Soak:
             usage[f"{name}, under load"] = flatness.typical(samples)
             usage[f"{name}, at rest"] = self._site.usage_at_rest()
         early, first_rest, late, last_rest = usage.values()
-        stateless = sum(each.route == (LOCAL, STATELESS) for each in self._visitors) + len(
-            (BYSTANDER, UNRULY)
-        )
+        # Stateless requests keep a process: one for the bystander, and two for the unruly caller.
+        stateless = sum(each.route == (LOCAL, STATELESS) for each in self._visitors) + 3
         for breach in flatness.growth(early, late, first_rest, last_rest, stateless):
             self._ledger.breach(breach)
         return usage
@@ -81,7 +96,7 @@ class _Soak:
         visitors = [_started(each.run, stop) for each in self._visitors]
         samples: list[Usage] = []
         with bystander.watching(self._site.port, BYSTANDER, ROUTES) as waits:
-            if _SILENCE in self._undone:
+            if self._silence and _SILENCE in self._undone:
                 _started(self._act, _SILENCE, self._silence)
             troublemaker = _started(self._misbehave, calm)
             for victim in itertools.cycle(_VICTIMS):
@@ -104,7 +119,9 @@ class _Soak:
     def _misbehave(self, stop: threading.Event) -> None:
         while not stop.is_set():
             self._site.spare_new_servers()
-            self._act(*next(self._turns))
+            if (turn := next(self._turns, None)) is None:
+                return
+            self._act(*turn)
 
     def _act(self, name: str, perform: unruly.Performance) -> None:
         """Again if its server was killed under it."""
@@ -112,7 +129,9 @@ class _Soak:
         while is_excused:
             tried = time.perf_counter()
             try:
-                with unruly.Caller(self._site.port, _LINGER_SECONDS, workers_die=True) as caller:
+                with unruly.Caller(
+                    self._site.port, _LINGER_SECONDS, workers_die=True, note=self._ledger.replied
+                ) as caller:
                     perform(caller)
                 break
             except Exception as error:
@@ -136,7 +155,7 @@ def _p99(waits: Sequence[Wait]) -> float:
 
 
 def _by_act(soak: _Soak) -> Iterator[list[str]]:
-    for name in (*unruly.ACTS, _SILENCE):
+    for name in dict.fromkeys(name for name, _, _ in soak.acts):
         spells = [(began, ended) for each, began, ended in soak.acts if each == name]
         waits = (each.milliseconds for each in soak.waits if any(a <= each.due <= b for a, b in spells))
         seconds = max((ended - began for began, ended in spells), default=0)
@@ -168,10 +187,12 @@ def main() -> int:
         folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="soak-"))
         bench = Bench(Path(folder), args.seed, args.gateway.absolute())
         site = Site(bench, stack)
-        soak = _Soak(bench, site, args.visitors, ledger)
+        soak = _Soak(bench, site, args.visitors, _acts(bench, stack, args.acts), ledger)
         usage = soak.run(args.seconds)
         peak = peak_megabytes(site.gateway.pid) if site.gateway.poll() is None else 0
-        log = site.log.read_text(errors="replace")
+        log = "".join(
+            each.read_text(errors="replace") for each in (site.log, bench.log(SIDE_LOG)) if each.exists()
+        )
     if args.log:
         args.log.write_text(log)
     _audit(log, soak.waits, peak, ledger)
@@ -180,6 +201,7 @@ def main() -> int:
     rows = ([name, *(f"{figure:.0f}" for figure in figures)] for name, figures in usage.items())
     print(f"\n{acts}\n\n{markdown(['the gateway', *Usage._fields], rows)}\n")
     print(f"{len(soak.waits):,} small calls had a p99 of {_p99(soak.waits):.0f} ms.")
+    print(f"The longest reply took {ledger.longest_reply:.1f} s.")
     print(f"The gateway's memory peaked at {peak:,.0f} MB.\n")
     for breach, count in ledger.breaches.most_common():
         print(f"BREACH x{count}: {breach}")

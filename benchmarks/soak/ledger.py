@@ -6,7 +6,10 @@ import time
 from collections import Counter, defaultdict
 
 WORKER = "worker"
+RESULT_SECONDS = 30
+"""The default of limits.transcode_seconds, which bounds the work on one result."""
 
+_TRAVEL_SECONDS = 2  # for the request and its reply
 _AFTERMATH_SECONDS = 2  # in which a request may still meet a killed process, or none
 
 
@@ -14,6 +17,7 @@ class Ledger:
     def __init__(self) -> None:
         self.events: Counter[str] = Counter()
         self.breaches: Counter[str] = Counter()
+        self.longest_reply = 0.0
         self._kills: defaultdict[str, list[float]] = defaultdict(list)
         self._lock = threading.Lock()
 
@@ -24,6 +28,12 @@ class Ledger:
     def breach(self, what: str) -> None:
         with self._lock:
             self.breaches[what[:300]] += 1
+
+    def replied(self, method: str, seconds: float) -> None:
+        with self._lock:
+            self.longest_reply = max(self.longest_reply, seconds)
+        if seconds > RESULT_SECONDS + _TRAVEL_SECONDS:
+            self.breach(f"a reply to {method} was later than the limit for one result")
 
     def killing(self, victim: str) -> None:
         self._kills[victim].append(time.perf_counter())

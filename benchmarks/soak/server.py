@@ -1,6 +1,7 @@
 """The prebuilt server, made slow. It echoes each call's `mark` in progress and in the result.
 
 A client's name, or a cursor, picks the file of that name as the list of tools.
+With MAY_HANG set, it answers nothing while the file HANG exists.
 """
 
 import json
@@ -13,16 +14,20 @@ from benchmarks import server
 from benchmarks.serving import Request, serve
 from benchmarks.wire import Parts
 
-_tools = sys.argv[2]
+HANG, MAY_HANG = "hang", "SOAK_MAY_HANG"
+
+_tools = ""
 
 
 def answer(request: Request) -> Iterator[Parts]:
     global _tools
+    while MAY_HANG in os.environ and os.path.exists(f"{sys.argv[1]}/{HANG}"):
+        time.sleep(0.25)
     params = request.get("params", {})
     if os.path.isfile(f"{sys.argv[1]}/{params.get('clientInfo', {}).get('name')}"):
         _tools = params["clientInfo"]["name"]
     if request["method"] == "tools/list":
-        yield server.response(request, server.prebuilt(params.get("cursor", _tools)))
+        yield server.response(request, server.prebuilt(params.get("cursor", _tools or sys.argv[2])))
     elif request["method"] == "tools/call":
         yield from _call(request, params["arguments"], params.get("_meta", {}).get("progressToken"))
     else:

@@ -1,4 +1,4 @@
-"""The gateway under test and its two servers."""
+"""The gateway under test and its servers."""
 
 import random
 import time
@@ -14,9 +14,11 @@ from benchmarks.client import HttpClient
 from benchmarks.processes import MB, await_listening, free_port, is_server, running, server_command
 from benchmarks.results import TOOL
 from benchmarks.soak.ledger import WORKER, Ledger
-from benchmarks.soak.workload import EDGE, RESULT_BYTES
+from benchmarks.soak.server import MAY_HANG
+from benchmarks.soak.workload import EDGE, READING, RESULT_BYTES
+from mcp_media_gateway.config import profiles
 
-LOCAL, REMOTE = "stdio", "http"
+LOCAL, REMOTE, HUNG = "stdio", "http", "hung"
 WORKERS = 2
 UNRULY, BYSTANDER, *VISITORS = (f"the-token-of-caller-{number:02}" for number in range(52))
 PLAIN, LIFTING, SCALING, LISTENING = "plain", "lifting", "scaling", "listening"
@@ -28,6 +30,8 @@ _TOOLS = {
         "audio": {"transcode": True, "formats": ["audio/mpeg"]},
         "limits": {"result_bytes": RESULT_BYTES},
     },
+    READING: profiles.settings("generic"),
+    "read_stored": {"content": {"documents": True}, "limits": {"added_bytes": 36_000}},
     LIFTING: {"content": {"lift": True}},
     SCALING: {"images": {"max_edge": SCALED_EDGE}},
     LISTENING: {"audio": {"transcode": True, "formats": ["audio/ogg"]}},
@@ -68,6 +72,7 @@ class Site:
             "servers": {
                 LOCAL: {"command": self._server[0], "args": self._server[1:], "tools": _TOOLS},
                 REMOTE: {"url": f"http://127.0.0.1:{self._remote_port}/mcp", "tools": _TOOLS},
+                HUNG: {"command": self._server[0], "args": self._server[1:], "env": {MAY_HANG: "1"}},
             },
         }
         (path := self._bench.folder / "config.toml").write_text(tomlkit.dumps(settings))

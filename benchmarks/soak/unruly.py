@@ -19,6 +19,7 @@ from benchmarks.bench import Bench
 from benchmarks.client import STATELESS, WITH_HANDSHAKE, HttpClient, Json, require, result_of
 from benchmarks.processes import MB
 from benchmarks.soak.site import LIFTING, LISTENING, LOCAL, PLAIN, SCALED_EDGE, SCALING, UNRULY
+from benchmarks.soak.timed import Note, TimedClient
 from benchmarks.soak.workload import CRASHED
 
 ZEROS, NAN, BLOCKS = "50 MB of zeros", "9 MB table with NaN", "100,000 tiny blocks"
@@ -26,7 +27,8 @@ ZOOMS, READS = "16 zooms on a 61 MB TIFF", "150 range reads to a slow reader"
 SIZES = {ZEROS: 50, NAN: 9, BLOCKS: 3.3}
 """In megabytes."""
 
-_ANSWER_SECONDS = 120
+ANSWER_SECONDS = 120
+
 _STALLED_BODY_SECONDS = 15
 _LARGEST_EVENT = 1 << 20
 _PYTHON_SDK = {"user-agent": "python-httpx2/2"}
@@ -36,15 +38,18 @@ _SCREENSHOTS = 8
 class Caller(ExitStack):
     """Ends the sessions that it opened when it is closed."""
 
-    def __init__(self, port: int, lingers: float, *, workers_die: bool = False) -> None:
+    def __init__(
+        self, port: int, lingers: float, *, workers_die: bool = False, note: Note = lambda *_: None
+    ) -> None:
         super().__init__()
         self.port = port
         self.lingers = lingers
         """For how many seconds it keeps the gateway waiting, where an act does that."""
         self.workers_die = workers_die
+        self.note = note
 
-    def client(self, revision: str = STATELESS) -> HttpClient:
-        return HttpClient(self.port, f"/{LOCAL}/mcp", _ANSWER_SECONDS, revision, UNRULY)
+    def client(self, revision: str = STATELESS, path: str = f"/{LOCAL}/mcp") -> HttpClient:
+        return TimedClient(self.port, path, ANSWER_SECONDS, revision, UNRULY, self.note)
 
     def session(self, tools: str = "") -> HttpClient:
         client = self.client(WITH_HANDSHAKE)
@@ -196,7 +201,7 @@ def _stalled_uploads(_: Bench, share: float) -> Performance:
             if caller.lingers < _STALLED_BODY_SECONDS:
                 time.sleep(caller.lingers)
                 return
-            connection.settimeout(_ANSWER_SECONDS)
+            connection.settimeout(ANSWER_SECONDS)
             require(connection.recv(12)[-3:] in (b"408", b"503"), "a stalled body was not refused")
 
     return lambda caller: _at_once(3, lambda _: upload(caller))

@@ -10,14 +10,15 @@ from typing import NamedTuple
 
 from benchmarks import results
 from benchmarks.client import STATELESS, WITH_HANDSHAKE, HttpClient, Reply, Sent, Wrong, require, result_of
-from benchmarks.soak.ledger import WORKER, Ledger
+from benchmarks.soak.ledger import RESULT_SECONDS, WORKER, Ledger
 from benchmarks.soak.site import LOCAL, REMOTE, VISITORS
-from benchmarks.soak.workload import KINDS, Case
+from benchmarks.soak.timed import TimedClient
+from benchmarks.soak.workload import CRASHED, KINDS, READING, Case, Question
 
 ROUTES = list(itertools.product((LOCAL, REMOTE), (WITH_HANDSHAKE, STATELESS)))
 STALLED, VANISHED = "clients that stalled", "clients that vanished"
 
-_ANSWER_SECONDS = 30
+_ANSWER_SECONDS = 2 * RESULT_SECONDS
 _LONGEST_STALL_SECONDS = 5
 _LINKS_KEPT = 2
 _STALL_CHANCE = _VANISH_CHANCE = 0.03
@@ -62,7 +63,8 @@ class Visitor:
             self._end_sessions(spare=0)
 
     def _client(self) -> HttpClient:
-        return HttpClient(self._port, f"/{self._upstream}/mcp", _ANSWER_SECONDS, self._revision, self._token)
+        path, note = f"/{self._upstream}/mcp", self._ledger.replied
+        return TimedClient(self._port, path, _ANSWER_SECONDS, self._revision, self._token, note)
 
     def _end_sessions(self, spare: int) -> None:
         """Those that it vanished from, which would otherwise stay for ten minutes."""
@@ -98,6 +100,8 @@ class Visitor:
         case = self._chance.choice([each for each in self._cases if each.kind == kind])
         mark = next(self._marks)
         params = results.call(case.name, mark=mark, delay=self._chance.uniform(0, 0.2))
+        if case.question:
+            params["name"] = READING
         return _Call(case, mark, client.send("tools/call", params | {"_meta": {"progressToken": id}}, id))
 
     def _check(self, client: HttpClient, call: _Call, reply: Reply) -> None:
@@ -118,11 +122,25 @@ class Visitor:
             if len(self._first_links) < _LINKS_KEPT:
                 self._first_links[uri] = case.original
             self._ledger.note("links read back")
+            if case.question and is_whole:
+                is_whole = self._inquire(client, uri, case.question)
         self._ledger.note(
             answered(case.kind, self._upstream, self._revision)
             if is_whole
             else "linked after a worker's death"
         )
+
+    def _inquire(self, client: HttpClient, uri: str, question: Question) -> bool:
+        """False if its worker was killed."""
+        sent = client.send(
+            "tools/call", {"name": "read_stored", "arguments": {"uri": uri, **question.arguments}}
+        )
+        response = client.receive().response()
+        text = results.text_in(response["result"] if "result" in response else result_of(response))
+        if CRASHED in text and self._ledger.excuses(WORKER, sent.at):
+            return False
+        require(question.answer in text, f"no answer to {', '.join(question.arguments)}: {text[:120]}")
+        return True
 
     def _account_for(self, error: Exception, sent_at: float) -> None:
         what = "no answer" if isinstance(error, TimeoutError) else f"{type(error).__name__}: {error}"

@@ -16,12 +16,13 @@ services:
       - store:/data
       - .:/config:ro # the folder, since a mounted file would not follow an editor's save
       - ${FILES:?a folder for the filesystem server}:/files:ro
+    tmpfs: ["/tmp:size=256m"]
     read_only: true
     cap_drop: [ALL]
     security_opt: [no-new-privileges:true]
     deploy:
       resources:
-        limits: { cpus: "2", memory: 6G, pids: 1024 }
+        limits: { cpus: "2", memory: 8G, pids: 1024 }
     stop_grace_period: 30s # longer than http.drain_seconds
     restart: unless-stopped
   nginx:
