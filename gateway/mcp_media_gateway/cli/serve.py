@@ -2,9 +2,9 @@
 
 import argparse
 import gc
-import secrets
 import socket
 import sys
+from contextlib import ExitStack
 from functools import partial
 from urllib.parse import quote
 
@@ -16,7 +16,7 @@ from mcp_media_gateway.errors import UpstreamError, UsageError
 from mcp_media_gateway.layers import open_relay
 from mcp_media_gateway.layers.merge import Merger
 from mcp_media_gateway.services import Services, open_services
-from mcp_media_gateway.store import StoreError
+from mcp_media_gateway.store import StoreError, Unreachable
 from mcp_media_gateway.system.descriptors import allow_many_descriptors
 from mcp_media_gateway.system.signals import on_reload_signal
 from mcp_media_gateway.telemetry import logs
@@ -28,37 +28,15 @@ from mcp_media_gateway.transports.server.launch import locate_program
 _STORE_SECONDS = 5
 
 
-class _SessionSecret:
-    """The key that ties an HTTP server's sessions to their callers. Replicas share it through the store."""
-
-    def __init__(self, services: Services) -> None:
-        self._services = services
-        self._shared: bytes | None = None
-        self._own = secrets.token_bytes(32)
-
-    async def load(self) -> None:
-        self._shared = self._shared or await self._services.store.shared_secret()
-
-    async def get(self, settings: config.Config) -> bytes | None:
-        """None where none is needed. Never fails, since a reload may be what revokes a token."""
-        if not _needs_secret(settings):
-            return None
-        try:
-            with anyio.fail_after(_STORE_SECONDS):
-                await self.load()
-        except (StoreError, TimeoutError) as error:
-            effect = "an HTTP server's sessions work only at this replica"
-            logs.log("error", "store failed", cause=str(error) or "no answer in time", effect=effect)
-        return self._shared or self._own
-
-
 def main(args: argparse.Namespace) -> int:
     settings = config.load(args)
     logs.configure(settings.log)
     _check(settings)
     allow_many_descriptors()
-    with listen(settings.http) as listener:
-        anyio.run(_serve, args, settings, listener, backend_options={"use_uvloop": sys.platform != "win32"})
+    ports = [port for port in (settings.http.port, settings.http.admin_port) if port is not None]
+    with ExitStack() as stack:
+        listeners = [stack.enter_context(listen(settings.http.host, port)) for port in ports]
+        anyio.run(_serve, args, settings, listeners, backend_options={"use_uvloop": sys.platform != "win32"})
     return 0
 
 
@@ -74,37 +52,43 @@ def _check(settings: config.Config) -> None:
             logs.log("error", "upstream failed", server=server.name, cause=error)
 
 
-async def _serve(args: argparse.Namespace, settings: config.Config, listener: socket.socket) -> None:
-    host, (address, port, *_) = settings.http.host.strip("[]"), listener.getsockname()
+async def _serve(args: argparse.Namespace, settings: config.Config, listeners: list[socket.socket]) -> None:
+    host, (address, port, *_) = settings.http.host.strip("[]"), listeners[0].getsockname()
+    admin_port = listeners[1].getsockname()[1] if len(listeners) > 1 else None
     local_url = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
     async with open_services(settings, shows_paths=False) as services:
-        app = App(services, open_relay, Merger(), None if address in ("0.0.0.0", "::") else local_url)
-        secret = _SessionSecret(services)
-        await _check_store(services, settings, secret)
-        app.configure(settings, await secret.get(settings))
-        on_reload_signal(
-            partial(services.tasks.start_soon, _reload, args, services, app, secret, anyio.Lock())
+        app = App(
+            services, open_relay, Merger(), None if address in ("0.0.0.0", "::") else local_url, admin_port
         )
+        await _check_store(services, settings)
+        await _fetch_session_key(app, settings)
+        app.configure(settings)
+        on_reload_signal(partial(services.tasks.start_soon, _reload, args, services, app, anyio.Lock()))
         for path, endpoint in app.registry.by_path.items():
             if path == "/mcp" or (path.endswith("/mcp") and len(settings.servers) > 1):
-                logs.log("info", "listening", server=endpoint.server.name, url=local_url + quote(path))
+                logs.log(
+                    "info",
+                    "listening",
+                    server=endpoint.server.name,
+                    url=local_url + quote(path),
+                    admin_port=admin_port,
+                )
         gc.freeze()  # or every full collection goes through all that was loaded
-        await HttpServer(app, services).serve([listener])
+        await HttpServer(app, services).serve(listeners)
     await app.registry.aclose()
 
 
-async def _reload(
-    args: argparse.Namespace, services: Services, app: App, secret: _SessionSecret, turn: anyio.Lock
-) -> None:
+async def _reload(args: argparse.Namespace, services: Services, app: App, turn: anyio.Lock) -> None:
     async with turn:
+        outcome = "refused"
         try:
             read = await anyio.to_thread.run_sync(config.load, args)
             settings, waiting = serving.after_reload(services.config, read)
             _check(settings)
-            key = await secret.get(settings)
+            await _fetch_session_key(app, settings)
             if app.registry.is_draining:
                 return
-            app.configure(settings, key)
+            app.configure(settings)
         except UsageError as error:
             logs.log("error", "reload refused", cause=error)
         except Exception as error:  # those who are being served are worth more than the new settings
@@ -114,18 +98,25 @@ async def _reload(
             if waiting:
                 logs.log("warning", "restart needed", settings=" ".join(waiting))
             logs.log("info", "reloaded", servers=len(settings.servers))
+            outcome = "applied"
+        if services.metrics:
+            services.metrics.count("reloads", outcome)
 
 
-async def _check_store(services: Services, settings: config.Config, secret: _SessionSecret) -> None:
+async def _check_store(services: Services, settings: config.Config) -> None:
+    """A folder that cannot be written is a mistake in the set-up. A bucket may only be down for a while."""
     try:
         if settings.needs_store:
             await services.store.check()
-        if _needs_secret(settings):
-            await secret.load()
     except StoreError as error:
         place = settings.store.url or "the user's cache folder"
-        raise UsageError(f"the store cannot be written ({place}): {error}; set store.url") from None
+        if not isinstance(error, Unreachable):
+            raise UsageError(f"the store cannot be written ({place}): {error}; set store.url") from None
+        logs.log("error", "store failed", cause=error)
 
 
-def _needs_secret(settings: config.Config) -> bool:
-    return settings.auth.is_on and any(server.connection.url for server in settings.servers.values())
+async def _fetch_session_key(app: App, settings: config.Config) -> None:
+    """Never fails and never waits long, since a reload may be what revokes a token."""
+    if settings.auth.is_on and any(server.connection.url for server in settings.servers.values()):
+        with anyio.move_on_after(_STORE_SECONDS):
+            await app.registry.session_keys.fetch()

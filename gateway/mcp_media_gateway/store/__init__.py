@@ -14,12 +14,12 @@ from pathlib import Path
 
 from mcp_media_gateway import PROGRAM
 from mcp_media_gateway.config import settings
-from mcp_media_gateway.store.backend import StoreError
+from mcp_media_gateway.store.backend import StoreError, Unreachable
 from mcp_media_gateway.store.folder import Folder
 from mcp_media_gateway.store.layout import FOLDER
 from mcp_media_gateway.store.objects import Store, Stored, Summary
 
-__all__ = ["Store", "StoreError", "Stored", "Summary", "open_store"]
+__all__ = ["Store", "StoreError", "Stored", "Summary", "Unreachable", "open_store"]
 
 
 def open_store(config: settings.Store) -> Store:

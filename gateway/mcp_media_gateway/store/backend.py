@@ -20,6 +20,10 @@ class DiskFull(StoreError):
         self.free = free
 
 
+class Unreachable(StoreError):
+    """A bucket is silent or refuses, which may pass without any change to the settings."""
+
+
 class Entry(msgspec.Struct, gc=False):  # tracking a long listing would make each collection a stall
     key: str
     size: int

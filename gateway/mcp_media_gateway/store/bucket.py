@@ -11,7 +11,7 @@ from anyio.abc import TaskGroup
 
 from gateway_codecs import Sliceable
 from mcp_media_gateway.errors import UsageError, first_of
-from mcp_media_gateway.store.backend import Entry, StoreError
+from mcp_media_gateway.store.backend import Entry, StoreError, Unreachable
 
 try:
     import obstore
@@ -124,7 +124,7 @@ class Bucket:
     async def _request(self, size: int = 0) -> AsyncIterator[None]:
         """A transfer gets the time that its size needs, provided that the bucket answers a small request."""
         if anyio.current_time() < self._resting_until:
-            raise StoreError(_SILENT)
+            raise Unreachable(_SILENT)
 
         async def probe() -> None:
             await anyio.sleep(_ANSWER_SECONDS / 4)
@@ -139,10 +139,10 @@ class Bucket:
                 tasks.cancel_scope.cancel()
         if waiting.cancelled_caught:
             self._resting_until = anyio.current_time() + _REST_SECONDS
-            raise StoreError(_SILENT)
+            raise Unreachable(_SILENT)
 
 
-class _Missing(StoreError):
+class _Missing(Unreachable):
     pass
 
 
@@ -177,7 +177,7 @@ def _translated() -> Iterator[None]:
     except Exception as errors:
         error = first_of(errors)
         if isinstance(error, BaseError | OSError):
-            kind = _Missing if isinstance(error, FileNotFoundError) else StoreError
+            kind = _Missing if isinstance(error, FileNotFoundError) else Unreachable
             raise kind(f"the bucket is unreachable, missing or forbidden ({type(error).__name__})") from None
         # A Rust panic, whose class cannot be imported.
         raise StoreError("an AWS_* variable is malformed, as by a line break or a missing https://") from None

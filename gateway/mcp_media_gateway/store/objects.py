@@ -19,6 +19,7 @@ from mcp_media_gateway.store.integrity import Verifier
 from mcp_media_gateway.store.layout import Record, name_digest
 from mcp_media_gateway.store.sweeper import Sweeper, read_records
 from mcp_media_gateway.telemetry.logs import log
+from mcp_media_gateway.telemetry.timing import timed
 
 _LONGEST_NAME = 255
 _FOR_EVER_SECONDS = 1e10
@@ -55,6 +56,8 @@ class Summary(NamedTuple):
 class Store:
     def __init__(self, backend: Backend, config: settings.Store) -> None:
         self.writes = self.failures = 0
+        self.aliases: dict[str, list[str]] = {}
+        """For an owner or a caller that has several names, all of them."""
         self._backend = backend
         self._config = config
         self._sweeper = Sweeper(backend, config)
@@ -71,6 +74,7 @@ class Store:
     def evictions(self) -> int:
         return self._sweeper.evictions
 
+    @timed("storing")
     async def put(
         self,
         data: Sliceable,
@@ -103,6 +107,7 @@ class Store:
         await self._sweeper.count(record.holder, size + len(text))
         return self._stored(id, record)
 
+    @timed("storing")
     async def find(self, id: str, owner: str | None, *, caller: str | None = None) -> Stored | None:
         """None for an unknown, an expired and another's ID alike. A `caller` finds all that it was given."""
         if not layout.ID.fullmatch(id):
@@ -110,9 +115,13 @@ class Store:
         record = layout.parse_record(await self._backend.read(id + layout.RECORD))
         if record is None or record.expires < time.time():
             return None
-        is_callers = caller is not None and record.caller == name_digest(caller)
-        return self._stored(id, record) if is_callers or record.owner == name_digest(owner) else None
+        is_callers = caller is not None and record.caller in self._digests_of(caller)
+        return self._stored(id, record) if is_callers or record.owner in self._digests_of(owner) else None
 
+    def _digests_of(self, name: str | None) -> list[str | None]:
+        return [name_digest(name), *map(name_digest, self.aliases.get(name or "", ()))]
+
+    @timed("storing")
     async def read(self, stored: Stored, offset: int, length: int) -> bytes:
         """Raises StoreError if these bytes are gone, or were changed on disk."""
         length = min(length, stored.size - offset)
@@ -128,6 +137,7 @@ class Store:
             raise StoreError("the object has just been evicted, or is incomplete")
         return data
 
+    @timed("storing")
     async def attach(self, stored: Stored, label: str, data: Sliceable) -> None:
         """Keep an extract for as long as the bytes that it was made from."""
         with self._reporting_failure():
@@ -136,6 +146,7 @@ class Store:
             await self._share(layout.extract_key(stored.key, label), data)
         await self._sweeper.count(stored.holder, len(data))
 
+    @timed("storing")
     async def attachment(self, stored: Stored, label: str) -> bytes | None:
         return await self._backend.read(layout.extract_key(stored.key, label))
 

@@ -14,6 +14,7 @@ from mcp_media_gateway.config.settings import Capacity
 from mcp_media_gateway.protocol.payload import Payload
 from mcp_media_gateway.system.cpus import usable_cpus
 from mcp_media_gateway.telemetry.logs import log
+from mcp_media_gateway.telemetry.timing import timed
 from mcp_media_gateway.workers import NotReady, Setup, answers
 from mcp_media_gateway.workers.cache import Cache
 from mcp_media_gateway.workers.key import Key
@@ -128,6 +129,7 @@ class Workers:
                 self._turns.leave(turn, anyio.current_time())
             is_long = True
 
+    @timed("queue")
     async def _wait(self, turn: Turn, seconds: float) -> None:
         if not self._is_keeping_time:
             self._is_keeping_time = True
@@ -143,6 +145,7 @@ class Workers:
             self._turns.advance(anyio.current_time())
         self._is_keeping_time = False
 
+    @timed("converting")
     async def _work(self, job: _Job) -> tuple[bytes, object]:
         """The answer as it came, and decoded."""
         request = pickle.dumps((job.function, job.arguments, job.seconds))

@@ -1,11 +1,13 @@
 """Equal jobs in flight share one run, which lasts for as long as anyone waits for it."""
 
 from collections.abc import Awaitable, Callable
+from contextlib import nullcontext
 from dataclasses import dataclass, field
 
 import anyio
 from anyio.abc import TaskGroup
 
+from mcp_media_gateway.telemetry.timing import phase
 from mcp_media_gateway.workers import NotReady
 from mcp_media_gateway.workers.key import Key
 
@@ -29,7 +31,8 @@ class SharedRuns:
         run = await self._equal_run(key) or self._start(key, work)
         run.waiters += 1
         try:
-            await run.ended.wait()
+            with phase("converting") if run.waiters > 1 else nullcontext():  # the run times its first waiter
+                await run.ended.wait()
             return run.outcome
         finally:
             run.waiters -= 1
