@@ -19,6 +19,7 @@ from mcp_media_gateway.server_facts import ServerFacts
 from mcp_media_gateway.services import Services
 from mcp_media_gateway.telemetry import changes, history
 from mcp_media_gateway.telemetry.logs import log
+from mcp_media_gateway.telemetry.timing import Timing
 
 if TYPE_CHECKING:
     from opentelemetry.trace import Span
@@ -100,6 +101,7 @@ class Call:
             self.tool = conversation.server_facts.tool_of_task(self.params)
         self.policy = conversation.server.policy_for(self.tool)
         self.started = time.perf_counter()
+        self.timing = Timing(self.started)
         self.sent_at = time.time()
         self.span: Span | None = None
 
@@ -198,7 +200,9 @@ class Call:
     def learn(self, message: Message) -> None:
         """Take note of what the server says of itself."""
         conversation, facts = self.conversation, self.conversation.server_facts
-        if message.method == "notifications/tools/list_changed":
+        if message.method is None:
+            self.timing.note_answer()
+        elif message.method == "notifications/tools/list_changed":
             facts.forget_tools()
         elif message.method in ("notifications/tasks", "notifications/tasks/status"):
             self._learn_task(message.params)

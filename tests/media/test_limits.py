@@ -12,7 +12,7 @@ import pytest
 
 from tests.harness import REVISIONS, Run, bytes_of, reply, sending, stored_uris
 from tests.samples import MP3, audio, b64, blob, flat, image, noisy, opened, pdf, text
-from tests.schemas import assert_valid, needs_schemas
+from tests.schemas import assert_valid
 
 LIMIT = 100_000
 PDF = "application/pdf"
@@ -240,7 +240,6 @@ def random_block(chance, limit):
     )()
 
 
-@needs_schemas
 @pytest.mark.parametrize("seed", range(10))
 def test_any_result_fits_is_valid_and_loses_nothing(tmp_path, seed):
     chance = random.Random(seed)

@@ -7,7 +7,7 @@ import pytest
 from tests.harness import REVISIONS, STATELESS, Run, bytes_of, reply, sending, stored_uris
 from tests.media.model import NO_MODEL
 from tests.samples import JPEG, MP3, SVG, audio, blob, image, pdf, text
-from tests.schemas import assert_valid, needs_schemas
+from tests.schemas import assert_valid
 
 WRONG, RIGHT = image(JPEG), image(JPEG, "image/jpeg")
 LINK = {"type": "resource_link", "uri": "https://example.com/a", "name": "A", "mimeType": "text/csv"}
@@ -118,7 +118,6 @@ def test_blocks_that_the_revision_lacks(tmp_path):
     assert link == text("Link: A (text/csv) at https://example.com/a")
 
 
-@needs_schemas
 @pytest.mark.parametrize("profile", ["default", "repair", "claude-desktop"])
 @pytest.mark.parametrize("revision", REVISIONS)
 def test_everything_that_leaves_is_valid_in_its_revision(tmp_path, revision, profile):

@@ -10,7 +10,7 @@ from tests.harness import REVISIONS, Run, reply, sending
 from tests.media.model import NO_MODEL
 from tests.protocol.test_parsers import any_json, any_message, damaged
 from tests.samples import JPEG, MP3, PNG, WAV, WEBP, audio, b64, blob, image, noisy, pdf, text
-from tests.schemas import assert_valid, needs_schemas
+from tests.schemas import assert_valid
 
 MEDIA = [
     (PNG, "image/png"),
@@ -102,7 +102,6 @@ def test_healthy_messages_leave_byte_for_byte(tmp_path):
             assert gateway.line() == line.replace(b'"$ID"', b"%d" % id)
 
 
-@needs_schemas
 @pytest.mark.parametrize("revision", REVISIONS)
 def test_repair_is_valid_and_idempotent(tmp_path, revision):
     chance = random.Random(revision)

@@ -300,6 +300,9 @@ class Capacity(Section, frozen=True):
 class Http(Section, frozen=True):
     host: Annotated[Host, doc("The address to listen on. Any but loopback needs [auth].")] = "127.0.0.1"
     port: Annotated[Port, doc("The port to listen on. 0 takes a free one.")] = 8080
+    admin_port: Annotated[
+        Port | None, doc("Serve /metrics and /readyz on this port, and not on the one that clients use.")
+    ] = None
     public_url: Annotated[Url | None, doc("The URL at which clients reach the gateway.")] = None
     allowed_origins: Annotated[tuple[str, ...], doc("Further Origin headers to accept, for browsers.")] = ()
     allowed_hosts: Annotated[tuple[Host, ...], doc("Further Host headers to accept.")] = ()

@@ -50,7 +50,7 @@ class Media(Layer):
             room := self.pending.client.room_for(Message.result(request.id, {}))
         ):
             call.narrow(room)
-        if reply := await interception():
+        if reply := await call.timing.measure(interception):
             call.pass_lease(reply, Source.GATEWAY)
             await self.above.receive(reply)
         else:
@@ -80,7 +80,7 @@ class Media(Layer):
         async def finish() -> None:
             try:
                 for unfinished, call in work:
-                    await unfinished()
+                    await call.timing.measure(unfinished)
                     call.pass_lease(message, Source.GATEWAY)
                 if before:
                     await before.wait()

@@ -2,12 +2,12 @@
 
 import itertools
 import os
-import time
 from collections import deque
 from collections.abc import Awaitable, Callable
 
 import anyio
 
+from mcp_media_gateway import outcomes
 from mcp_media_gateway.call import Call, Conversation
 from mcp_media_gateway.layers.requests import OpenRequest, OpenRequests
 from mcp_media_gateway.peers import Client, Event, Failed, Upstream
@@ -122,7 +122,7 @@ class Pending(OpenRequests[Relayed]):
         try:
             answer = await self._reply_to(request, self.below.send)
             self.count("to_client", answer)
-            outcome = _outcome(answer)
+            outcome = outcomes.outcome_of(answer)
             return answer
         finally:
             self._settle(request.call, outcome)
@@ -169,7 +169,7 @@ class Pending(OpenRequests[Relayed]):
         settled = []
         for each in message.each:
             if each.method is None and (request := self.requests.pop(each.id, None)):
-                settled.append((request.call, _outcome(each)))
+                settled.append((request.call, outcomes.outcome_of(each)))
         try:
             await self.client.deliver(message)
         finally:
@@ -179,11 +179,7 @@ class Pending(OpenRequests[Relayed]):
 
     def _settle(self, call: Call, outcome: str) -> None:
         call.release()
-        if self._metrics:
-            seconds = time.perf_counter() - call.started
-            self._metrics.request(self.conversation.server.name, call.method, outcome, seconds)
-        if call.span and (traces := self.conversation.services.traces):
-            traces.end(call.span, outcome)
+        outcomes.report(call, outcome)
 
     async def fail(self, failed: Failed) -> None:
         ids, cause, code = failed
@@ -226,7 +222,3 @@ class Pending(OpenRequests[Relayed]):
 
 def _own_request(method: str, params: Object) -> Message:
     return Message.request(f"{_OWN_ID}{next(_own_numbers)}", method, params)
-
-
-def _outcome(answer: Message) -> str:
-    return "result" if "result" in answer.body else "error"

@@ -18,13 +18,11 @@ from mcp_media_gateway.protocol.message import Id, Message
 def for_request(request: Message, call: Call) -> Callable[[], Awaitable[Message | None]] | None:
     if call.method == "resources/read":
         uri = rawjson.string(call.params.get("uri")) or ""
-        if uris.is_stored(uri) and _is_enforcing(call) and listings.adds_resources(call):
+        if uris.is_stored(uri) and listings.adds_resources(call):
             from mcp_media_gateway.media.stored.reads import read
 
             return partial(read, call, uri, request.id)
-    elif (
-        call.tool and listings.may_be_own_tool(call.tool) and _is_enforcing(call) and listings.adds_tool(call)
-    ):
+    elif call.tool and listings.may_be_own_tool(call.tool) and listings.adds_tool(call):
         from mcp_media_gateway.media.stored.read_stored import read_stored
 
         return partial(read_stored, call, request.id)

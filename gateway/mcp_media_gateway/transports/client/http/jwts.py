@@ -1,6 +1,7 @@
 """JWTs, checked against the keys that their issuer publishes."""
 
 import json
+from collections.abc import Collection
 
 import anyio
 import jwt
@@ -40,7 +41,7 @@ class Issuer:
         self._fetched_at = -float("inf")
         self._fetching = anyio.Lock()
 
-    async def subject(self, token: str) -> tuple[str, list[object]]:
+    async def subject(self, token: str, resources: Collection[str]) -> tuple[str, list[object]]:
         """The caller, and its scopes. Raises ValueError, with a message for the client."""
         try:
             header = jwt.get_unverified_header(token)
@@ -50,7 +51,7 @@ class Issuer:
             claims = jwt.decode(
                 token,
                 jwt.Key.load(key.key, header["alg"]),
-                audience=self._auth.audience,
+                audience=[self._auth.audience or "", *resources],
                 issuer=self._auth.issuer,
                 leeway=_CLOCK_SKEW_SECONDS,
                 options={"require": ["exp", "iss", "aud", "sub"]},
