@@ -113,6 +113,10 @@ def word_package(body, members=None):
 
 def xlsx(rows):
     """One sheet, named Sheet1, of strings and numbers."""
+    return sheets({"Sheet1": rows})
+
+
+def sheets(rows_by_name):
 
     def cell(column, row, value):
         place = f"{chr(64 + column // 26) if column > 25 else ''}{chr(65 + column % 26)}{row}"
@@ -120,11 +124,14 @@ def xlsx(rows):
             return f'<c r="{place}" t="inlineStr"><is><t>{escape(value)}</t></is></c>'
         return f'<c r="{place}"><v>{value}</v></c>'
 
-    cells = (
-        f'<row r="{number}">{"".join(cell(column, number, value) for column, value in enumerate(row))}</row>'
-        for number, row in enumerate(rows, 1)
-    )
-    return workbook({"Sheet1": f"<sheetData>{''.join(cells)}</sheetData>"})
+    def sheet(rows):
+        cells = (
+            f'<row r="{number}">{"".join(cell(at, number, value) for at, value in enumerate(row))}</row>'
+            for number, row in enumerate(rows, 1)
+        )
+        return f"<sheetData>{''.join(cells)}</sheetData>"
+
+    return workbook({name: sheet(rows) for name, rows in rows_by_name.items()})
 
 
 def workbook(sheets, members=None, hidden=(), formats=()):

@@ -24,10 +24,6 @@ _SINCE = {
 }
 
 
-def needs_schemas(test):
-    return test
-
-
 @functools.cache
 def _validator(revision, name):
     schema = json.loads((SCHEMAS / f"{revision}.json").read_bytes())

@@ -11,8 +11,8 @@ import pytest
 from tests import documents
 from tests.clients import everyday
 from tests.harness import Serve, reply, sending, stored_uris
-from tests.media.model import CLIENT_PROFILES, NO_MODEL, call, pictures, read_stored, texts, under, words
-from tests.samples import SVG, audio, b64, blob, image, noisy, pdf, text
+from tests.media.model import CLIENT_PROFILES, NO_MODEL, call, read_stored, texts, under, words
+from tests.samples import audio, b64, blob, image, noisy, pdf, text
 
 UPLOAD = {"name": "tool", "inputSchema": {"properties": {"file": {"type": "string", "format": "byte"}}}}
 LOG = (

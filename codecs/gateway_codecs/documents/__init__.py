@@ -1,20 +1,21 @@
 """Read the text of documents, and draw the pages of PDFs. A file's first bytes pick its reader:
 
-    pdf            pages, with their tables, forms, pictures and attached files
-    word           docx
-    powerpoint     pptx
-    excel          xlsx and xlsb
-    opendocument   odt, ods and odp
-    legacy         doc, xls and ppt
+    pdf/            pages, with their tables, forms, pictures and attached files
+    word            docx
+    powerpoint      pptx
+    excel, xlsb     workbooks, with their `cell_styles` and `sheet_asides`
+    opendocument    odt and odp, and `ods`, on what `odf` has in common
+    legacy          `doc`, `xls` and `ppt`, through `compound`, `office_art` and `oxide`
     epub, rtf
 
 Where a library would drop or garble something, its reader mends the file first. They share:
 
-    package        a zip of XML parts, opened within limits and written back with changes
-    flow           running text, through anydoc
-    sheets         cells, through calamine
-    exponents      raised numbers in the binary formats
-    notation       how marks, rows and comments are written
+    package         a zip of XML parts, opened within limits and written back with changes
+    flow            running text, through anydoc
+    sheets          cells, through calamine, with `number_formats`, `formulas`, `fills` and `exponents`
+    drawings        `charts` and `diagrams`
+    gallery         pictures and their marks; `office_pictures` gives one, also out of `metafiles`
+    notation        how marks, rows and comments are written
 
 A reader, and with it its library, is imported when a file first needs it.
 """

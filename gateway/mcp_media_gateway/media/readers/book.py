@@ -225,7 +225,8 @@ def _header(part: str, document: Document, file: File) -> str:
 
 
 def _sheet_name(part: str) -> str:
-    return part[:300].partition("\n")[0].strip("[]").partition(": ")[2]
+    mark = part[:300].partition("\n")[0]
+    return mark.removesuffix(" [Hidden]").strip("[]").partition(": ")[2]
 
 
 def _extent(document: Document, is_plain: bool) -> str:
