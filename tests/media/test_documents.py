@@ -23,7 +23,11 @@ def gateway(tmp_path_factory):
 
 def test_a_long_document_gives_its_beginning_and_says_how_to_go_on(gateway):
     note, beginning = texts(gateway.blocks(blob(BOOK, "application/octet-stream")))
-    assert beginning.startswith("[Page 1]\nPage text 1\n") and "200 pages" in note and "find or page" in note
+    assert (
+        beginning.startswith("[Page 1]\nPage text 1\n")
+        and "200 pages" in note
+        and "find, page or show" in note
+    )
     [uri] = stored_uris(note)
     assert gateway.read_back(uri) == BOOK
     assert re.fullmatch(

@@ -4,6 +4,7 @@ import os
 import plistlib
 import re
 import shutil
+import sys
 import textwrap
 from pathlib import Path
 
@@ -24,7 +25,9 @@ def test_one_reader_and_one_row_add_a_kind_of_file(tmp_path):
     row = "from mcp_media_gateway.media.readers.plist import Plist\n\nREADERS: list[Reader] = [\n    Plist(),"
     table.write_text(table.read_text().replace("READERS: list[Reader] = [", row))
     settings = plistlib.dumps({"keeper": "Ondine"}, fmt=plistlib.FMT_BINARY)
-    with under(tmp_path, "generic", env=os.environ | {"PYTHONPATH": str(tmp_path / "code")}) as gateway:
+    start = f"import sys; sys.path.insert(0, {str(package.parent)!r}); from mcp_media_gateway.cli import main; main()"
+    env = os.environ | {"PYTHONPATH": str(tmp_path / "none")}  # with one, workers search as the gateway does
+    with under(tmp_path, "generic", program=[sys.executable, "-c", start], env=env) as gateway:
         assert '"keeper": "Ondine"' in words(gateway.blocks(blob(settings, None)))
         assert "the property list is corrupt" in words(gateway.blocks(blob(settings[:20], None)))
         [uri] = stored_uris(gateway.blocks(blob(zipped({"a.plist": settings}), None)))

@@ -69,7 +69,7 @@ def nested(depth):
 def locked(files):
     """The first member says that it needs a password."""
     data = bytearray(zipped(files))
-    data[data.index(b"PK\1\2") + 8] |= 1
+    data[int.from_bytes(data[-6:-2], "little") + 8] |= 1
     return bytes(data)
 
 

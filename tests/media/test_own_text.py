@@ -110,7 +110,7 @@ def test_the_limit_on_base64_counts_over_all_the_files_that_are_shown(gateways):
 
 @pytest.mark.parametrize("profile", ["claude", "openai", "generic"])
 def test_the_copy_of_a_block_never_arrives_as_base64(gateways, profile):
-    block = image(noisy("PNG", 30, 30))
+    block = image(noisy("PNG", 40, 40))
     result = gateways(profile).through({"content": [block], "structuredContent": {"result": [block]}})
     assert block in result["content"] and json.dumps(result).count(block["data"]) == 1
 

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 from urllib.parse import quote, unquote
 
 from gateway_codecs import Picture, charsets, essence, extension, is_text
+from gateway_codecs.labels import DOCUMENT_TYPES
 from mcp_media_gateway.call import Call
 from mcp_media_gateway.media.listings import tool_name
 from mcp_media_gateway.media.values import NOT_TAKEN, File, Origin, Shown
@@ -26,7 +27,12 @@ def amount(size: int) -> str:
 
 
 def described(mime: str, size: int) -> str:
-    return f"{essence(mime)[:100]}, {amount(size)}"
+    return f"{short_type(mime)}, {amount(size)}"
+
+
+def short_type(mime: str) -> str:
+    """The types of office files take twenty tokens, and their extensions say as much."""
+    return extension(mime)[1:] if essence(mime) in DOCUMENT_TYPES and len(mime) > 30 else essence(mime)[:100]
 
 
 def duration(seconds: float) -> str:
@@ -74,8 +80,8 @@ def of(shown: Shown, call: Call) -> str:
     if shown.is_part and not shown.stored:
         return " ".join(says)
     has_text = any(isinstance(item, str) for view in shown.views for item in view.items)
-    is_converted = any(view.items for view in shown.views)
-    if shown.left_out and (shown.left_out != NOT_TAKEN or not is_converted):
+    is_explained = any(view.items or view.says for view in shown.views)
+    if shown.left_out and (shown.left_out != NOT_TAKEN or not is_explained):
         says.insert(0, f"It is not included because {shown.left_out}.")
     lines = [" ".join(filter(None, (_heading(shown, call), file.about, *says))), _way_on(shown, call)]
     if shown.left_out and not has_text and (file.is_text or is_text(file.mime)):

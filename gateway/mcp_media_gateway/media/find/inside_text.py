@@ -68,7 +68,7 @@ async def run(draft: Draft) -> None:
         return
     marked = await _mark(texts, must_go, draft)
     _add(texts, new, marked, draft)
-    if any(isinstance(text.at, Block) or new for text in texts if text.at in marked):
+    if any(isinstance(text.at, Block) or new.values() for text in texts if text.at in marked):
         draft.notes[wording.FILE_WARNING] = next((each for each in marked.values() if each), None)
 
 

@@ -74,5 +74,5 @@ def taking(given: set[str], file: File, client: Client) -> list[Reader]:
     instead = f"Use {notes.listed(working, 'or')}" if working else "There is no way to read it here"
     verb = "does" if len(wrong) == 1 else "do"
     raise ValueError(
-        f"{notes.listed(wrong, 'and')} {verb} not work for this file ({file.type[:100]}). {instead}"
+        f"{notes.listed(wrong, 'and')} {verb} not work for this file ({notes.short_type(file.mime)}). {instead}"
     )

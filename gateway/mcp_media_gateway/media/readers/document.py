@@ -69,8 +69,9 @@ class Documents(Paged):
             drawn = list(scans) if len(scans) <= _FEW_SCANS else list(scans)[:1]
             drawn = drawn if opened.size <= budget.text else [number for number in drawn if number == 1]
         view = await super().read(file, client, budget, args)
-        if view and opened.index.pictures and client.takes_pictures and not args.given:
-            view = replace(view, offers=(*view.offers, "picture"))
+        if view and client.takes_pictures and not args.given:
+            seen = (*(["picture"] if opened.index.pictures else []), *(["show"] if file.type == PDF else []))
+            view = replace(view, offers=(*view.offers, *seen))
         if not (view and scans):
             return view
         drawn = drawn[:most]
@@ -81,8 +82,7 @@ class Documents(Paged):
         )
         if args.given or len(drawn) == len(scans):
             return view
-        offers = ("show",) if client.takes_pictures else ()
-        return replace(view, says=(*view.says, _unread(scans)), offers=(*view.offers, *offers))
+        return replace(view, says=(*view.says, _unread(scans)))
 
     async def pages(self, file: File, client: Client, first: int = 1) -> AsyncIterator[Batch]:
         scans = (await self.open(file, client)).index.scans

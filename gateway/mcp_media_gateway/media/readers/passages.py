@@ -11,6 +11,7 @@ Span = tuple[int, int]
 _MAX_WHOLE = 1500
 _MAX_PROSE_LINE = 600
 _CONTEXT = 160
+_MAX_WORD = 30
 _MAX_OBJECTS_TRIED = 30
 _decode = json.JSONDecoder().raw_decode
 
@@ -53,9 +54,9 @@ def _runs_on(line: str) -> bool:
 def _window(text: str, start: int, end: int, first: int, last: int) -> Span:
     """Of a long line, the words around the hit."""
     left, right = max(start - _CONTEXT, first), min(end + 2 * _CONTEXT, last)
-    if left > first and (space := text.find(" ", left, start)) >= 0:
+    if left > first and (space := text.find(" ", left, min(start, left + _MAX_WORD))) >= 0:
         left = space + 1
-    if right < last and (space := text.rfind(" ", end, right)) >= 0:
+    if right < last and (space := text.rfind(" ", max(end, right - _MAX_WORD), right)) >= 0:
         right = space
     return left, right
 
