@@ -70,7 +70,8 @@ def test_only_the_repair_profile_needs_no_store():
 
 
 def test_every_toml_sample_loads_and_fits_the_schema(tmp_path, monkeypatch):
-    samples = re.findall(r"```toml\n(.*?)```", CONFIGURATION, re.DOTALL)
+    recipes = (ROOT / "docs/recipes.md").read_text(encoding="utf-8")
+    samples = re.findall(r"```toml\n(.*?)```", CONFIGURATION + recipes, re.DOTALL)
     assert samples
     monkeypatch.setenv("SEARCH_TOKEN", "x")
     for text in [*samples, (ROOT / "config.toml").read_text()]:
