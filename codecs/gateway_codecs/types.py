@@ -92,6 +92,29 @@ class Still(NamedTuple):
     seconds: float
 
 
+class Scenes(NamedTuple):
+    stills: tuple[Still, ...]
+    other_seconds: tuple[float, ...]
+    """A moment in each of the most different scenes that have no still."""
+    is_sampled: bool = False
+    """Whether the video is too long to be looked at every second, so that a scene may be missed."""
+
+
+class Frame(NamedTuple):
+    picture: Picture
+    number: int
+    """From 0."""
+
+
+class Frames(NamedTuple):
+    frames: tuple[Frame, ...]
+    other_numbers: tuple[int, ...]
+    """A frame of each of the most different scenes that are not among them."""
+    total: int
+    searched: int
+    """How many frames, from the first, were looked at."""
+
+
 class AudioFacts(NamedTuple):
     mime: str
     seconds: float

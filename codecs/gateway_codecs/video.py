@@ -1,26 +1,35 @@
 """Take stills from a video, decoding only the stretches that lead up to them.
 
-Recordings often lack a duration and an index to seek by. So the packets are read twice, once for their
-times and once to decode those that are needed, and none is kept.
+Recordings often lack a duration and an index to seek by. So the packets are read once for their
+times and sizes, and again to decode those that are needed, and none is kept.
 """
 
 from array import array
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from heapq import nlargest
+from itertools import chain, pairwise, zip_longest
 
 import av
 from av.container import InputContainer
+from av.video.reformatter import VideoReformatter
 
 from .demuxing import demuxer_for, open_media
 from .images.fitting import fit_source
 from .images.other_decoders import from_frame
 from .images.source import Source, check_pixels
-from .types import CodecError, Damaged, ImageLimits, Region, Still, Unsupported, VideoFacts
+from .scenes import HEIGHT, WIDTH, Scene, most_different, split
+from .types import CodecError, Damaged, ImageLimits, Region, Scenes, Still, Unsupported, VideoFacts
 
 # FFmpeg gives the turn that a frame needs, in degrees anticlockwise; these are its EXIF orientations.
 _ORIENTATIONS = {90: 8, 180: 3, 270: 6}
 _MAX_PIXELS = ImageLimits().max_pixels
+# The search for scenes decodes as much as 100 seconds of 720p hold. A smaller frame costs the second figure.
+_MAX_DECODED_PIXELS, _MIN_FRAME_PIXELS = 2_800_000_000, 100_000
+_MIN_SAMPLES, _MAX_SAMPLES = 24, 600
+_TRANSITION_SECONDS = 0.75
+_RECENT_FRAMES = 4
 
 
 def probe(data: bytes, max_pixels: int = _MAX_PIXELS) -> VideoFacts:
@@ -30,15 +39,28 @@ def probe(data: bytes, max_pixels: int = _MAX_PIXELS) -> VideoFacts:
     return VideoFacts(video.seconds, source.whole.width, source.whole.height, video.has_sound)
 
 
-def stills(data: bytes, count: int, limits: ImageLimits) -> list[Still]:
-    """The frame shown at the middle of each of `count` equal parts. No frame is given twice."""
-    if count <= 0:
-        return []
+def scenes(data: bytes, count: int, limits: ImageLimits) -> Scenes:
+    """A still of each of the `count` most different scenes, or of fewer if the video has no more."""
     video = _Video(data, limits.max_pixels)
-    times = video.shown
-    if count < len(times):
-        times = sorted({video.shown_at(video.seconds * (part + 0.5) / count) for part in range(count)})
-    return [Still(fit_source(source, limits), seconds) for source, seconds in video.frames(times)]
+    times = _samples(video)
+    found = _without_transitions(split(video.thumbnails(times)), video)
+    shown, others = most_different(found, max(0, count))
+    frames = video.frames(shown) if shown else ()
+    is_sampled = any(
+        video.seconds_at(after) > video.seconds_at(before) + 1
+        and video.shown_at(video.seconds_at(before) + 1) > before
+        for before, after in pairwise([video.shown[0], *times, video.shown[-1]])
+    )
+    return Scenes(
+        tuple(Still(fit_source(source, limits), seconds) for source, seconds in frames),
+        tuple(map(video.seconds_at, others)),
+        is_sampled,
+    )
+
+
+def stills(data: bytes, count: int, limits: ImageLimits) -> list[Still]:
+    """The stills of `scenes`."""
+    return list(scenes(data, count, limits).stills) if count > 0 else []
 
 
 def still_at(data: bytes, seconds: float, limits: ImageLimits, region: Region | None = None) -> Still:
@@ -51,18 +73,64 @@ def still_at(data: bytes, seconds: float, limits: ImageLimits, region: Region | 
     return Still(fit_source(source, limits, region), shown_from)
 
 
+def _samples(video: "_Video") -> list[int]:
+    """The frames to look at: two a second, or as many of the most telling as there is time to decode."""
+    parts = min(max(_MIN_SAMPLES, round(2 * video.seconds)), _MAX_SAMPLES)
+    regular = [video.shown_at(video.seconds * (part + 0.5) / parts) for part in range(parts)]
+    # A change of scene takes many bytes. It is looked at a little later too, once any fade is over.
+    changes = [
+        video.shown_at(video.seconds_at(time) + delay)
+        for time in video.largest_changes(_MAX_SAMPLES // 4)
+        for delay in (0, _TRANSITION_SECONDS)
+    ]
+    keys = _spread(video.key_times())[:_MAX_SAMPLES]
+    mixed = chain.from_iterable(zip_longest(changes, keys))
+    wanted = [time for time in (*mixed, *_spread(regular)) if time is not None]
+    left = _MAX_DECODED_PIXELS // video.pixels
+    decoded_to: dict[int, int] = {}
+    times: set[int] = set()
+    for time, stretch in zip(wanted, video.leading_to(wanted), strict=True):
+        cost = max(0, stretch.stop - decoded_to.get(stretch.start, stretch.start))
+        if cost <= left or not times:
+            left -= cost
+            decoded_to[stretch.start] = decoded_to.get(stretch.start, stretch.start) + cost
+            times.add(time)
+    return sorted(times)
+
+
+def _spread(times: Sequence[int]) -> list[int]:
+    """In an order of which any beginning covers the whole evenly: that of their numbers' reversed bits."""
+    return [times[number] for number in sorted(range(len(times)), key=lambda number: f"{number:b}"[::-1])]
+
+
+def _without_transitions(found: list[Scene], video: "_Video") -> list[Scene]:
+    """Leaves out what passes quickly between two scenes that last, as a fade does."""
+    starts = [*(video.seconds_at(scene.moments[0]) for scene in found), video.seconds]
+    lasting = [n for n in range(len(found)) if starts[n + 1] - starts[n] > _TRANSITION_SECONDS]
+    passing = {
+        number
+        for before, after in pairwise(lasting)
+        if starts[after] - starts[before + 1] <= 2 * _TRANSITION_SECONDS
+        for number in range(before + 1, after)
+    }
+    return [scene for number, scene in enumerate(found) if number not in passing]
+
+
 class _Video:
     """Times are in the stream's own ticks."""
 
     def __init__(self, data: bytes, max_pixels: int) -> None:
         self._data, self._max_pixels = data, max_pixels
         self._times, self._key_frames, shown, end = array("q"), array("q"), array("q"), -(2**63)
+        self._sizes = array("i")
         with self._open() as (container, stream):
+            self.pixels = max(_MIN_FRAME_PIXELS, stream.codec_context.width * stream.codec_context.height)
             self.has_sound, self._tick = bool(container.streams.audio), float(stream.time_base or 1)
             for time, packet in _timed_packets(container, stream):
                 if packet.is_keyframe:
                     self._key_frames.append(len(self._times))
                 self._times.append(time)
+                self._sizes.append(packet.size)
                 if not packet.is_discard:
                     shown.append(time)
                     end = max(end, time + (packet.duration or 0))
@@ -77,29 +145,63 @@ class _Video:
     def shown_at(self, seconds: float) -> int:
         return self.shown[bisect_right(self.shown, self.shown[0] + seconds / self._tick + 1e-6) - 1]
 
+    def seconds_at(self, time: int) -> float:
+        return round((time - self.shown[0]) * self._tick, 6)
+
+    def key_times(self) -> list[int]:
+        return [max(self._times[key], self.shown[0]) for key in self._key_frames]
+
+    def largest_changes(self, count: int) -> list[int]:
+        """The times of the frames, other than key frames, that most outgrow those just before them."""
+        keys, sizes = set(self._key_frames), self._sizes
+
+        def growth(number: int) -> int:
+            before = range(max(0, number - _RECENT_FRAMES), number)
+            return sizes[number] - 2 * max((sizes[each] for each in before if each not in keys), default=0)
+
+        largest = nlargest(count, (number for number in range(len(sizes)) if number not in keys), key=growth)
+        return [max(self._times[number], self.shown[0]) for number in largest if growth(number) > 0]
+
     def frames(self, times: Sequence[int]) -> Iterator[tuple[Source, float]]:
         """The frames of those times, each with its seconds. It yields at least one."""
-        pending = times
+        for time, frame, shape in self._decoded(times):
+            yield _as_source(frame, shape), self.seconds_at(time)
+
+    def thumbnails(self, times: Sequence[int]) -> Iterator[tuple[int, bytes]]:
+        scaler = VideoReformatter()
+        for time, frame, _ in self._decoded(times):
+            small = scaler.reformat(frame, WIDTH, HEIGHT, "rgb24", interpolation="AREA")
+            yield time, bytes(from_frame(small).write_to_memory())
+
+    def leading_to(self, times: Sequence[int]) -> Iterator[range]:
+        """For each time, the numbers of the packets from the key frame before it up to its frame."""
+        wanted = set(times)
+        numbers: dict[int, int] = {}
+        for number, time in enumerate(self._times):
+            if time in wanted:
+                numbers.setdefault(time, number)
+        for time in times:
+            # A recording that was joined in the middle shows nothing before its first key frame.
+            last = max([numbers.get(time, 0), *self._key_frames[:1]])
+            keys = (self._key_frames[at] for at in reversed(range(bisect_right(self._key_frames, last))))
+            # One more, since some codecs show a frame only with the packet after it.
+            yield range(next((key for key in keys if self._times[key] <= time), 0), last + 2)
+
+    def _decoded(self, times: Sequence[int]) -> Iterator[tuple[int, av.VideoFrame, float]]:
+        """Each frame with its time and the shape of its pixels."""
+        pending, is_needed = times, bytearray(len(self._times) + 1)
+        for stretch in self.leading_to(times):
+            is_needed[stretch.start : stretch.stop] = b"\1" * len(stretch)
         with self._open() as (container, stream):
-            for frame in _decode(container, stream, [self._leading_to(time) for time in times]):
+            for frame in _decode(container, stream, is_needed):
                 if pending and frame.pts is not None and frame.pts >= pending[0]:
                     pending = pending[bisect_right(pending, frame.pts) :]
                     check_pixels(frame.width, frame.height, self._max_pixels)
-                    seconds = round((frame.pts - self.shown[0]) * self._tick, 6)
-                    yield _as_source(frame, float(stream.sample_aspect_ratio or 1)), seconds
+                    yield frame.pts, frame, float(stream.sample_aspect_ratio or 1)
                     if not pending:
                         return
         if pending is times:
             raise Damaged("no frame of the video can be decoded there")
-
-    def _leading_to(self, time: int) -> range:
-        """The numbers of the packets from the key frame before that time up to its frame."""
-        last = self._times.index(time)
-        # A recording that was joined in the middle shows nothing before its first key frame.
-        last = max([last, *self._key_frames[:1]])
-        keys = (key for key in reversed(self._key_frames) if key <= last and self._times[key] <= time)
-        # One more, since some codecs show a frame only with the packet after it.
-        return range(next(keys, 0), last + 2)
 
     @contextmanager
     def _open(self) -> Iterator[tuple[InputContainer, av.VideoStream]]:
@@ -134,7 +236,7 @@ def _timed_packets(
 
 
 def _decode(
-    container: InputContainer, stream: av.VideoStream, stretches: Sequence[range]
+    container: InputContainer, stream: av.VideoStream, is_needed: bytearray
 ) -> Iterator[av.VideoFrame]:
     decoder, is_decoding = stream.codec_context, False
 
@@ -144,8 +246,8 @@ def _decode(
         except av.error.InvalidDataError:
             return []
 
-    for number, (_, packet) in enumerate(_timed_packets(container, stream)):
-        was_decoding, is_decoding = is_decoding, any(number in stretch for stretch in stretches)
+    for needed, (_, packet) in zip(is_needed, _timed_packets(container, stream), strict=False):
+        was_decoding, is_decoding = is_decoding, bool(needed)
         if is_decoding:
             yield from decode(packet)
         elif was_decoding:

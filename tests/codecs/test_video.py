@@ -58,17 +58,18 @@ def shown(still: Still) -> Image.Image:
         ("flv", "flv"),
     ],
 )
-def test_stills_are_evenly_spaced_and_show_their_times(muxer: str, codec: str) -> None:
+def test_stills_of_a_steady_change_are_far_apart_and_show_their_times(muxer: str, codec: str) -> None:
     stills = video.stills(clip(muxer, codec), 4, ANY)
     # AVI does not record the order in which frames are shown.
     slack = 3 if muxer == "avi" else 1
-    assert [still.seconds for still in stills] == pytest.approx([0.25, 0.75, 1.25, 1.75], abs=0.045 * slack)
+    assert len(stills) == 4
+    assert min(np.diff([still.seconds for still in stills])) > 0.25
     for still in stills:
         assert shown(still).getpixel((64, 40))[1] == pytest.approx(20 + 100 * still.seconds, abs=3.5 * slack)
 
 
-def test_no_frame_is_given_twice() -> None:
-    assert [still.seconds for still in video.stills(clip(frames=3), 8, ANY)] == [0, 0.04, 0.08]
+def test_frames_that_look_alike_are_given_once() -> None:
+    assert len(video.stills(clip(frames=3), 8, ANY)) == 1
     assert video.stills(clip(frames=3), 0, ANY) == []
 
 
