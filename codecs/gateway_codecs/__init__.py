@@ -11,12 +11,13 @@ What is exported here reads a few small slices of its input and loads no decoder
 The modules that convert media load decoders, so they are imported by name where needed:
 
     images        fitting, tiling and checking pictures; `tiling` is their geometry, and loads no decoder
+    ocr           the words in a picture; it loads its decoders only when it is called
     documents     the text of PDFs, office files and books
     archives      what a zip or a tar holds
     mail          eml, mbox and msg; `members` names and takes out the files inside these and archives
     html          the text of a web page
     audio         transcoding; `soundtrack` reads the samples, and `pcm` those that have no header
-    video         stills
+    video         stills; `scenes` picks the most different, as it does the frames of an `animation`
     speech        transcripts, by `whisper`
     demuxing      how those three open a file with FFmpeg
 """
@@ -31,6 +32,8 @@ from .types import (
     CodecError,
     Damaged,
     Document,
+    Frame,
+    Frames,
     Heading,
     ImageHeader,
     ImageLimits,
@@ -38,6 +41,7 @@ from .types import (
     Member,
     Picture,
     Region,
+    Scenes,
     Sliceable,
     Sound,
     Still,
@@ -54,6 +58,8 @@ __all__ = [
     "CodecError",
     "Damaged",
     "Document",
+    "Frame",
+    "Frames",
     "Heading",
     "ImageHeader",
     "ImageLimits",
@@ -61,6 +67,7 @@ __all__ = [
     "Member",
     "Picture",
     "Region",
+    "Scenes",
     "Sliceable",
     "Sound",
     "Still",
