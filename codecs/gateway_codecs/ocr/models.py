@@ -18,6 +18,7 @@ Pixels = NDArray[np.uint8]
 LINE_HEIGHT = 48
 STEP = 8
 """The pixels of a line that each of the recogniser's guesses stands for."""
+_MIN_SPACE_CHANCE = 0.3
 
 
 class Guesses(NamedTuple):
@@ -36,7 +37,10 @@ def detect(pixels: Pixels) -> NDArray[np.float32]:
 def recognise(line: Pixels) -> Guesses:
     """The line is upright and `LINE_HEIGHT` high."""
     chances, alphabet = _run("rec", line), _alphabet()
-    return Guesses([alphabet[index] for index in chances.argmax(1)], chances.max(1))
+    likeliest = chances.argmax(1)
+    # It runs words together more often than it splits one, so a fair chance of a space is enough.
+    likeliest[(likeliest == 0) & (chances[:, -1] > _MIN_SPACE_CHANCE)] = len(alphabet) - 1
+    return Guesses([alphabet[index] for index in likeliest], chances.max(1))
 
 
 def _run(network: str, pixels: Pixels) -> NDArray[np.float32]:
