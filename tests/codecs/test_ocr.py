@@ -5,6 +5,7 @@ import subprocess
 import sys
 
 import numpy as np
+import pypdfium2 as pdfium
 import pytest
 from PIL import Image, ImageDraw, ImageFont
 
@@ -123,6 +124,18 @@ def test_a_region_a_frame_and_a_page():
     assert ocr.read(saved(blank, "TIFF", **pages), Region(0, 44, 360, 26), 1).parts == ("Oat milk  3.15",)
     assert ocr.read_page(saved(blank, "PDF", **pages), 2).parts == (RECEIPT_TEXT,)
     assert ocr.read_page(saved(blank, "PDF", **pages), 2, Region(0, 195, 720, 116)).parts == ("Oat milk",)
+
+
+@needs_ocr
+def test_a_documents_picture():
+    pdf = pdfium.PdfDocument.new()
+    page, picture = pdf.new_page(600, 800), pdfium.PdfImage.new(pdf)
+    picture.load_jpeg(io.BytesIO(saved(receipt(), "JPEG", quality=95)), inline=True)
+    picture.set_matrix(pdfium.PdfMatrix().scale(360, 120).translate(100, 500))
+    page.insert_obj(picture)
+    page.gen_content()
+    pdf.save(file := io.BytesIO())
+    assert ocr.read_picture(file.getvalue(), 1).parts == (RECEIPT_TEXT,)
 
 
 @needs_ocr

@@ -55,6 +55,14 @@ def read_page(data: bytes, number: int, region: Region | None = None) -> Documen
     return read(documents.show(data, number, _LOSSLESS, region).data)
 
 
+def read_picture(data: bytes, number: int, region: Region | None = None) -> Document:
+    """The words in what a document's text marks as [Picture N]. A region is as in `documents.picture`."""
+    _require_extra()
+    from .. import documents
+
+    return read(documents.picture(data, number, _LOSSLESS, region).data)
+
+
 def _require_extra() -> None:
     if not is_installed():
         raise Unsupported("reading the words in a picture needs the ocr extra")
