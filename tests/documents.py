@@ -256,6 +256,11 @@ def word_drawing(content):
     return f"<w:r><w:drawing><wp:inline {ART} {DRAWING}>{content}</wp:inline></w:drawing></w:r>"
 
 
+def docx_with_picture(words, png):
+    parts = {"media/1.png": png, "word/_rels/document.xml.rels": relations(("image", "/media/1.png"))}
+    return word_package(f"<w:p>{run(words)}{word_drawing(picture_shape('r1', prefix='pic'))}</w:p>", parts)
+
+
 def sheet_drawing(*contents):
     """The part, with each content at the cell C4, C5 and so on."""
     anchors = "".join(

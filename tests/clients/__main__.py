@@ -5,7 +5,7 @@ from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from tests.clients import servers, table
+from tests.clients import costs, servers, table
 from tests.clients.cases import CASES
 from tests.clients.conversation import ROUTES, Job, isolated, wrap_writes_by_hand_entry
 from tests.clients.model import UNTRIED
@@ -51,7 +51,12 @@ def find_speech_model(cases):
 def report(job, by_route):
     """Prints what failed, and with --dump also what did not arrive directly. Returns how many failed."""
     found, direct = by_route[job.route], by_route.get("direct", {})
-    missing = {case: reason for case, (has_arrived, reason) in found.items() if not has_arrived}
+    missing = {case: reason for case, (has_arrived, reason, _) in found.items() if not has_arrived}
+    if job.route != "direct":
+        compared = {
+            case: costs.fault(CASES[case], CLIENTS[job.client], direct[case], found[case]) for case in direct
+        }
+        missing = {case: fault for case, fault in compared.items() if fault} | missing
     failed = [case for case in missing if job.route != "direct" or missing[case].startswith(UNTRIED)]
     by_reason = defaultdict(list)
     for case in missing if job.dump else failed:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 import pillow_heif
 
-from tests import documents
+from tests import containers, documents
 from tests.clients import checks, everyday, media
 from tests.clients.checks import findable, picture_on_request, words
 from tests.clients.media import PHRASE, SENTENCE, chart, picture, prose
@@ -94,6 +94,19 @@ def report(pages, phrase_on, padding=0):
 
 def archive():
     return documents.zipped({f"{media.WORD}/{PHRASE}.bin": media.attachment()[:3000]})
+
+
+def orders():
+    rows = (
+        f"{n},{('Porto', 'Faro', 'Braga')[n % 3]},{'paid' if n % 10 else 'refunded'}\n" for n in range(12_000)
+    )
+    return f"id,city,status\n{''.join(rows)}".encode()
+
+
+def mail():
+    return containers.eml(
+        "Papers", "See the attachment.", {"papers.zip": documents.zipped({"terms.pdf": report(3, 2)})}
+    )
 
 
 def says_damaged(model, case):
@@ -322,6 +335,19 @@ DOCUMENTS = [
         findable,
         lambda: [blob(documents.xlsx([["place", "keeper"], [media.WORD, PHRASE]]), UNLABELLED)],
     ),
+    Case(
+        "count",
+        "A count over 12,000 rows of CSV",
+        checks.counted("SELECT count(*) FROM data WHERE city = 'Porto' AND status = 'refunded'", 400),
+        lambda: [blob(orders(), "text/csv")],
+    ),
+    Case("mail", "A PDF in a zip in a mail", findable, lambda: [blob(mail(), "message/rfc822")]),
+    Case(
+        "docx_picture",
+        "A picture in a Word file",
+        picture_on_request(picture=1),
+        lambda: [blob(documents.docx_with_picture("Sales", picture()), DOCX)],
+    ),
     Case("zip", "A file's name in a zip", findable, lambda: [blob(archive(), "application/zip")]),
     Case(
         "recording",
@@ -364,6 +390,12 @@ FILES = [
         settings={"MCP_MEDIA_GATEWAY_FILES__FOLDERS": '["{project}"]'},
     ),
 ]
+
+# These too are only text, with no file in it.
+PLAIN = {"text", "str", "structured", "text_30k", "text_60k", "japanese", "many_lines", "long_error"}
+PLAIN |= {"str_60k", "text_12m"}
+for case in TEXTS + EVERYDAY:
+    case.is_plain |= case.name in PLAIN
 
 GROUPS = {
     "Pictures": PICTURES,

@@ -78,6 +78,19 @@ def _search_saved_file(model, seen):
     return "file"
 
 
+def counted(sql, count):
+    """An exact count with one more call, for under 3,000 tokens at two characters each."""
+
+    def check(model, case):
+        seen = first_answer(model, case)
+        answer = model.call(case.server, READ_STORED, {"uri": stored_uri(seen), "sql": sql})
+        require(re.search(rf"\b{count}\b", answer.text), "the count is missing")
+        require(len(seen.text + answer.text) < 6000 and not seen.files, "the count takes too many tokens")
+        return "stored"
+
+    return check
+
+
 def speech(model, case):
     seen = first_answer(model, case)
     for file in seen.files:

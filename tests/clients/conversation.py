@@ -1,6 +1,7 @@
 """One client on one route. It runs as a program, in namespaces of its own: see `isolated`."""
 
 import fcntl
+import hashlib
 import json
 import os
 import re
@@ -22,6 +23,8 @@ from tests.clients.programs import CLIENTS, GATEWAY, TOOLS
 ROUTES = ("direct", "wrapped", "by-hand")
 # Every request repeats the conversation so far, so past this size a new one is cheaper.
 LONGEST_REQUEST = 1_500_000
+VARYING = r"Wall time:? [\d.]+ seconds|/tmp/[\w/.-]+"
+CUT_BY_CLIENT = r"(?:tokens|characters) truncated|lines are too long"
 SIOCSIFFLAGS, IFF_UP = 0x8914, 1
 
 
@@ -36,7 +39,9 @@ class Job:
 
 
 def isolated(job):
-    """Each case's verdict: [whether it arrived, how or why not]. No process outlives the namespaces."""
+    """Each case's verdict: [whether it arrived, how or why not, what the first answer held].
+
+    No process outlives the namespaces."""
     as_root = ["--map-root-user"] if os.getuid() else []
     unshare = ["unshare", *as_root, "--net", "--pid", "--fork", "--kill-child", "--mount-proc"]
     command = [*unshare, sys.executable, "-m", __spec__.name]
@@ -120,7 +125,7 @@ def converse(job, cases, home):
                 how, lost = str(error), error
             if job.dump:
                 dump(model.transcript, Path(job.dump, job.client, job.route), case.name)
-            yield case.name, (not lost, how)
+            yield case.name, (not lost, how, first_answer(model.transcript))
             is_cut_off = lost and any(
                 re.search("(?i)closed|not connected", each.text) for _, each in model.transcript
             )
@@ -134,6 +139,22 @@ def converse(job, cases, home):
             Path(job.dump, job.client).mkdir(parents=True, exist_ok=True)
             with Path(job.dump, job.client, f"{job.route}.log").open("ab") as kept:
                 kept.write(log.read_bytes())
+
+
+def first_answer(transcript):
+    """Its size in characters and pictures, and a digest of all that does not differ from run to run."""
+    if not transcript:
+        return None
+    seen = transcript[0][1]
+    text = re.sub(VARYING, "", seen.text)
+    digest = hashlib.sha256(text.encode(errors="replace") + b"".join(file.data for file in seen.files))
+    is_cut = bool(re.search(CUT_BY_CLIENT, seen.text))
+    return {
+        "characters": len(seen.text),
+        "files": len(seen.files),
+        "digest": digest.hexdigest(),
+        "is_cut": is_cut,
+    }
 
 
 def dump(transcript, folder, name):
@@ -156,7 +177,7 @@ def play(job):
             try:
                 verdicts.update(converse(job, cases, Path(home)))
             except Stopped as failed_start:
-                verdicts.update({case.name: (False, f"{UNTRIED}{failed_start}") for case in cases})
+                verdicts.update({case.name: (False, f"{UNTRIED}{failed_start}", None) for case in cases})
     return verdicts
 
 

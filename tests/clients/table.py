@@ -3,7 +3,8 @@
 import json
 import re
 
-from tests.clients.cases import GROUPS
+from tests.clients import costs
+from tests.clients.cases import EVERYDAY, GROUPS
 from tests.clients.programs import CLIENTS, HERE
 
 PAGE = HERE.parents[1] / "docs/compatibility.md"
@@ -25,12 +26,14 @@ def write(verdicts):
 
     def both(client, case):
         routes = dict(verdicts[client])
-        return routes.pop("direct")[case], min(each[case] for each in routes.values())
+        return routes.pop("direct")[case], min(
+            (each[case] for each in routes.values()), key=lambda each: each[:2]
+        )
 
     def cell(client, case):
         if case not in verdicts[client]["direct"]:
             return "not run"
-        before, after = (how if has_arrived else "no" for has_arrived, how in both(client, case))
+        before, after = (how if has_arrived else "no" for has_arrived, how, _ in both(client, case))
         return before if before == after else f"{before} → **{after}**"
 
     def totals(client):
@@ -52,6 +55,14 @@ def write(verdicts):
             f"### {group}\n",
             markdown(["The server sends", *(each.title for each in CLIENTS.values())], *rows),
         ]
+    rows = (
+        [case.title, *(costs.cell(*(each[2] for each in both(client, case.name))) for client in CLIENTS)]
+        for case in EVERYDAY
+    )
+    parts += [
+        "### What everyday results cost, in thousands of characters\n",
+        markdown(["The server sends", *(each.title for each in CLIENTS.values())], *rows),
+    ]
     PAGE.write_text(
         re.sub(GENERATED, lambda found: "\n".join([found[1], *parts, found[2]]), PAGE.read_text())
     )

@@ -377,8 +377,10 @@ def test_one_read_stored_for_all_and_each_servers_own_policy(tmp_path, token):
             assert call("read_stored", uri="media-gateway://" + "0" * 32)["isError"]
             stored = bytes_of(web.post("resources/read", {"uri": uri}).json()["result"]["contents"][0])
             assert b"a needle" in stored
-            sent = json.loads(bytes_of({"data": call("a__up", REPORT, data=uri)["received"][-1]}))
-            assert bytes_of(sent["params"]["arguments"]) == stored
+            file = samples.blob(samples.pdf(20_000), "application/pdf")
+            [offered] = stored_uris(call("b__t", [sending(tmp_path, reply({"content": [file]}))]))
+            sent = json.loads(bytes_of({"data": call("a__up", REPORT, data=offered)["received"][-1]}))
+            assert bytes_of(sent["params"]["arguments"]) == bytes_of(file)
 
             for record in (tmp_path / "store").rglob("*.record"):  # as the first release wrote them
                 kept = {

@@ -285,7 +285,7 @@ def test_an_argument_that_does_not_apply_is_an_error(gateways):
         gateway.blocks(image(encoded(pages[0], "TIFF", save_all=True, append_images=pages[1:])))
     )
     assert pictures(read_stored(gateway, uri, show=2))[0].convert("RGB").getpixel((5, 5)) == (0, 0, 255)
-    for wrong in ({"page": 2}, {"find": "a"}, {"seconds": 1}, {"show": 3}, {"pages": 1}):
+    for wrong in ({"page": 2}, {"seconds": 1}, {"show": 3}, {"pages": 1}):
         assert read_stored(gateway, uri, **wrong)["isError"]
     assert "show" in words(read_stored(gateway, uri, page=2))
 

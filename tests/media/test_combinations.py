@@ -167,6 +167,12 @@ def test_no_store_and_a_document(tmp_path):
     assert "read_stored" not in note and "takes its URI" not in note and "not kept" in note
 
 
+def test_no_store_and_a_long_text_file(tmp_path):
+    with under(tmp_path, "generic", no_store(tmp_path)) as gateway:
+        got = gateway.blocks(blob(prose(211_000).encode(), "text/plain"))
+    assert (texts(got)[-1], blobs(got)) == (prose(211_000), [])
+
+
 def test_no_store_and_a_large_picture(tmp_path):
     with under(tmp_path, "claude", no_store(tmp_path)) as gateway:
         assert max(pictures(gateway.blocks(image(flat("PNG", 3000, 2000))))[0].size) <= 2000

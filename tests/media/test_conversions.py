@@ -80,14 +80,18 @@ def test_without_transcoding_only_size_makes_a_link(tmp_path):
     assert (kept, link["type"]) == (image(SVG, "image/svg+xml"), "resource_link")
 
 
-def test_stills_only_takes_the_first_frame(tmp_path):
-    frames = [Image.new("RGB", (9, 9), colour) for colour in ("red", "blue", "green")]
+def test_an_animation_that_the_client_cannot_take_gives_its_different_frames(tmp_path):
+    frames = [Image.new("RGB", (40, 40), colour) for colour in ("red", "#fe0000", "#fd0000", "blue", "white")]
     with Run(tmp_path, "--profile=openai", NO_MODEL) as gateway:
-        block, note = gateway.blocks(
+        *shown, note = gateway.blocks(
             image(encoded(frames[0], "GIF", save_all=True, append_images=frames[1:]))
         )
-    assert opened(block).convert("RGB").getpixel((0, 0)) == (255, 0, 0)
-    assert "2 further frames" in note["text"]
+    assert [opened(each).convert("RGB").getpixel((0, 0))[1:] for each in shown] == [
+        (0, 0),
+        (0, 255),
+        (255, 255),
+    ]
+    assert re.search(r"(?s)has 5 frames\. Shown: [123], 4, 5\..*with show", note["text"])
 
 
 @pytest.mark.parametrize(
@@ -151,7 +155,7 @@ def test_a_video_becomes_stills_and_a_link(tmp_path):
         assert gateway.read_back(link["uri"]) == clip()
     reds = [opened(still).convert("RGB").getpixel((9, 9))[0] for still in stills]
     assert reds[0] < reds[1] < reds[2]
-    assert len(re.findall(r"\d\.\d s", note["text"])) == 3
+    assert len(re.findall(r"\d\.\d s", note["text"].partition("Other scenes")[0])) == 3
 
 
 def test_an_image_that_claims_too_many_pixels_costs_one_block(gateway):

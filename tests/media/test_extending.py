@@ -25,7 +25,7 @@ def test_one_reader_and_one_row_add_a_kind_of_file(tmp_path):
     row = "from mcp_media_gateway.media.readers.plist import Plist\n\nREADERS: list[Reader] = [\n    Plist(),"
     table.write_text(table.read_text().replace("READERS: list[Reader] = [", row))
     settings = plistlib.dumps({"keeper": "Ondine"}, fmt=plistlib.FMT_BINARY)
-    start = f"import sys; sys.path.insert(0, {str(package.parent)!r}); from mcp_media_gateway.cli import main; main()"
+    start = f"import sys; sys.path[:0] = [{str(package.parent)!r}]; import mcp_media_gateway.__main__"
     env = os.environ | {"PYTHONPATH": str(tmp_path / "none")}  # with one, workers search as the gateway does
     with under(tmp_path, "generic", program=[sys.executable, "-c", start], env=env) as gateway:
         assert '"keeper": "Ondine"' in words(gateway.blocks(blob(settings, None)))

@@ -120,3 +120,14 @@ def test_a_page_that_does_not_fit_gives_its_text_and_one_that_fits_stays_as_it_i
     assert "color" not in words(result)
     assert "color:red" in words(read_stored(gateway, *stored_uris(result), member="source"))
     assert texts(gateway.blocks(blob(body.encode(), "text/html")))[1] == body
+
+
+def test_a_compressed_picture_is_shown_and_other_bytes_promise_nothing(gateway):
+    assert pictures(gateway.blocks(blob(gzip.compress(noisy("PNG", 50, 50)), None)))[0].size == (50, 50)
+    assert "read_stored" not in words(gateway.blocks(blob(gzip.compress(b"\0" + NOISE), None)))
+
+
+def test_a_member_is_unpacked_once_for_all_its_pages(gateway):
+    uri = stored(gateway, zipped({"once.log": LOG.encode()}))
+    notes = [texts(read_stored(gateway, uri, member="once.log", page=page))[0] for page in (3, 4)]
+    assert len(stored_uris(notes)) == 1 and "Page 4 of" in notes[1]

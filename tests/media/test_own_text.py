@@ -157,6 +157,19 @@ def test_words_that_the_data_does_not_hold_reach_claude_code_and_codex(gateways,
 
 
 @pytest.mark.parametrize("profile", ["claude", "openai"])
+def test_a_warning_beside_a_rendering_or_beside_long_text_in_the_data_arrives(gateways, profile):
+    rows, warning = json.loads(everyday.records(30)), "Warning: only the first 30 of 912 are listed."
+    sent = {
+        "content": [text(json.dumps({"rows": rows}, indent=2)), text(warning)],
+        "structuredContent": {"rows": rows},
+    }
+    assert not is_untouched(gateways(profile), sent)
+    body = "This is the first line. Note that only a page or a tool can call for more again.\n" * 20
+    note = "Note: this is only the first page. Call the tool again for more."
+    assert not is_untouched(gateways(profile), {"content": [text(note)], "structuredContent": {"body": body}})
+
+
+@pytest.mark.parametrize("profile", ["claude", "openai"])
 def test_a_rendering_of_the_data_is_left_alone(gateways, profile):
     data = {"city": "Porto", "temperatureCelsius": 22, "conditions": "partly cloudy"}
     for said in (
@@ -177,3 +190,18 @@ def test_gemini_gets_empty_data_beside_json_that_is_no_object(gateways, said):
     }
     for other in ('{"id":1}', "[INFO] started", "42 rows"):
         assert is_untouched(gateways("gemini"), {"content": [text(other)]})
+
+
+def test_an_embedded_text_is_stored_without_the_heading_that_it_leaves_with(gateways):
+    log = everyday.log(200_000)
+    [seen] = texts(gateways("generic").blocks({"type": "resource", "resource": {"uri": "a:b", "text": log}}))
+    assert seen.startswith("[Resource at a:b]\n10:00:00") and 90_000 < len(seen) <= 100_000
+    assert gateways("generic").read_back(*stored_uris(seen)) == log.encode()
+
+
+def test_a_long_prompt_keeps_its_picture(gateways):
+    page = f'{everyday.log(56_000)}<img src="data:image/png;base64,{b64(noisy("PNG", 200, 200))}">'
+    result = gateways("claude").through(
+        {"messages": [{"role": "user", "content": text(page)}]}, "prompts/get"
+    )
+    assert len(pictures([each["content"] for each in result["messages"]])) == 1

@@ -3,10 +3,12 @@
 import base64
 import json
 import random
+import re
+import sys
 
 import pytest
 
-from tests.harness import REVISIONS, Run, reply, sending
+from tests.harness import REVISIONS, Run, reply, scripted, sending
 from tests.media.model import NO_MODEL
 from tests.protocol.test_parsers import any_json, any_message, damaged
 from tests.samples import JPEG, MP3, PNG, WAV, WEBP, audio, b64, blob, image, noisy, pdf, text
@@ -154,3 +156,64 @@ def test_no_bytes_from_either_side_stop_the_relay(tmp_path):
             while b'"last"' not in gateway.line():
                 pass
             assert json.loads(gateway.last_line)["id"] == id
+
+
+def ordinary_result(chance):
+    words = [
+        "ok",
+        "[1, 2]",
+        " ",
+        "The lamp is lit.",
+        "line\n" * 400,
+        "x" * 3000,
+        b64(PNG),
+        f"see {b64(JPEG)}",
+    ]
+    link = {"type": "resource_link", "uri": "a:b", "name": "b"}
+    embedded = {"type": "resource", "resource": {"uri": "a:c", "text": chance.choice(words)}}
+    blocks = [text(chance.choice(words)) for _ in range(4)] + [
+        link,
+        embedded,
+        image(JPEG),
+        healthy_block(chance),
+    ]
+    content = chance.choices(blocks, k=chance.choice([0, 1, 1, 1, 2]))
+    data = chance.choice([{"ok": True}, {"result": chance.choice(words)}, {"copy": content}])
+    return {"content": content} | chance.choice([{}, {}, {"structuredContent": data}, {"isError": True}])
+
+
+@pytest.mark.parametrize(
+    "profile", ["default", "repair", "generic", "claude", "openai", "gemini", "text-only"]
+)
+def test_the_quick_path_and_the_full_one_agree(tmp_path, profile):
+    chance = random.Random(profile)
+    limits = (
+        "text_bytes",
+        "mixed_text_bytes",
+        "error_text_bytes",
+        "whole_text_bytes",
+        "line_bytes",
+        "data_bytes",
+    )
+    settings = [
+        f"--profile={profile}",
+        NO_MODEL,
+        *(f"limits.{each}=1500" for each in chance.sample(limits, 2)),
+    ]
+    always = (
+        "from mcp_media_gateway.media import pipeline; from mcp_media_gateway.cli import main;"
+        "assert pipeline.is_plain_text and pipeline.finish_at_once;"
+        "pipeline.is_plain_text = pipeline.finish_at_once = lambda *_: False; main()"
+    )
+    target = ["--", *scripted(tmp_path)]
+    with (
+        Run(tmp_path, *settings, target=target) as quick,
+        Run(tmp_path, *settings, target=target, program=[sys.executable, "-c", always]) as full,
+    ):
+        for _ in range(120):
+            result = ordinary_result(chance)
+            for gateway in (quick, full):
+                gateway.through(result)
+            assert len({re.sub(rb"//[0-9a-f]{32}", b"", each.last_line) for each in (quick, full)}) == 1, (
+                result
+            )

@@ -85,7 +85,9 @@ def test_cut_text_is_restored_in_no_profile(tmp_path, profile):
         lambda seen, marker: "A new title\n" + seen.partition(marker)[0],
         lambda seen, marker: seen.replace(marker, "[2,400 lines are missing here]"),
         lambda seen, marker: f"{stored_uris(marker)[0]}?as=text",
-        lambda seen, marker: seen.replace(marker, f"{stored_uris(marker)[0]}?as=base64"),
+        lambda seen, marker: f"{stored_uris(marker)[0]}?as=base64",
+        lambda seen, marker: seen.replace(marker, "").replace("keeper", "warden"),
+        lambda seen, marker: seen.partition(marker)[0][:-30],
     ],
 )
 def test_a_cut_text_is_refused_with_its_marker_or_without(gateway, written):
@@ -101,9 +103,35 @@ def test_a_cut_is_found_without_the_line_numbers_and_escapes_that_it_was_read_wi
     assert is_refusal(call(gateway, json.loads(MARKER.sub("", seen))))
 
 
+@pytest.mark.parametrize("line", ["{0},{1},{2}\n", "INSERT INTO t VALUES ({0}, {1});\n"])
+def test_a_cut_in_numbered_figures_is_found_too(gateway, line):
+    lines = [line.format(n, n * 37 % 1000, n * n) for n in range(6000)]
+    seen = shown(gateway, "".join(f"{number:6}→{line}" for number, line in enumerate(lines, 1)))
+    assert is_refusal(call(gateway, {"content": re.sub(r"(?m)^ *\d+→", "", MARKER.sub("", seen))}))
+    assert call(gateway, whole := {"content": "".join(lines)}) == whole
+
+
+def test_prose_that_resembles_a_marker_passes(gateway):
+    for prose in (
+        "Nit: a newline is missing here, and 2 lines are missing here.",
+        "We removed out text/html handling",
+        "moved_out: text/plain",
+        "Flat 2 [Moved out: 2019]",
+    ):
+        assert call(gateway, {"content": prose}) == {"content": prose}
+
+
+def test_a_marker_gives_the_alphabet_that_a_parameter_asks_for(gateway):
+    [marker] = MARKER.findall(
+        shown(gateway, json.dumps({"data": base64.urlsafe_b64encode(PICTURE).decode()}))
+    )
+    assert call(gateway, {"file": marker}) == {"file": b64(PICTURE)}
+
+
 def test_edits_beside_a_cut_and_the_whole_text_pass(gateway):
     head, tail = MARKER.split(shown(gateway, README))
-    for content in (head[-300:], tail[:300], README, README.replace("tide", "ebb", 1)):
+    amended = f"{head}A new line.\n{README[len(head) + 20 :]}"
+    for content in (head[-300:], tail[:300], head[:15_000], README, README.replace("tide", "ebb"), amended):
         assert call(gateway, {"content": content}) == {"content": content}
     shown(gateway, repeated := "ok\n" * 30_000)
     assert call(gateway, {"content": repeated[:900]}) == {"content": repeated[:900]}

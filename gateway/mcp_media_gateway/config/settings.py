@@ -101,6 +101,9 @@ class Content(Section, frozen=True):
     documents: Annotated[
         bool, doc("Give the text of a document, a mail or a long web page, and open archives.")
     ] = False
+    ocr: Annotated[
+        bool, doc("Read the words in pictures and scans, for find and for a client that takes no pictures.")
+    ] = False
     blobs: Annotated[
         Literal["pass", "keep", "link"],
         doc(
@@ -248,6 +251,7 @@ class Policy(Section, frozen=True):
             or self.content.link_types
             or self.content.video_frames
             or self.content.documents
+            or self.content.ocr
             or self.content.blobs == "link"
             or self.speech.transcribe
             or self.limits.text_bytes

@@ -2,13 +2,14 @@
 
     find/        where the files are: in blocks, behind links, on disk and inside text; lossless repairs
     budget       what each file may take of the reply
-    show         one file becomes a view, through its `readers/`; `members` opens the files inside it
+    show         one file becomes a view, through its `readers/`; `members` opens the files inside it,
+                 and `searching` looks through them all
     cut, fit     the server's text, and then the whole message, are brought within their limits
     emit         views become blocks and `notes`, with every quirk of a client or revision
     structured/  `structuredContent`: its copies, its schema, and what it hides
 
 The steps hand each other `values`, which never change, in one `draft`. The `client` says who reads it,
-and reaches the workers (`codecs`) and the store (`keeping`, `extracts`).
+and reaches the workers (`codecs`) and the store (`keeping`).
 
     listings     what the gateway adds to what a server says of itself
     stored/      `read_stored` and `resources/read` of stored content

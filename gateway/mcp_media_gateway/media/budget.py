@@ -6,7 +6,7 @@ from collections.abc import Callable
 from msgspec.structs import replace
 
 from mcp_media_gateway.config.settings import Policy
-from mcp_media_gateway.media import emit, fate, geometry, readers, show, whole_block
+from mcp_media_gateway.media import blocks, emit, fate, geometry, readers, show, whole_block
 from mcp_media_gateway.media.client import Client, least_of
 from mcp_media_gateway.media.definitions import clicks_by_coordinates
 from mcp_media_gateway.media.draft import Draft, for_each
@@ -126,10 +126,14 @@ def text_room(draft: Draft) -> int:
     return room // 4 if 0 < limits.text_bytes < own else room  # or else the client saves it all to a file
 
 
-def text_size(block: Block) -> int:
+def text_size(block: Block, policy: Policy) -> int:
     """As the model gets it. A client may show an embedded text or a link as JSON, escapes and all."""
     if block.file or block.json is None:
         return 0
+    if block.text is not None and block.type == "resource" and policy.content.plain_text:
+        return (
+            strings.unescaped_size(block.text) + len(blocks.heading(block.uri).encode(errors="replace")) + 3
+        )
     if block.text is None or block.type == "resource":
         return rawjson.size(block.json) if block.type in ("resource", "resource_link") else 0
     return strings.unescaped_size(block.text) + 2
@@ -137,7 +141,10 @@ def text_size(block: Block) -> int:
 
 def own_text_size(draft: Draft) -> int:
     is_data_shown = draft.data is not None and draft.call.policy.content.structured != "hides_nothing"
-    return max(sum(map(text_size, draft.open_blocks)), rawjson.size(draft.data) if is_data_shown else 0)
+    return max(
+        sum(text_size(block, draft.call.policy) for block in draft.open_blocks),
+        rawjson.size(draft.data) if is_data_shown else 0,
+    )
 
 
 def is_saved_by_client(draft: Draft, saving: int = 0) -> bool:
@@ -151,7 +158,7 @@ def is_saved_by_client(draft: Draft, saving: int = 0) -> bool:
 def _would_spoil_long_text(draft: Draft) -> bool:
     """A client may save long text to a file only while the result holds no picture."""
     limits = draft.call.policy.limits
-    if not limits.mixed_text_bytes or draft.message.size < limits.whole_text_bytes:
+    if not (limits.mixed_text_bytes and draft.result) or draft.message.size < limits.whole_text_bytes:
         return False
     has_own = any(file.kind == "image" and file.origin is Origin.BLOCK for file in draft.files)
     return not has_own and 0 < limits.whole_text_bytes < own_text_size(draft)

@@ -11,24 +11,39 @@ P = ParamSpec("P")
 T = TypeVar("T")
 
 if TYPE_CHECKING:
-    from gateway_codecs import archives, audio, documents, html, images, mail, speech, tables, video
+    from gateway_codecs import (
+        animation,
+        archives,
+        audio,
+        documents,
+        html,
+        images,
+        mail,
+        ocr,
+        speech,
+        tables,
+        video,
+    )
 else:
 
     class _Names(str):
         def __getattr__(self, function):
             return f"{self}.{function}"
 
+    animation = _Names("gateway_codecs.animation")
     archives = _Names("gateway_codecs.archives")
     audio = _Names("gateway_codecs.audio")
     documents = _Names("gateway_codecs.documents")
     html = _Names("gateway_codecs.html")
     images = _Names("gateway_codecs.images")
     mail = _Names("gateway_codecs.mail")
+    ocr = _Names("gateway_codecs.ocr")
     speech = _Names("gateway_codecs.speech")
     tables = _Names("gateway_codecs.tables")
     video = _Names("gateway_codecs.video")
 
 __all__ = [
+    "animation",
     "archives",
     "audio",
     "documents",
@@ -36,6 +51,7 @@ __all__ = [
     "images",
     "in_worker",
     "mail",
+    "ocr",
     "speech",
     "tables",
     "video",
@@ -43,6 +59,7 @@ __all__ = [
 
 # Every codec that runs in a worker, and the type that its answer is decoded to.
 ANSWER_TYPES: dict[str, object] = {
+    "gateway_codecs.animation.scenes": types.Frames,
     "gateway_codecs.archives.decompress": bytes,
     "gateway_codecs.archives.listing": types.Document,
     "gateway_codecs.archives.peek": types.Compressed | None,
@@ -60,12 +77,15 @@ ANSWER_TYPES: dict[str, object] = {
     "gateway_codecs.images.verify": types.ImageHeader,
     "gateway_codecs.mail.read": types.Document,
     "gateway_codecs.mail.unpack": tuple[types.Unpacked, ...],
+    "gateway_codecs.ocr.read": types.Document,
+    "gateway_codecs.ocr.read_page": types.Document,
+    "gateway_codecs.ocr.read_picture": types.Document,
     "gateway_codecs.speech.transcribe": list[types.Utterance],
     "gateway_codecs.tables.overview": str,
     "gateway_codecs.tables.query": str,
     "gateway_codecs.video.probe": types.VideoFacts,
+    "gateway_codecs.video.scenes": types.Scenes,
     "gateway_codecs.video.still_at": types.Still,
-    "gateway_codecs.video.stills": list[types.Still],
 }
 
 

@@ -39,11 +39,15 @@ async def run(draft: Draft) -> None:
     limit = least_of(limits.text_bytes, limits.mixed_text_bytes if has_picture else 0)
     if not (draft.result and (limit or limits.line_bytes)) or _is_text_hidden(draft):
         return
-    texts = [block for block in draft.open_blocks if block.text is not None]
-    sizes = await off_loop(draft.message.size, lambda: {block: budget.text_size(block) for block in texts})
+    texts = [block for block in draft.open_blocks if block.text is not None and not block.is_blank]
+    sizes = await off_loop(
+        draft.message.size, lambda: {block: budget.text_size(block, draft.call.policy) for block in texts}
+    )
     if limits.line_bytes and not has_picture and await _cannot_be_paged(sizes, draft):
         limit = least_of(limit, limits.whole_text_bytes)
-    others = sum(budget.text_size(block) for block in draft.open_blocks if block not in sizes)
+    others = sum(
+        budget.text_size(block, draft.call.policy) for block in draft.open_blocks if block not in sizes
+    )
     room = limit - others - emit.added_text_size(draft)
     if not (limit and sizes) or sum(sizes.values()) <= room + 2:
         return
@@ -116,9 +120,12 @@ async def shorten(block: Block, room: int, draft: Draft) -> bool:
     whole, json = block.text, blocks.text(block.text) if block.run else block.json
     size = len(rawjson.spelling(whole))
     room -= cuts.MARKER_BYTES
-    if block.type == "resource":  # its escapes count too
+    if block.type == "resource":  # its URI counts too, and perhaps its escapes
+        length, taken = strings.unescaped_size(whole), budget.text_size(block, draft.call.policy)
         room = (
-            (room - budget.text_size(block) + size) * strings.unescaped_size(whole) // max(size, 1) * 9 // 10
+            room - (taken - length)
+            if draft.call.policy.content.plain_text
+            else room * length // taken * 9 // 10 - 200
         )
     if not (made := await cuts.cut(whole, room, draft.client.shelf)):
         return False

@@ -10,6 +10,8 @@ from mcp_media_gateway.media.client import Client, least_of
 from mcp_media_gateway.media.values import Budget, File
 from mcp_media_gateway.protocol.payload import decoded_size, encoded_size
 
+STILL_EDGE = 1280
+
 _MAX_EDGE = 8000  # what model APIs refuse beyond, even where geometry is to be kept
 _MAX_TILE = 2000
 

@@ -1,7 +1,7 @@
 """The store, as one call may use it. In `observe` mode nothing is written."""
 
 import os
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 
 import anyio
 
@@ -66,6 +66,8 @@ class Shelf:
         self._by_identity: dict[int, _Kept] = {}
         self._by_content: strings.Index[_Kept] = strings.Index()
         self._bytes = 0
+        self._writing = anyio.Lock(fast_acquire=True)
+        self._is_on_disk = not (call.conversation.services.config.store.url or "").startswith("s3://")
 
     async def put(
         self,
@@ -89,9 +91,11 @@ class Shelf:
         else:
             self._by_identity[id(data)] = kept
         try:
-            beside, self._bytes = self._bytes, self._bytes + len(data)
-            kept.stored = await put(self.call, data, mime, is_text=is_text, beside=beside, name=name)
-            self._bytes -= 0 if kept.stored else len(data)
+            # On a disk that is filling up, writes side by side would take the room from each other.
+            async with self._writing if self._is_on_disk else nullcontext():
+                beside, self._bytes = self._bytes, self._bytes + len(data)
+                kept.stored = await put(self.call, data, mime, is_text=is_text, beside=beside, name=name)
+                self._bytes -= 0 if kept.stored else len(data)
             kept.was_cut_short = False
         finally:
             kept.done.set()

@@ -2,6 +2,7 @@
 
 import re
 
+from gateway_codecs import ocr
 from mcp_media_gateway.call import Call
 from mcp_media_gateway.media import parameters
 from mcp_media_gateway.media.definitions import fingerprint
@@ -30,6 +31,7 @@ def _read_stored_tool(name: str, call: Call) -> Object:
     """Every request to the model repeats this, so it is short and lists only what this client can use."""
     policy = call.conversation.server.policy_for(READ_STORED)
     has_documents, sees = policy.content.documents, policy.takes_pictures
+    sees = sees or (policy.content.ocr and ocr.is_installed())
     arguments = (
         ("uri", _TEXT, None, True),
         ("find", _TEXT, "Words to search for", True),
@@ -41,7 +43,12 @@ def _read_stored_tool(name: str, call: Call) -> Object:
         ("show", _NUMBER, "Page or frame to see", sees),
         ("tile", _NUMBER, None, sees),
         ("region", _RECTANGLE, "Pixels to zoom in on", sees),
-        ("seconds", {"type": "number"}, "Moment of a recording", sees or policy.speech.transcribe),
+        (
+            "seconds",
+            {"type": "number"},
+            "Moment of a recording",
+            policy.takes_pictures or policy.speech.transcribe,
+        ),
     )
     properties = {
         key: schema | {"description": about} if about else schema

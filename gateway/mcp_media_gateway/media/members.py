@@ -1,22 +1,18 @@
-"""Files inside files: opening one by its name, at any depth, and searching them all."""
+"""Files inside files: opening one by its name, at any depth."""
 
+import hashlib
 import os
 from difflib import get_close_matches
 from typing import Any, cast
 
-import anyio
-
-from gateway_codecs import CodecError, Compressed
+from gateway_codecs import Compressed
 from gateway_codecs.labels import COMPRESSED_TYPES, MSG
-from mcp_media_gateway.media import codecs, readers
+from mcp_media_gateway.media import codecs, keeping, readers
 from mcp_media_gateway.media.client import Client
 from mcp_media_gateway.media.off_loop import off_loop
 from mcp_media_gateway.media.readers.paged import SOURCE, Paged
-from mcp_media_gateway.media.readers.search import Search
-from mcp_media_gateway.media.unpacked import file_of, type_of
-from mcp_media_gateway.media.values import HEAD_BYTES, Args, Budget, File, Origin, View
-from mcp_media_gateway.store import StoreError
-from mcp_media_gateway.workers import NotReady
+from mcp_media_gateway.media.sources import file_of, from_store, type_of
+from mcp_media_gateway.media.values import HEAD_BYTES, File, Origin
 
 MAX_DEPTH = 8
 
@@ -24,7 +20,7 @@ MAX_DEPTH = 8
 async def open(file: File, path: str, client: Client, depth: int = 1) -> File:
     """The member of that name, where `a.zip/b.pdf` goes through one member to another. Raises ValueError."""
     file = await unwrapped(file, client)
-    if not (holder := _holder(file, client)):
+    if not (holder := holder_of(file, client)):
         raise ValueError("This file holds no other files, so member does not work for it")
     names = [each.name for each in await holder.members(file, client)]
     if path == SOURCE and path not in names and holder.has_source and file.type != MSG:
@@ -43,6 +39,20 @@ async def open(file: File, path: str, client: Client, depth: int = 1) -> File:
     return await open(member, rest, client, depth + 1) if rest else member
 
 
+async def stored(file: File, path: str, client: Client) -> File:
+    """The member, from the store if it has been opened before, so that a page of it costs only that page."""
+    call, store = client.call, client.call.conversation.services.store
+    label = f"member-{hashlib.sha256(ascii(path).encode()).hexdigest()[:32]}"
+    holder = await client.keep(file)
+    id = holder and await keeping.attachment(call, holder, label)
+    if id and (found := await store.find(id.decode(), call.conversation.owner)):
+        return await from_store(found, Origin.MEMBER, call)
+    member = await open(file, path, client)
+    if holder and (kept := await client.keep(member)):
+        await keeping.attach(call, holder, label, kept.id.encode())
+    return member
+
+
 def _match(path: str, names: list[str]) -> str:
     """By the whole name, by the name of a member that the path goes through, or loosely if only one fits."""
     if path in names:
@@ -58,7 +68,7 @@ def _match(path: str, names: list[str]) -> str:
     raise ValueError(f"There is no member {path[:200]}. {hint if names else 'This file has none.'}")
 
 
-def _holder(file: File, client: Client) -> Paged | None:
+def holder_of(file: File, client: Client) -> Paged | None:
     able = (each for each in readers.accepting(file, client) if isinstance(each, Paged))
     return next((each for each in able if each.has_source or each.unpacker(file)), None)
 
@@ -79,43 +89,3 @@ async def unwrapped(file: File, client: Client) -> File:
     name = inside.name or os.path.splitext(file.name or "")[0] or None
     mime = type_of(inside.head, None, name)
     return File(mime=mime, size=inside.size, origin=file.origin, wrapper=file, head=inside.head, name=name)
-
-
-async def search(file: File, client: Client, budget: Budget, args: Args) -> View:
-    """`find`, in the file and in all that it holds."""
-    assert args.find
-    found = Search(args.find, budget.text)
-    try:
-        await _search(file, found, client, args.page or 1, path="", depth=0)
-    except NotReady:
-        found.ran_out_of_time = True
-    return found.view()
-
-
-async def _search(file: File, found: Search, client: Client, first: int, path: str, depth: int) -> None:
-    able = readers.searching(file, client)
-    if not able:
-        found.skip(path, file.type)
-    for reader in able:
-        async for batch in reader.pages(file, client, first):
-            await anyio.to_thread.run_sync(found.feed, batch, path)
-            if anyio.current_time() > client.deadline and not batch.is_last:
-                raise client.out_of_time()
-    if not (holder := _holder(file, client)) or not (inside := await holder.members(file, client)):
-        return
-    if depth >= MAX_DEPTH:
-        found.skip(path, f"its members lie more than {MAX_DEPTH} files deep")
-        return
-    for unpacked in await holder.unpack(file, tuple(each.name for each in inside), client):
-        member = f"{path}/{unpacked.name}" if path else unpacked.name
-        if anyio.current_time() > client.deadline:
-            raise client.out_of_time()
-        if unpacked.error:
-            found.skip(member, unpacked.error)
-            continue
-        try:
-            await _search(await unwrapped(file_of(unpacked), client), found, client, 1, member, depth + 1)
-        except NotReady:
-            raise
-        except (CodecError, StoreError) as error:
-            found.skip(member, str(error))

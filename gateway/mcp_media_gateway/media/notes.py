@@ -9,7 +9,7 @@ from gateway_codecs import Picture, charsets, essence, extension, is_text
 from gateway_codecs.labels import DOCUMENT_TYPES
 from mcp_media_gateway.call import Call
 from mcp_media_gateway.media.listings import tool_name
-from mcp_media_gateway.media.values import NOT_TAKEN, File, Origin, Shown
+from mcp_media_gateway.media.values import NOT_TAKEN, File, Origin, Place, Shown
 from mcp_media_gateway.protocol.payload import decoded_size, encoded_size
 
 if TYPE_CHECKING:
@@ -112,7 +112,7 @@ def _way_on(shown: Shown, call: Call) -> str:
     if not stored:
         return where(None, call) if shown.is_lost else ""
     offers = list(dict.fromkeys(name for view in shown.views for name in view.offers))
-    if offers and call.policy.links.tool:
+    if offers and call.policy.links.tool and file.place is not Place.SAMPLING:
         arguments = [name for name in offers if name != "uri"]
         how = f"with {listed(arguments, 'or')}." if arguments else "to read it."
         return "\n".join(

@@ -40,7 +40,7 @@ def _steps() -> tuple[Step, ...]:
     from mcp_media_gateway.media.find import blobs, inside_text, links, saved
     from mcp_media_gateway.media.structured import copies, hiding
 
-    return (copies, links, saved, blobs, inside_text, hiding, quirks, budget, copies, cut, fit)
+    return (copies, links, saved, blobs, inside_text, hiding, budget, copies, cut, quirks, fit)
 
 
 def begin(message: Message, call: Call, sites: list[Site], *, is_for_server: bool = False) -> "Draft":

@@ -6,8 +6,8 @@ The original is stored before any lossy change, and a failure costs one file.
 import anyio
 from msgspec.structs import replace
 
-from gateway_codecs import CodecError, Damaged, Locked
-from mcp_media_gateway.media import fate, geometry, members, readers
+from gateway_codecs import CodecError, Damaged, Locked, is_text
+from mcp_media_gateway.media import fate, geometry, members, readers, searching
 from mcp_media_gateway.media.client import Client
 from mcp_media_gateway.media.find.blobs import lifted
 from mcp_media_gateway.media.markers import echoes
@@ -40,8 +40,12 @@ async def show(file: File, client: Client, budget: Budget, args: Args = FIRST_VI
     if file.flaw:
         return await _broken(file, file.flaw, client, budget)
     if args.member:
-        member = lifted(await members.open(file, args.member, client), client.policy)
-        return await show(member, client, budget, replace(args, member=None))
+        rest = replace(args, member=None)
+        if rest.given:
+            return await show(await members.stored(file, args.member, client), client, budget, rest)
+        return await show(
+            lifted(await members.open(file, args.member, client), client.policy), client, budget
+        )
     if args.given:
         return await _part(await members.unwrapped(file, client), client, budget, args)
     return await _first_view(await readers.IMAGE.measured(file, client), client, budget)
@@ -50,7 +54,7 @@ async def show(file: File, client: Client, budget: Budget, args: Args = FIRST_VI
 async def _part(file: File, client: Client, budget: Budget, args: Args) -> Shown:
     able = readers.taking(args.given, file, client)
     if args.find:
-        views = [await members.search(file, client, budget, args)]
+        views = [await searching.search(file, client, budget, args)]
     else:
         views = list(filter(None, [await reader.read(file, client, budget, args) for reader in able]))
     await _learn_markers(file, views, client)
@@ -86,7 +90,7 @@ async def _first_view(file: File, client: Client, budget: Budget) -> Shown:
                         left_out = left_out or NOT_TAKEN
     if flaw and file.block:
         return await _broken(file, flaw, client, budget)
-    if left_out in _MAY_BE_READ_LATER and not views and readers.arguments(replace(file, block=None), client):
+    if left_out in _MAY_BE_READ_LATER and not views and readers.arguments(replace(inner, block=None), client):
         views.append(View("link", offers=("uri",)))
     await _learn_markers(file, views, client)
     inside = (item for view in views for item in view.items if isinstance(item, File))
@@ -133,6 +137,9 @@ async def _with_original(shown: Shown, client: Client, budget: Budget) -> Shown:
         return shown
     if stored := await client.keep(file):
         return replace(shown, stored=stored)
+    whole = max((view.whole_bytes for view in shown.views), default=0)
+    if whole > budget.text and file.origin is Origin.BLOCK and is_text(file.mime) and not budget.must_shrink:
+        return await _first_view(file, client, replace(budget, text=whole))  # the rest could not be read
     if file.block and not _must_go(file, client, budget):  # what cannot be kept is better left as it is
         views = tuple(view for view in shown.views if view.is_exact or not view.replaces)
         return replace(shown, views=views, left_out=None, is_lost=any(not view.is_exact for view in views))

@@ -34,6 +34,7 @@ WORDS = {
     "tile": Words("Cut into tiles", "Send a long page as several images, or let the caller choose a part."),
     "convert_audio": Words("Converted", "Send MP3 or WAV."),
     "document": Words("Its text or listing was extracted", _AS_TEXT),
+    "ocr": Words("Its words were read", _AS_TEXT),
     "stills": Words("Stills were taken", "Return a few frames as images too."),
     "transcript": Words("Transcribed", "Return a transcript in a text block too."),
     "duration": Words("Only its duration was told", "Return a transcript in a text block too."),

@@ -24,6 +24,7 @@ from mcp_media_gateway.reports.blocks import Block
 from mcp_media_gateway.reports.trial import Change, try_out
 from mcp_media_gateway.services import Services
 
+_GIVE_TEXT = {"transcript", "document", "ocr", "lift"}
 _KINDS: dict[str, Kind] = {"image": "image", "audio": "audio"}
 
 
@@ -71,7 +72,9 @@ async def _decode(report: FileReport, file: Block, call: Call, wants_words: bool
     report.broken = await decoding.why_broken(file, call)
     if "broken" in kinds:
         report.broken = kinds["broken"].details["cause"]
-    if wants_words and call.policy.mode == "enforce" and kinds.keys() & {"transcript", "document", "lift"}:
+    if wants_words and call.policy.mode == "enforce" and kinds.keys() & _GIVE_TEXT:
+        if "ocr" not in kinds and (file.true_type or "").startswith("image/"):
+            return
         try:
             report.words = await decoding.all_text(file, call)
         except CodecError as error:
@@ -103,7 +106,7 @@ def write(report: FileReport, folder: Path) -> None:
             report.written.append(str(_create(folder, name, suffix, data)))
         if report.words and report.words.strip():
             mime = (report.before and (report.before.true_type or report.before.label)) or ""
-            is_plain = all(change.kind not in ("document", "transcript") for change in report.changes)
+            is_plain = all(change.kind not in ("document", "transcript", "ocr") for change in report.changes)
             suffix = _suffix(mime, report) if is_plain else ".txt"
             report.written.append(str(_create(folder, stem, suffix, rawjson.utf8(report.words))))
     except OSError as error:

@@ -16,6 +16,7 @@ CAUSES = {
     "tile": "it is too long to be legible when scaled down",
     "convert_audio": "the client does not take audio of its type, rate or size",
     "document": "the client does not give such a file to its model",
+    "ocr": "the client does not give pictures to its model",
     "stills": "the client does not give video to its model",
     "transcript": "the client does not give sound to its model",
     "duration": "the client does not give sound to its model, and no transcript can be made",

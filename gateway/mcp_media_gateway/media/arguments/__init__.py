@@ -12,7 +12,7 @@ from functools import partial
 
 from mcp_media_gateway.call import Call
 from mcp_media_gateway.media import parameters
-from mcp_media_gateway.media.markers import cuts, wording
+from mcp_media_gateway.media.markers import cuts, samples, wording
 from mcp_media_gateway.protocol import rawjson
 from mcp_media_gateway.protocol.message import Message
 from mcp_media_gateway.protocol.payload import Payload
@@ -48,5 +48,5 @@ def _texts(node: Json) -> Iterator[bytes]:
 def _is_suspect(text: bytes | bytearray, call: Call) -> bool:
     if wording.may_hold_one(text):
         return True
-    recent = cuts.recent(call)
+    recent = len(text) > samples.MIN_LETTERS and cuts.recent(call)
     return bool(recent and (len(text) > _MAX_SEARCHED_AT_ONCE or cuts.closed_in(text, recent)))

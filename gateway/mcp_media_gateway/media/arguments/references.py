@@ -95,8 +95,8 @@ class References:
             raise Refused(
                 f"{uris.SCHEME}{id} has expired, is unknown or is another caller's. Fetch it again."
             )
-        # A cut text is a whole reply, which may hold other files or line numbers.
-        if form == "text" and await cuts.is_cut(call, stored):
+        # A cut text is a whole reply, which may hold other files, line numbers or markers.
+        if await cuts.is_cut(call, stored):
             raise cut_refusal(stored.uri, call)
         if form and await echoes.was_sent_live(stored, form.encode(), call):
             raise Refused(

@@ -45,12 +45,13 @@ async def base64_for(
         doubt = "does not stand where it came from"
     else:
         await references.count("restore", stored.mime, stored.size)
-        is_url_safe = is_whole and parameter.is_url_safe
+        is_in_place = place == taken.place and not (is_whole and parameter.takes_only_base64)
+        is_url_safe = (is_whole and parameter.is_url_safe) or (is_in_place and taken.is_url_safe)
         # At another depth of JSON its escapes would be wrong, while plain base64 is right at any.
         is_as_deep = files.quoting_before(before) == taken.quoting or not re.search(rb"[\\\n]", taken.base64)
-        if taken.base64 and is_as_deep and not is_url_safe:
+        if taken.base64 and is_in_place and is_as_deep and is_url_safe == taken.is_url_safe:
             return taken.base64
-        return await encoded(await references.read(stored), is_url_safe=is_url_safe or taken.is_url_safe)
+        return await encoded(await references.read(stored), is_url_safe=is_url_safe)
     raise _refusal(stored, taken, place, doubt, call)
 
 

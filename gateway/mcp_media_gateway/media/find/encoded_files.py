@@ -8,7 +8,7 @@ from gateway_codecs.labels import DOCUMENT_TYPES, MAIL_TYPES
 from mcp_media_gateway.media import blocks
 from mcp_media_gateway.media.find import base64_runs
 from mcp_media_gateway.media.find.repair import encoding, flaws
-from mcp_media_gateway.media.unpacked import type_of
+from mcp_media_gateway.media.sources import type_of
 from mcp_media_gateway.media.values import HEAD_BYTES, File, Kind, Origin
 from mcp_media_gateway.protocol import rawjson, strings
 from mcp_media_gateway.protocol.payload import Payload

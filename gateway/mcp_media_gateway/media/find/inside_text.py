@@ -15,7 +15,7 @@ from mcp_media_gateway.media.find.encoded_files import Encoded
 from mcp_media_gateway.media.markers import files, wording
 from mcp_media_gateway.media.off_loop import off_loop
 from mcp_media_gateway.media.structured import edits, walk
-from mcp_media_gateway.media.values import Block, File, Place
+from mcp_media_gateway.media.values import Block, File, Origin, Place
 from mcp_media_gateway.protocol import rawjson, strings
 from mcp_media_gateway.protocol.payload import encoded_size
 from mcp_media_gateway.protocol.rawjson import Json
@@ -52,7 +52,7 @@ async def run(draft: Draft) -> None:
     ]
     size = draft.message.size if places else 0
     texts = [text for text in await off_loop(size, lambda: list(map(_search, places))) if text.files]
-    new, is_copy = _sort_out(texts, draft)
+    new, left_out, is_copy = _sort_out(texts, draft)
     is_costly = sum(encoded_size(file.size) for file in new.values()) >= _MIN_MOVED
 
     def must_go(found: Encoded) -> bool:
@@ -68,6 +68,9 @@ async def run(draft: Draft) -> None:
         return
     marked = await _mark(texts, must_go, draft)
     _add(texts, new, marked, draft)
+    if left_out:
+        last = next((text.at for text in reversed(texts) if isinstance(text.at, Block)), None)
+        draft.notes[f"Further files in this result's text that are not shown: {left_out}."] = last
     if any(isinstance(text.at, Block) or new.values() for text in texts if text.at in marked):
         draft.notes[wording.FILE_WARNING] = next((each for each in marked.values() if each), None)
 
@@ -86,21 +89,29 @@ def _is_icon(file: File) -> bool:
     return file.kind == "image" and is_small and encoded_size(file.size) < _MIN_MOVED
 
 
-def _sort_out(texts: list[_Text], draft: Draft) -> tuple[strings.Index[File], Callable[[Encoded], bool]]:
-    """The files that are worth showing, each once, and a test for copies that the model would read."""
-    present: strings.Index[File] = strings.Index()
-    new: strings.Index[File] = strings.Index()
+def _sort_out(texts: list[_Text], draft: Draft) -> tuple[strings.Index[File], int, Callable[[Encoded], bool]]:
+    """The files to show, each once; how many more there are; and a test for copies that a model reads."""
+    present, new, further = strings.Index[File](), strings.Index[File](), strings.Index[File]()
+    room = dict.fromkeys(("image", "resource"), budget.MAX_PICTURES)
     for file in draft.files:
         present.add(file.data, file)
+        if file.origin is not Origin.BLOCK:
+            room["image" if file.kind == "image" else "resource"] -= 1
     for found in (found for text in texts for found in text.files):
         file = found.file
         # A short file that no reader takes would only be the same base64 again.
         is_useful = file.kind == "image" or found.end - found.start >= _MIN_MOVED
-        if not present.get(file.data) and (is_useful or readers.needed(file, draft.client)):
-            new.add(file.data, file)
+        is_known = present.get(file.data) or new.get(file.data)
+        if not is_known and (is_useful or readers.needed(file, draft.client)):
+            room[file.kind] -= 1
+            (new if room[file.kind] >= 0 else further).add(file.data, file)
     shows_data = draft.call.policy.content.structured != "hides_nothing"
     read = {id(found) for text in texts if shows_data or isinstance(text.at, Block) for found in text.files}
-    return new, lambda found: id(found) in read and present.get(found.file.data) is not None
+    return (
+        new,
+        len(further.values()),
+        lambda found: id(found) in read and present.get(found.file.data) is not None,
+    )
 
 
 async def _mark(
@@ -148,27 +159,15 @@ def _add(
     texts: list[_Text], new: strings.Index[File], marked: dict[Block | walk.Found, Block | None], draft: Draft
 ) -> None:
     """Each new file follows the block in which it first occurs."""
-    room = dict.fromkeys(("image", "resource"), budget.MAX_PICTURES)
-    for file in (file for block in draft.blocks for file in block.found):
-        room["image" if file.kind == "image" else "resource"] -= 1
-    hosts, last, left_out = {}, None, 0
+    hosts = {}
     for at, _, found in texts:
-        added = []
-        for file in (each.file for each in found if new.get(each.file.data) is each.file):
-            room[file.kind] -= 1
-            if room[file.kind] < 0:
-                left_out += 1
-                continue
-            added.append(replace(file, place=at.place) if isinstance(at, Block) else file)
+        added = [each.file for each in found if new.get(each.file.data) is each.file]
+        for file in added:
             number = at.number if isinstance(at, Block) else None
             draft.record("lift", file.mime, at=number, before=0, after=rawjson.size(file.block))
         if isinstance(at, Block):
-            block = marked.get(at) or at
-            hosts[block] = [last := replace(block, found=(*block.found, *added))]
-            if at in marked:
-                marked[at] = last
+            block, placed = marked.get(at) or at, (replace(file, place=at.place) for file in added)
+            hosts[block] = [replace(block, found=(*block.found, *placed))]
         elif draft.result and added:
             draft.result.blocks.append(Block(None, Place.RESULT, found=tuple(added)))
     draft.replace(hosts)
-    if left_out:
-        draft.notes[f"Further files in this result's text that are not shown: {left_out}."] = last

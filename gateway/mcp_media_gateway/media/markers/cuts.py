@@ -1,15 +1,14 @@
-"""Text that lost its middle. Its edges are remembered, so that it is not written back without it."""
+"""Text that lost its middle. It is remembered, so that it is not written back without it."""
 
-import json
 import re
-import string
 from functools import partial
 from typing import TYPE_CHECKING
 
 import msgspec
 
 from mcp_media_gateway.call import Call
-from mcp_media_gateway.media.markers import wording
+from mcp_media_gateway.media.markers import samples, wording
+from mcp_media_gateway.media.markers.samples import Samples
 from mcp_media_gateway.media.off_loop import off_loop
 from mcp_media_gateway.protocol import rawjson, strings
 from mcp_media_gateway.protocol.rawjson import Json
@@ -23,45 +22,11 @@ MARKER_BYTES = 200
 
 _MAX_CALLERS = 1000
 _MAX_CUTS = 100
-_MAX_OCCURRENCES = 1000
-_MAX_GAP = 200  # room for "rest unchanged" in the marker's place
-_EDGE_LENGTHS = (40, 400, 4000)
-_MIN_EDGE = 12
-_COMPARED_BYTES = 300_000
-_ESCAPED_SIGN = re.compile(rb"\\(?:[nrtbf]|u00[0-7].)")
-_SIGNS = (string.punctuation + string.whitespace).encode()
 # Between records or lines if possible, and else between words.
 _BOUNDARIES = (rb"\n", rb"\}, ?(?=\{)|\], ?(?=\[)", rb"(?<!\\)\\n", rb", ?", rb" ")
 
 
-class Seam(msgspec.Struct):
-    """The letters at the edges of a cut."""
-
-    has_digits: bool
-    before: bytes
-    missing: bytes
-    """How the missing part begins."""
-    after: bytes
-    gap: int
-    shown: int
-    """How many letters were shown before the cut."""
-
-    def is_in(self, letters: bytes) -> bool:
-        """Whether the two sides meet in this text, or most of the first side ends at the cut."""
-        end = 0
-        for _ in range(_MAX_OCCURRENCES):
-            if (at := letters.find(self.before, end)) < 0:
-                return False
-            end = at + len(self.before)
-            if self.after and letters.find(self.after, end, end + self.gap + len(self.after)) >= 0:
-                return True
-            if end > self.shown // 2 and not letters.startswith(self.missing, end):
-                return True
-            end = at + 1
-        return True
-
-
-_recent = Recent[str | None, Recent[str, list[Seam]]](_MAX_CALLERS)
+_recent = Recent[str | None, Recent[str, Samples]](_MAX_CALLERS)
 
 
 def cut_points(text: bytes | bytearray, room: int) -> tuple[int, int]:
@@ -89,30 +54,6 @@ def _is_continuation(text: bytes | bytearray, at: int) -> bool:
     return text[at] & 0xC0 == 0x80
 
 
-def seams_of(text: bytes | bytearray, start: int, stop: int) -> list[Seam]:
-    """The shortest edges that the whole text does not show meeting.
-
-    They are taken with and without digits, since a model leaves out the line numbers of what it has read.
-    """
-    seams = []
-    pieces = (text[:start], text[start : min(stop, start + _COMPARED_BYTES)], text[stop:])
-    for has_digits in (True, False):
-        head, missing, tail = (_letters(piece, has_digits=has_digits) for piece in pieces)
-        gap = min(_MAX_GAP, len(missing) // 2)
-        for length in _EDGE_LENGTHS if len(head) >= _MIN_EDGE else ():
-            seam = Seam(has_digits, head[-length:], missing[:length], tail[:length], gap, len(head))
-            if not seam.is_in(head + missing + tail):
-                seams.append(seam)
-                break
-    return seams
-
-
-def _letters(text: bytes | bytearray, *, has_digits: bool) -> bytes:
-    """What stays of a text however it is quoted, indented or escaped."""
-    escaped = json.dumps(text.decode(errors="ignore")).encode().lower()
-    return _ESCAPED_SIGN.sub(b"", escaped).translate(None, _SIGNS if has_digits else _SIGNS + b"0123456789")
-
-
 async def cut(node: Json, room: int, shelf: "Shelf") -> tuple[Json, str] | None:
     """The string without its middle, and the marker that stands there. None if the whole cannot be kept."""
     from mcp_media_gateway.media import keeping
@@ -121,11 +62,11 @@ async def cut(node: Json, room: int, shelf: "Shelf") -> tuple[Json, str] | None:
     start, stop = cut_points(text, room) if room < len(text) else (0, 0)
     if start >= stop or not (stored := await shelf.put(text, "text/plain", is_text=True, is_for_marker=True)):
         return None
-    seams = await off_loop(len(text), partial(seams_of, text, start, stop))
-    if not await keeping.attach(call, stored, _label(stored), msgspec.msgpack.encode(seams)):
+    sampled = await off_loop(len(text), partial(samples.sample, text, start, stop))
+    if not await keeping.attach(call, stored, _label(stored), msgspec.msgpack.encode(sampled)):
         return None
     if call.policy.mode == "enforce":
-        _remember(call, stored, seams)
+        _remember(call, stored, sampled)
     lines = text.count(b"\n", start, stop)
     amount = f"{lines:,} lines" if lines > 1 else f"{stop - start:,} bytes"
     marker = wording.marker(f"{amount} are {wording.MISSING} them", stored.uri, call)
@@ -137,28 +78,26 @@ async def is_cut(call: Call, stored: "Stored") -> bool:
     """A cut that another process made is remembered from now on, since the retry will come here."""
     record = stored.is_text and await call.conversation.services.store.attachment(stored, _label(stored))
     if record:
-        _remember(call, stored, msgspec.msgpack.decode(record, type=list[Seam]))
+        _remember(call, stored, msgspec.msgpack.decode(record, type=Samples))
     return bool(record)
 
 
-def _remember(call: Call, stored: "Stored", seams: list[Seam]) -> None:
+def _remember(call: Call, stored: "Stored", sampled: Samples) -> None:
     caller = call.conversation.caller
     cuts = _recent[caller] = _recent.get(caller) or Recent(_MAX_CUTS)
-    cuts[stored.uri] = seams
+    cuts[stored.uri] = sampled
 
 
-def recent(call: Call) -> dict[str, list[Seam]]:
+def recent(call: Call) -> dict[str, Samples]:
     """The caller's latest cuts, by the URI of the whole text."""
     return dict(_recent.get(call.conversation.caller, ()))
 
 
-def closed_in(arguments: bytes | bytearray, cuts: dict[str, list[Seam]]) -> str | None:
+def closed_in(arguments: bytes | bytearray, cuts: dict[str, Samples]) -> str | None:
     """The URI of a cut text that these arguments hold without its missing part."""
-    letters = {has_digits: _letters(arguments, has_digits=has_digits) for has_digits in (True, False)}
-    for uri, seams in reversed(cuts.items()):
-        if any(seam.is_in(letters[seam.has_digits]) for seam in seams):
-            return uri
-    return None
+    if len(letters := samples.letters_of(arguments)) < samples.MIN_LETTERS:
+        return None
+    return next((uri for uri, cut in reversed(cuts.items()) if cut.are_closed_in(letters)), None)
 
 
 def _label(stored: "Stored") -> str:

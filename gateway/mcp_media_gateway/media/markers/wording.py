@@ -19,14 +19,14 @@ ADDRESS = re.compile(rb"%b(?:(?:\\*/)?\?as(?:=|\\+u003[dD])(?P<form>[\w-]{1,20})
 _SPACE = rb"(?:[\s_+-]|%20|&nbsp;|\\+[nrt]){1,20}+"
 _MOVED, _MISSING = re.compile(b"moved%bout" % _SPACE), re.compile(b"missing%bhere" % _SPACE)
 _SHAPES = (
-    rb"(?:\[|%5B) ?moved out(?::|%3A)",
+    rb"(?:\[|%5B) ?moved out(?::|%3A)(?! ?\d+(?:[-/.]\d+)* ?\])",
     rb"(?<=[\"'(,])\[moved out(?=\])",
-    rb"moved out(?::|%3A)? (?:(?:image|audio|video|application|text|font|message)(?:\\*/|%2F)|more text)",
-    rb"(?:lines?|bytes) (?:are|is) missing here",
+    rb"(?<![a-z])moved out(?::|%3A)? [a-z]{4,11}(?:\\*/|%2F)[\w.+-]{1,80}(?:,|%2C) \d",
+    rb"\d (?:lines|bytes) (?:are )?missing here(?=\]|(?:,|%2C)? and writing)",
     rb"(?:read_stored|resources\\*/read) on media-gateway:[^\]\"]{0,50}to read it",
 )
 _OPENING = b"|".join(_SHAPES).replace(b" ?", b"(?:%b)?" % _SPACE).replace(b" ", _SPACE)
-LOOKALIKE = re.compile(rb'(?:%b)(?:[^\[\]"\n]{0,300}\])?' % _OPENING, re.IGNORECASE)
+LOOKALIKE = re.compile(rb'(?:%b)(?:(?:[^\[\]"\n\\]|\\++[/u]){0,300}+\])?' % _OPENING, re.IGNORECASE)
 """A marker, whole or as a model may have shortened, respelt or escaped it."""
 
 

@@ -14,6 +14,7 @@ from mcp_media_gateway.media.readers.document import Documents
 from mcp_media_gateway.media.readers.html import Html
 from mcp_media_gateway.media.readers.image import Image
 from mcp_media_gateway.media.readers.mail import Mail
+from mcp_media_gateway.media.readers.ocr import Ocr
 from mcp_media_gateway.media.readers.reader import Reader
 from mcp_media_gateway.media.readers.speech import Speech
 from mcp_media_gateway.media.readers.table import Table
@@ -24,6 +25,7 @@ from mcp_media_gateway.media.values import Budget, File
 IMAGE, ARCHIVE, TEXT = Image(), Archive(), Text()
 READERS: list[Reader] = [
     IMAGE,
+    Ocr(),
     Audio(),
     Video(),
     Speech(),
@@ -47,7 +49,9 @@ def accepting(file: File, client: Client) -> list[Reader]:
 
 def needed(file: File, client: Client, budget: Budget = _ANY) -> list[Reader]:
     """Those that the first view calls for. Nothing replaces a block that is left out anyway."""
-    able = (each for each in accepting(file, client) if not (each.replaces and budget.left_out))
+    able = (
+        each for each in accepting(file, client) if not (each.replaces and budget.left_out and file.block)
+    )
     return [reader for reader in able if reader.is_needed(file, client, budget)]
 
 
@@ -73,6 +77,5 @@ def taking(given: set[str], file: File, client: Client) -> list[Reader]:
         raise ValueError(f"{notes.listed(sorted(given), 'and')} do not work together. Give one of them")
     instead = f"Use {notes.listed(working, 'or')}" if working else "There is no way to read it here"
     verb = "does" if len(wrong) == 1 else "do"
-    raise ValueError(
-        f"{notes.listed(wrong, 'and')} {verb} not work for this file ({notes.short_type(file.mime)}). {instead}"
-    )
+    kind = notes.short_type(file.mime)
+    raise ValueError(f"{notes.listed(wrong, 'and')} {verb} not work for this file ({kind}). {instead}")

@@ -1,23 +1,15 @@
-"""A document becomes its text, with pictures of its scanned pages."""
+"""A document becomes its text. Its pictures and scans are shown or, to a client that takes none, read."""
 
 from collections.abc import AsyncIterator, Callable
 
 from msgspec.structs import replace
 
-from gateway_codecs import (
-    CodecError,
-    Document,
-    ImageLimits,
-    Locked,
-    Picture,
-    Region,
-    Unpacked,
-    charsets,
-    sniff,
-)
+from gateway_codecs import CodecError, Document, Locked, Unpacked, charsets, sniff
 from gateway_codecs.labels import DOCUMENT_TYPES, PDF
 from mcp_media_gateway.media import codecs, fate, geometry, notes
 from mcp_media_gateway.media.client import Client
+from mcp_media_gateway.media.readers import ocr
+from mcp_media_gateway.media.readers.book import Book
 from mcp_media_gateway.media.readers.paged import Paged
 from mcp_media_gateway.media.readers.reader import Batch, Forms, wanted
 from mcp_media_gateway.media.values import Args, Budget, File, View
@@ -37,10 +29,8 @@ class Documents(Paged):
         return sniff(head) in DOCUMENT_TYPES or not charsets.looks_like_text(head)
 
     def forms(self, file: File, client: Client) -> Forms:
-        seen: Forms = (
-            (("picture", "region"), ("show", "region")) if file.type == PDF else (("picture", "region"),)
-        )
-        return (*super().forms(file, client), *(seen if client.takes_pictures else ()))
+        looks = ("picture", "show") if file.type == PDF else ("picture",)
+        return (*super().forms(file, client), *((each, "region") for each in looks if _can_look(client)))
 
     def unpacker(self, file: File) -> Callable[..., tuple[Unpacked, ...]] | None:
         return codecs.documents.unpack if file.type == PDF else None
@@ -50,74 +40,149 @@ class Documents(Paged):
 
     async def read(self, file: File, client: Client, budget: Budget, args: Args) -> View | None:
         if args.picture or args.show or args.region:
-            return await _look(file, client, budget, args)
+            if not (args.picture or file.type == PDF):
+                raise ValueError("region needs picture, to say which one")
+            return await (_shown if client.takes_pictures else _words)(file, client, budget, args)
         if file.block and not budget.left_out and fate.is_read_whole(file, client.policy):
             await _open_only(file, client, budget)
             return None
-        return await self._with_scans(file, client, budget, args)
-
-    async def _with_scans(self, file: File, client: Client, budget: Budget, args: Args) -> View | None:
-        """A scan of a few pages arrives as pictures, and a longer one as its first page."""
         opened = await self.open(file, client)
-        scans, most = opened.index.scans, min(budget.pictures, _MAX_SCANS) if client.takes_pictures else 0
-        if args.given:
-            numbers = opened.fitting(wanted(args.page, args.last_page, opened.count), budget.text)
-            drawn = [number for number in numbers if number in scans]
-            if 0 < most < len(drawn):
-                args = replace(args, last_page=drawn[most - 1])
-        else:
-            drawn = list(scans) if len(scans) <= _FEW_SCANS else list(scans)[:1]
-            drawn = drawn if opened.size <= budget.text else [number for number in drawn if number == 1]
-        view = await super().read(file, client, budget, args)
-        if view and client.takes_pictures and not args.given:
-            seen = (*(["picture"] if opened.index.pictures else []), *(["show"] if file.type == PDF else []))
-            view = replace(view, offers=(*view.offers, *seen))
-        if not (view and scans):
-            return view
-        drawn = drawn[:most]
-        edge = min(geometry.tile_edge(client.policy.images), _SCAN_EDGE)
-        limits = geometry.limits(client.policy, budget, edge, len(drawn) or 1)
-        view = replace(
-            view, items=(*view.items, *[await _page(file, client, scans[each], limits) for each in drawn])
-        )
-        if args.given or len(drawn) == len(scans):
-            return view
-        return replace(view, says=(*view.says, _unread(scans)))
+        scans = _scans_to_give(opened, client, budget, args)
+        if args.given and len(scans) == _most_scans(client, budget) > 0:
+            args = replace(args, last_page=scans[-1])
+        view = await self.view(file, opened, client, budget, args)
+        view = await _with_scans(view, [opened.index.scans[each] for each in scans], file, client, budget)
+        return view if args.given else _with_offers(view, opened, len(scans), file, client)
 
     async def pages(self, file: File, client: Client, first: int = 1) -> AsyncIterator[Batch]:
-        scans = (await self.open(file, client)).index.scans
+        index = (await self.open(file, client)).index
+        remarks = (
+            [f"Not searched: {notes.counted(index.pictures, 'picture')}."]
+            if index.pictures > len(index.scans)
+            else []
+        )
+        if index.scans:
+            remarks.append(ocr.MAY_MISREAD if ocr.is_at_hand(client) else _unread(index.scans, client))
         async for batch in super().pages(file, client, first):
-            yield batch._replace(remarks=(_unread(scans),) if scans else ())
+            left = batch.pages
+            while left:
+                numbers = [
+                    page.number for page in left if page.number in index.scans and ocr.is_at_hand(client)
+                ]
+                found = await ocr.of_pages(file, client, [index.scans[each] for each in numbers[:_FEW_SCANS]])
+                words = dict(zip(numbers, found, strict=False))
+                count = len(left) if len(found) == len(numbers) else numbers[len(found)] - left[0].number
+                pages = [
+                    page._replace(text=f"{words[page.number].parts[0]}\n\n{page.text}")
+                    if page.number in words
+                    else page
+                    for page in left[:count]
+                ]
+                left = left[count:]
+                yield batch._replace(pages=pages, is_last=batch.is_last and not left, remarks=tuple(remarks))
 
 
-async def _look(file: File, client: Client, budget: Budget, args: Args) -> View:
+def _can_look(client: Client) -> bool:
+    return client.takes_pictures or ocr.is_at_hand(client)
+
+
+def _most_scans(client: Client, budget: Budget) -> int:
+    if client.takes_pictures:
+        return min(budget.pictures, _MAX_SCANS)
+    return _FEW_SCANS if ocr.is_at_hand(client) else 0
+
+
+def _scans_to_give(opened: Book, client: Client, budget: Budget, args: Args) -> list[int]:
+    """Those among the pages asked for. In a first view, all of a few, and else only the first."""
+    scans = list(opened.index.scans)
+    if args.given:
+        numbers = opened.fitting(wanted(args.page, args.last_page, opened.count), budget.text)
+        scans = [number for number in scans if number in numbers]
+    elif opened.size > budget.text:
+        scans = [number for number in scans if number == 1]
+    elif len(scans) > _FEW_SCANS:
+        scans = scans[:1]
+    return scans[: _most_scans(client, budget)]
+
+
+async def _with_scans(view: View, numbers: list[int], file: File, client: Client, budget: Budget) -> View:
+    if not numbers:
+        return view
+    if client.takes_pictures:
+        edge = min(geometry.tile_edge(client.policy.images), _SCAN_EDGE)
+        limits = geometry.limits(client.policy, budget, edge, len(numbers))
+        drawn = [
+            await client.run(codecs.documents.show, file, number=each, limits=limits) for each in numbers
+        ]
+        return replace(view, items=(*view.items, *drawn))
+    found = await ocr.of_pages(file, client, numbers)
+    text = "\n\n".join(
+        f"[Page {number}, by OCR]\n{each.parts[0]}" for number, each in zip(numbers, found, strict=False)
+    )
+    room = budget.text - sum(len(item.encode()) for item in view.items if isinstance(item, str))
+    shown = text.encode(errors="replace")[: max(room, 0)].decode(errors="ignore")
+    says = dict.fromkeys((ocr.MAY_MISREAD, *(remark for each in found for remark in each.remarks)))
+    if len(found) < len(numbers) or shown != text:
+        says["Not all of them are below: show gives a page's words."] = None
+    return replace(view, items=(*view.items, *filter(None, [shown])), says=(*view.says, *says))
+
+
+def _with_offers(view: View, opened: Book, given: int, file: File, client: Client) -> View:
+    index, offers, says = opened.index, [], []
+    if given < len(index.scans):
+        says.append(
+            f"Scanned pages: {notes.ranges(index.scans.values())}."
+            if ocr.is_at_hand(client)
+            else _unread(index.scans, client)
+        )
+        offers += ["find"] if ocr.is_at_hand(client) else []
+    if _can_look(client):
+        offers += ["picture"] if index.pictures else []
+        offers += ["show"] if file.type == PDF and (client.takes_pictures or index.scans) else []
+    elif index.pictures and not index.scans and client.policy.content.ocr:
+        says.append(ocr.NEEDS_EXTRA)
+    return replace(view, says=(*view.says, *says), offers=(*view.offers, *offers))
+
+
+def _unread(scans: dict[int, int], client: Client) -> str:
+    unread = f"Scanned pages, whose words find cannot see: {notes.ranges(scans.values())}."
+    return f"{unread} {ocr.NEEDS_EXTRA}" if client.policy.content.ocr else unread
+
+
+async def _shown(file: File, client: Client, budget: Budget, args: Args) -> View:
     limits = geometry.limits(client.policy, budget, geometry.tile_edge(client.policy.images))
+    number = args.picture or args.show or 1
     if args.picture:
         picture = await client.run(
-            codecs.documents.picture, file, number=args.picture, limits=limits, region=args.area
+            codecs.documents.picture, file, number=number, limits=limits, region=args.area
         )
-        return View("document", (picture,), says=(notes.region(picture, f"picture {args.picture}"),))
-    if file.type != PDF:
-        raise ValueError("region needs picture, to say which one")
-    picture = await _page(file, client, args.show or 1, limits, args.area)
-    return View("document", (picture,), says=(notes.region(picture, f"picture of page {args.show or 1}"),))
+    else:
+        picture = await client.run(
+            codecs.documents.show, file, number=number, limits=limits, region=args.area
+        )
+    what = f"picture {number}" if args.picture else f"picture of page {number}"
+    return View("document", (picture,), says=(notes.region(picture, what),))
 
 
-def _unread(scans: dict[int, int]) -> str:
-    return f"Scanned pages, whose words find cannot see: {notes.ranges(scans.values())}."
+async def _words(file: File, client: Client, budget: Budget, args: Args) -> View:
+    number = args.picture or args.show or 1
+    if args.region:
+        read = codecs.ocr.read_picture if args.picture else codecs.ocr.read_page
+        words = await client.run(read, file, number=number, region=args.area)
+    elif args.picture:
+        words = await ocr.of_picture(file, client, number)
+    else:
+        [words] = await ocr.of_pages(file, client, [number])
+    return ocr.view(words, budget)
 
 
 async def _open_only(file: File, client: Client, budget: Budget) -> None:
     """The model reads this file itself, so all that matters is whether it is locked."""
     try:
         if file.type == PDF:
-            await _page(file, client, 1, geometry.limits(client.policy, budget, 32))
+            await client.run(
+                codecs.documents.show, file, number=1, limits=geometry.limits(client.policy, budget, 32)
+            )
     except CodecError as error:
         if isinstance(error, Locked):
             raise
-
-
-async def _page(
-    file: File, client: Client, number: int, limits: ImageLimits, region: Region | None = None
-) -> Picture:
-    return await client.run(codecs.documents.show, file, number=number, limits=limits, region=region)

@@ -59,6 +59,13 @@ class Image(Reader):
             return None
         header = await _header(file, client)
         edge, in_tiles = geometry.of(header, client.policy.images, client.clicks)
+        if (
+            header.animated
+            and client.policy.content.video_frames > 1
+            and budget.pictures != 1
+            and not in_tiles
+        ):
+            return await _scenes(file, edge, client, budget)
         if in_tiles:
             return await _tiles(file, header, edge, client, budget)
         picture = await client.run(
@@ -92,6 +99,27 @@ async def _verify(file: File, client: Client) -> None:
     except CodecError as error:
         if isinstance(error, Damaged):
             raise
+
+
+async def _scenes(file: File, edge: int, client: Client, budget: Budget) -> View:
+    count = least_of(client.policy.content.video_frames, budget.pictures)
+    limits = geometry.limits(client.policy, budget, least_of(edge, geometry.STILL_EDGE), count)
+    frames, others, total, searched = await client.run(
+        codecs.animation.scenes, file, count=count, limits=limits
+    )
+    change = f"This animation has {total} frames."
+    says = [
+        change,
+        f"Shown: {', '.join(str(each.number + 1) for each in frames)}.",
+        *notes.about(frames[0].picture),
+    ]
+    if others:
+        says.append(f"Other scenes are in frames {', '.join(str(number + 1) for number in others)}.")
+    if searched < total:
+        says.append(f"Only the first {searched} were looked at.")
+    pictures = tuple(each.picture for each in frames)
+    kind = "stills" if len(pictures) > 1 else "convert_image"
+    return View(kind, pictures, says=tuple(says), offers=("show", "region"), replaces=True, detail=change)
 
 
 async def _tiles(file: File, header: ImageHeader, edge: int, client: Client, budget: Budget) -> View:

@@ -7,7 +7,7 @@ from mcp_media_gateway.media.client import Client
 from mcp_media_gateway.media.readers import book, overview, table
 from mcp_media_gateway.media.readers.book import Book
 from mcp_media_gateway.media.readers.reader import PAGING, Batch, Forms, Reader, wanted
-from mcp_media_gateway.media.unpacked import file_of
+from mcp_media_gateway.media.sources import file_of
 from mcp_media_gateway.media.values import Args, Budget, File, View
 
 SOURCE = "source"
@@ -41,12 +41,13 @@ class Paged(Reader):
         return await book.open(file, client, self.label, self.extract, is_plain=self.is_plain)
 
     async def read(self, file: File, client: Client, budget: Budget, args: Args) -> View | None:
-        opened = await self.open(file, client)
-        if args.given:
-            return await self._part(
-                opened, opened.fitting(wanted(args.page, args.last_page, opened.count), budget.text)
-            )
-        return await self._first_view(file, opened, client, budget)
+        return await self.view(file, await self.open(file, client), client, budget, args)
+
+    async def view(self, file: File, opened: Book, client: Client, budget: Budget, args: Args) -> View:
+        if not args.given:
+            return await self._first_view(file, opened, client, budget)
+        numbers = wanted(args.page, args.last_page, opened.count)
+        return await self._part(opened, opened.fitting(numbers, budget.text))
 
     async def _first_view(self, file: File, opened: Book, client: Client, budget: Budget) -> View:
         """Whole, or an overview."""

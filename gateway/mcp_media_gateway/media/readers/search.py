@@ -54,13 +54,12 @@ class Search:
         self._partial: dict[frozenset[str], _Hits] = {}
         self._frequency: Counter[str] = Counter()
         self._order = 0
-        self._skipped: list[str] = []
+        self._skipped: dict[str, str] = {}
         self._remarks: dict[str, None] = {}
         self._reached = ""
-        self.ran_out_of_time = False
 
     def skip(self, member: str, cause: str) -> None:
-        self._skipped.append(f"{member} ({cause})")
+        self._skipped[member] = f"{member} ({cause})"
 
     def feed(self, batch: Batch, member: str = "") -> None:
         texts = [
@@ -101,7 +100,11 @@ class Search:
     def _exact_count(self) -> int:
         return sum(each.count for each in self._exact.values())
 
-    def view(self) -> View:
+    @property
+    def has_exact_hits(self) -> bool:
+        return self._exact_count > 0
+
+    def view(self, *, is_finished: bool) -> View:
         count, best, summary = self._best()
         shown: list[_Hit] = []
         room = self._room
@@ -111,13 +114,17 @@ class Search:
             shown.append(hit)
         says = [summary]
         if shown and (room < 0 or len(shown) == _MAX_KEPT) and count > len(shown):
-            says.append(f"Below: {len(shown)} of them. For others, add words, or give a page to start from.")
+            where = "a member" if any(hit.member for hit in shown) else "a page to start from"
+            says.append(f"Below: {len(shown)} of them. For others, add words, or give {where}.")
         elif 0 < len(shown) < count:
             says.append("Equal ones are shown once.")
         if self._skipped:
-            named, more = self._skipped[:_MAX_SKIPPED_NAMED], len(self._skipped) - _MAX_SKIPPED_NAMED
+            named, more = (
+                list(self._skipped.values())[:_MAX_SKIPPED_NAMED],
+                len(self._skipped) - _MAX_SKIPPED_NAMED,
+            )
             says.append(f"Not searched: {', '.join(named)}{f', and {more} more' if more > 0 else ''}.")
-        if self.ran_out_of_time:
+        if not is_finished:
             reached = f"after {self._reached}" if self._reached else "before the first page"
             says.append(f"Time ran out {reached}: the same call goes on from there.")
         ordered = sorted(shown) if self._exact_count else shown

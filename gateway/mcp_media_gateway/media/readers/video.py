@@ -1,11 +1,12 @@
-"""A video is shown as stills."""
+"""A video is shown as stills of its most different scenes."""
+
+from collections.abc import Iterable
 
 from mcp_media_gateway.media import codecs, geometry, notes
 from mcp_media_gateway.media.client import Client, least_of
 from mcp_media_gateway.media.readers.reader import Forms, Reader
 from mcp_media_gateway.media.values import Args, Budget, File, View
 
-_STILL_EDGE = 1280
 _STILLS_ON_REQUEST = 4
 
 
@@ -37,8 +38,18 @@ class Video(Reader):
         extent = f"{video.width}x{video.height}, {notes.duration(video.seconds)}"
         if not (count := min(policy.content.video_frames or _STILLS_ON_REQUEST, budget.pictures)):
             return View("stills", extent=extent, offers=("seconds",))
-        limits = geometry.limits(policy, budget, least_of(edge, _STILL_EDGE), count)
-        stills = await client.run(codecs.video.stills, file, count=count, limits=limits)
-        times = ", ".join(f"{still.seconds:.1f} s" for still in stills)
-        says = (f"Below: stills at {times}.", *notes.about(stills[0].picture))
-        return View("stills", tuple(still.picture for still in stills), extent, says, ("seconds",))
+        limits = geometry.limits(policy, budget, least_of(edge, geometry.STILL_EDGE), count)
+        stills, others, is_sampled = await client.run(codecs.video.scenes, file, count=count, limits=limits)
+        says = [
+            f"Below: stills at {_times(still.seconds for still in stills)}.",
+            *notes.about(stills[0].picture),
+        ]
+        if others:
+            says.append(f"Other scenes are at {_times(others)}.")
+        if is_sampled:
+            says.append("A short scene may have been missed.")
+        return View("stills", tuple(still.picture for still in stills), extent, tuple(says), ("seconds",))
+
+
+def _times(seconds: Iterable[float]) -> str:
+    return ", ".join(f"{each:.1f} s" for each in seconds)

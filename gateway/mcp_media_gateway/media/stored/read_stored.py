@@ -10,8 +10,9 @@ from mcp_media_gateway.media import blocks, budget, pipeline, readers, show
 from mcp_media_gateway.media.client import Client
 from mcp_media_gateway.media.draft import Draft
 from mcp_media_gateway.media.find.locate import Layout, Site
+from mcp_media_gateway.media.sources import from_store
 from mcp_media_gateway.media.stored.reads import NOT_FOUND, find
-from mcp_media_gateway.media.values import HEAD_BYTES, Args, Block, File, Origin, Place, Shown, View
+from mcp_media_gateway.media.values import Args, Block, File, Origin, Place, Shown, View
 from mcp_media_gateway.protocol import rawjson, uris
 from mcp_media_gateway.protocol.message import Id, Message
 from mcp_media_gateway.store import StoreError
@@ -69,16 +70,7 @@ _EXPECTED = {
 async def _file(id: str, call: Call) -> File:
     if (stored := await find(call, id)) is None:
         raise ValueError(NOT_FOUND)
-    head = await call.conversation.services.store.read(stored, 0, HEAD_BYTES)
-    return File(
-        mime=stored.mime,
-        size=stored.size,
-        origin=Origin.STORE,
-        stored=stored,
-        head=head,
-        name=stored.name,
-        is_text=stored.is_text,
-    )
+    return await from_store(stored, Origin.STORE, call)
 
 
 async def _show(file: File, args: Args, client: Client) -> Shown:

@@ -24,6 +24,8 @@ from mcp_media_gateway.protocol.rawjson import Json
 
 _MAX_SHORT_WORDS = 2000
 _MAX_WORDS_COMPARED = 100
+_MAX_TEXTS_COMPARED = 20
+_LONG_STRING = re.compile(r'[^"]{200,}')
 _SHARED_IN_A_RENDERING = 0.7
 _MAX_AT_ONCE = 50_000
 _LONGEST_COMPARED = 1_000_000
@@ -103,22 +105,39 @@ def _holds_more_than_text(draft: Draft) -> bool:
 
 
 def _has_words_of_its_own(draft: Draft) -> bool:
-    """Whether the text says something that the data does not, and is short or else longer than the data."""
+    """Whether any text says something that the data does not."""
     texts = [block.text for block in _texts(draft) if block.text is not None]
     if not (texts and draft.call.policy.content.words_beside_data):
         return False
     if draft.client.is_error and draft.call.policy.content.structured == "hides_text":
         return False
     length, data = sum(len(rawjson.spelling(text)) for text in texts), b"".join(rawjson.dump(draft.data))
-    if _MAX_SHORT_WORDS <= length <= len(data) or all(
-        bytes(rawjson.spelling(text)) in data for text in texts
-    ):
+    others = [
+        text for text in texts[:_MAX_TEXTS_COMPARED] + texts[-1:] if bytes(rawjson.spelling(text)) not in data
+    ]
+    # A long text that is shorter than the data is taken for a rendering of it.
+    others = [text for text in others if length > len(data) or len(rawjson.spelling(text)) < _MAX_SHORT_WORDS]
+    if not others:
         return False
-    said = " ".join(strings.beginning(text, _MAX_AT_ONCE) for text in texts[:_MAX_WORDS_COMPARED]).lower()
-    held = strings.beginning(blocks.json_text(Raw(data[:_LONGEST_COMPARED])), _LONGEST_COMPARED).lower()
-    words = list(dict.fromkeys(re.findall(r"[^\W_]{2,}|\d", re.sub(r"\\(?:u....|.)", " ", said))))
-    words = words[:: len(words) // _MAX_WORDS_COMPARED + 1]
-    return sum(word in held for word in words) < _SHARED_IN_A_RENDERING * len(words)
+    held = strings.beginning(blocks.json_text(Raw(data[:_LONGEST_COMPARED])), _LONGEST_COMPARED)
+    in_order, in_values = " ".join(_words(held)), " ".join(_words(_LONG_STRING.sub("", held)))
+    return not all(
+        _is_rendering(_words(strings.beginning(text, _MAX_AT_ONCE)), in_values, in_order) for text in others
+    )
+
+
+def _is_rendering(said: list[str], in_values: str, in_order: str) -> bool:
+    """Any word is found in a long text by chance, so there it counts only together with the next."""
+    places = range(0, len(said), len(said) // _MAX_WORDS_COMPARED + 1)
+    held = sum(
+        said[at] in in_values or " ".join(said[max(min(at, len(said) - 2), 0) : at + 2]) in in_order
+        for at in places
+    )
+    return held >= _SHARED_IN_A_RENDERING * len(places)
+
+
+def _words(text: str) -> list[str]:
+    return re.findall(r"[^\W_]+", re.sub(r"\\(?:u....|.)", " ", text.lower()))
 
 
 def _repeats(data: Json, texts: list[Block]) -> list[Block]:
