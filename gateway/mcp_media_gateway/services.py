@@ -79,9 +79,13 @@ class Services:
 
 
 @asynccontextmanager
-async def open_services(config: Config, *, shows_paths: bool) -> AsyncIterator[Services]:
-    keep_freed_pages()
-    interrupt_threads_sooner()
+async def open_services(
+    config: Config, *, shows_paths: bool, owns_process: bool = True
+) -> AsyncIterator[Services]:
+    """Only a gateway that `owns_process` tunes the allocator and the interpreter."""
+    if owns_process:
+        keep_freed_pages()
+        interrupt_threads_sooner()
     traces = None
     if config.log.traces:
         from mcp_media_gateway.telemetry.traces import Traces

@@ -51,24 +51,26 @@ def load(args: Namespace) -> Config:
         raise UsageError(
             "files.folders is for one server, and there are several: set servers.NAME.files.folders"
         )
-    process: dict[str, Any] = {
-        name: msgspec.convert(merged.get(name, {}), section) for name, section in PROCESS_SECTIONS.items()
-    }
+    process = process_sections(merged)
     if problem := _auth_problem(process["auth"]):
         raise UsageError(f"auth: {problem}")
 
     def server(name: str | None) -> Server:
         layers = [layer for source in sources for layer in (source, source.get("servers", {}).get(name, {}))]
-        connection = _connection(layers)
-        if problem := _connection_problem(connection, process["auth"]):
+        connection = connection_of(layers)
+        if problem := connection_problem(connection, process["auth"]):
             key = ("servers", name or "")
             place = "the server" if name is None else file.place(key) if name in file.servers else dotted(key)
             raise UsageError(f"{place}: {problem}")
         hidden = secrets.kept_from(name, file, process["store"], process["auth"], process["log"])
-        return Server(_given_name(args) or name or _short_name(connection), connection, layers, hidden)
+        return Server(_given_name(args) or name or short_name(connection), connection, layers, hidden)
 
     servers = [server(None)] if ad_hoc else [server(name) for name in names]
     return Config({server.name: server for server in servers}, policy_of(sources), path=path, **process)
+
+
+def process_sections(table: Table) -> dict[str, Any]:
+    return {name: msgspec.convert(table.get(name, {}), kind) for name, kind in PROCESS_SECTIONS.items()}
 
 
 def _with_variables(args: Namespace) -> Namespace:
@@ -135,14 +137,14 @@ def _choose(file: ConfigFile, overridden: Table, wanted: str | None) -> list[str
     return [wanted]
 
 
-def _connection(layers: list[Table]) -> Connection:
+def connection_of(layers: list[Table]) -> Connection:
     table = merge(*(part(layer, Connection) for layer in layers))
     headers = (header for layer in layers for header in layer.get("headers", {}).items())
     table["headers"] = dict({name.lower(): (name, value) for name, value in headers}.values())
     return msgspec.convert(table, Connection)
 
 
-def _short_name(connection: Connection) -> str:
+def short_name(connection: Connection) -> str:
     if connection.url:
         return urlsplit(connection.url).hostname or "server"
     program = program_name(connection)
@@ -165,7 +167,7 @@ def _auth_problem(auth: Auth) -> str | None:
     return None
 
 
-def _connection_problem(connection: Connection, auth: Auth) -> str | None:
+def connection_problem(connection: Connection, auth: Auth) -> str | None:
     if bool(connection.command) == bool(connection.url):
         return "set command or url, not both" if connection.url else "needs a command or a url"
     needed, others = (

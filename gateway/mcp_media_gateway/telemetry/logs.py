@@ -1,4 +1,7 @@
-"""One line an event on stderr, as text or JSON. Values are escaped and cut, as many come from outside."""
+"""One line an event: through `logging`, or once a command has configured it, on stderr as text or JSON.
+
+Values are escaped and cut, as many come from outside.
+"""
 
 import json
 import logging
@@ -12,13 +15,15 @@ from mcp_media_gateway.system.stderr import write_line
 
 _LONGEST_VALUE = 300
 _PLAIN = re.compile(r"[\w./:+@-]+", re.ASCII).fullmatch
-_LEVELS = ("debug", "info", "warning", "error")
+_LEVELS = {"debug": logging.DEBUG, "info": logging.INFO, "warning": logging.WARNING, "error": logging.ERROR}
 
-_settings = Log()
+_logger = logging.getLogger("mcp_media_gateway")
+_settings: Log | None = None
 _dropped = 0
 
 
 def configure(settings: Log) -> None:
+    """Take over the process's logging, and write to stderr from now on. Only a command may do that."""
     global _settings
     _settings = settings
     logging.basicConfig(level=logging.WARNING, handlers=[_Libraries()], force=True)
@@ -26,23 +31,35 @@ def configure(settings: Log) -> None:
 
 def log(level: str, event: str, **fields: object) -> None:
     global _dropped
-    if _LEVELS.index(level) < _LEVELS.index(_settings.level):
+    if _settings is None:
+        if _logger.isEnabledFor(_LEVELS[level]):
+            values = _bounded(fields)
+            extra = {"event": event, "fields": values}
+            _logger.log(_LEVELS[level], "%s%s", event, _pairs(values), extra=extra, stacklevel=2)
         return
-    fields["lines_dropped"] = _dropped or None
+    if _LEVELS[level] < _LEVELS[_settings.level]:
+        return
+    values = _bounded(fields | {"lines_dropped": _dropped or None})
     now = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime())
-    values = {
+    if _settings.format == "json":
+        line = json.dumps({"time": now, "level": level, "event": event, **values})
+    else:
+        line = f"{now} {level} {event}{_pairs(values)}"
+    _dropped = 0 if write_line(line) else _dropped + 1
+
+
+def _bounded(fields: dict[str, object]) -> dict[str, object]:
+    return {
         key: value if isinstance(value, int | float) else str(value)[:_LONGEST_VALUE]
         for key, value in fields.items()
         if value is not None
     }
-    if _settings.format == "json":
-        line = json.dumps({"time": now, "level": level, "event": event, **values})
-    else:
-        pairs = (
-            f" {key}={value if _PLAIN(str(value)) else json.dumps(value)}" for key, value in values.items()
-        )
-        line = f"{now} {level} {event}{''.join(pairs)}"
-    _dropped = 0 if write_line(line) else _dropped + 1
+
+
+def _pairs(values: dict[str, object]) -> str:
+    return "".join(
+        f" {key}={value if _PLAIN(str(value)) else json.dumps(value)}" for key, value in values.items()
+    )
 
 
 def log_bug(error: BaseException, **fields: object) -> None:
