@@ -44,6 +44,9 @@ def parse(argv: Sequence[str]) -> argparse.Namespace:
         args.files += extra  # files named after an option
         return args
 
+    if args.module == "store" and args.uri is None and len(extra) == 1 and not extra[0].startswith("-"):
+        args.uri = extra.pop()  # named after an option
+
     takes_server = hasattr(args, "target")
     if extra:
         # A value is not repeated: it may be a secret.
@@ -134,9 +137,19 @@ def build_parser() -> argparse.ArgumentParser:
     history.add_argument("--json", action="store_true", help="print JSON")
 
     store = command(
-        "store", "list or remove what the gateway has stored", "list", "clear --config config.toml"
+        "store",
+        "list, save or remove what the gateway has stored",
+        "list",
+        "get media-gateway://ID --out Downloads",
+        "clear --config config.toml",
     )
-    store.add_argument("action", choices=("list", "clear"), help="clear removes objects and their extracts")
+    store.add_argument(
+        "action",
+        choices=("list", "get", "clear"),
+        help="get saves one file under its own name; clear removes all",
+    )
+    store.add_argument("uri", nargs="?", metavar="URI", help="for get: the file's URI, or its ID")
+    store.add_argument("--out", metavar="DIR", help="for get: save into this folder, not the current one")
     _add_report(store)
 
     check = command(

@@ -1,9 +1,11 @@
-"""`store list` and `store clear`."""
+"""`store list`, `store get` and `store clear`."""
 
 import json
 from argparse import Namespace
 from collections.abc import Awaitable, Callable
 from datetime import UTC, datetime
+from functools import partial
+from pathlib import Path
 from typing import TypeVar
 
 import anyio
@@ -12,14 +14,26 @@ from rich.filesize import decimal
 from mcp_media_gateway import config
 from mcp_media_gateway.cli.output import say
 from mcp_media_gateway.errors import UsageError
+from mcp_media_gateway.protocol.uris import SCHEME
 from mcp_media_gateway.store import Store, Stored, StoreError, Summary, open_store
+from mcp_media_gateway.store.saving import save
 
 T = TypeVar("T")
 
 
 def main(args: Namespace) -> int:
+    if args.action == "get" and args.uri is None:
+        raise UsageError("store get needs a file's URI; `store list` shows them")
+    if args.action != "get" and (args.uri, args.out) != (None, None):
+        raise UsageError(f"store {args.action} takes no URI and no --out: it is for the whole store")
     store = open_store(config.load(args).store)
-    if args.action == "clear":
+    if args.action == "get":
+        path = ask(store, partial(_get, args.uri, Path(args.out or "").expanduser()))
+        if args.json:
+            print(json.dumps({"path": str(path.absolute())}))
+        else:
+            say(f"Saved {path}")
+    elif args.action == "clear":
         removed = ask(store, Store.clear)
         if args.json:
             print(json.dumps({"objects": removed.objects, "bytes": removed.size}))
@@ -41,6 +55,15 @@ def ask(store: Store, question: Callable[[Store], Awaitable[T]]) -> T:
         raise UsageError(f"store: {error}") from None
 
 
+async def _get(uri: str, folder: Path, store: Store) -> Path:
+    if (stored := await store.find_any(uri.strip().lower().removeprefix(SCHEME))) is None:
+        raise UsageError("the store has no such file; it may have expired. `store list` shows what is there")
+    try:
+        return await save(store, stored, folder)
+    except OSError as error:
+        raise UsageError(f"cannot save into {folder}: {error.strerror}") from None
+
+
 def in_words(summary: Summary) -> str:
     return f"{summary.objects:,} object{'s' * (summary.objects != 1)}, {decimal(summary.size)}"
 
@@ -57,6 +80,8 @@ def _facts(stored: Stored) -> dict[str, object]:
         "type": stored.mime,
         "bytes": stored.size,
         "name": stored.name,
+        "server": stored.server,
+        "tool": stored.tool,
         "expires": expiry and expiry.isoformat(timespec="seconds"),
         "path": stored.path,
     }
@@ -72,5 +97,10 @@ def _show(stored: Stored) -> None:
     )
     say(stored.uri)
     say(f"  {', '.join(filter(None, facts))}", indent=2)
+    if stored.server:
+        say(
+            f"  from {stored.server}, tool {stored.tool}" if stored.tool else f"  from {stored.server}",
+            indent=2,
+        )
     if stored.path:
         say(f"  {stored.path}", indent=2)

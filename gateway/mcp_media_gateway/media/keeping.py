@@ -30,6 +30,8 @@ async def put(
             caller=conversation.caller,
             name=name,
             source=fingerprint(conversation.server),
+            server=conversation.server.name,
+            tool=call.tool,
         )
     return None
 

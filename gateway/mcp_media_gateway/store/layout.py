@@ -29,6 +29,8 @@ class Record(msgspec.Struct, omit_defaults=True, gc=False):
     caller: str | None = None
     name: str | None = None
     source: str | None = None
+    server: str | None = None
+    tool: str | None = None
 
     @property
     def holder(self) -> str:

@@ -37,10 +37,13 @@ class Stored(NamedTuple):
     name: str | None = None
     """The file's own name."""
     source: str | None = None
-    """Which server's result held it."""
+    """Which server's result held it, as a digest that tells two of one name apart."""
     expires: float = 0
     holder: str = ""
     """Whose share of the store it counts towards, as a digest."""
+    server: str | None = None
+    tool: str | None = None
+    """The names of the server and tool that sent it, for a person. 0.2.0 did not record them."""
 
     @property
     def uri(self) -> str:
@@ -86,13 +89,16 @@ class Store:
         caller: str | None = None,
         name: str | None = None,
         source: str | None = None,
+        server: str | None = None,
+        tool: str | None = None,
     ) -> Stored:
         """`beside`: the bytes just stored for the same result, which this must not evict."""
         id, size, cap = secrets.token_hex(16), len(data), self._config.max_bytes
         record = Record(
             extension(mime), mime, size, is_text, name_digest(owner), 0, caller=name_digest(caller)
         )
-        record.name, record.source = name and name[:_LONGEST_NAME].encode(errors="replace").decode(), source
+        record.name, record.server, record.tool = map(_bounded, (name, server, tool))
+        record.source = source
         with self._reporting_failure():
             if 0 < cap < size or (beside and 0 < eviction.target(cap) < beside + size):
                 raise StoreError("the result is larger than store.max_bytes")
@@ -110,13 +116,21 @@ class Store:
     @timed("storing")
     async def find(self, id: str, owner: str | None, *, caller: str | None = None) -> Stored | None:
         """None for an unknown, an expired and another's ID alike. A `caller` finds all that it was given."""
-        if not layout.ID.fullmatch(id):
-            return None
-        record = layout.parse_record(await self._backend.read(id + layout.RECORD))
-        if record is None or record.expires < time.time():
+        if (record := await self._record(id)) is None:
             return None
         is_callers = caller is not None and record.caller in self._digests_of(caller)
         return self._stored(id, record) if is_callers or record.owner in self._digests_of(owner) else None
+
+    async def find_any(self, id: str) -> Stored | None:
+        """Whoever owns it. Only for the store's own user, who could read its files anyway."""
+        record = await self._record(id)
+        return None if record is None else self._stored(id, record)
+
+    async def _record(self, id: str) -> Record | None:
+        if not layout.ID.fullmatch(id):
+            return None
+        record = layout.parse_record(await self._backend.read(id + layout.RECORD))
+        return None if record is None or record.expires < time.time() else record
 
     def _digests_of(self, name: str | None) -> list[str | None]:
         return [name_digest(name), *map(name_digest, self.aliases.get(name or "", ()))]
@@ -207,7 +221,7 @@ class Store:
 
     def _stored(self, id: str, record: Record) -> Stored:
         key = record.content_key(id)
-        about = record.name, record.source, record.expires, record.holder
+        about = record.name, record.source, record.expires, record.holder, record.server, record.tool
         return Stored(id, key, record.mime, record.size, record.is_text, self._backend.path(key), *about)
 
     @contextmanager
@@ -218,3 +232,7 @@ class Store:
             self.failures += 1
             log("error", "store failed", cause=error)
             raise
+
+
+def _bounded(name: str | None) -> str | None:
+    return name and name[:_LONGEST_NAME].encode(errors="replace").decode()
