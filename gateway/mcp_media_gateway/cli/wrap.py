@@ -11,6 +11,7 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
+from mcp_media_gateway.cli.hints import hint_for
 from mcp_media_gateway.cli.output import row, say
 from mcp_media_gateway.cli.speech import download_models
 from mcp_media_gateway.client_files import launcher, wrapping
@@ -141,6 +142,8 @@ def _carry_out(plan: Plan, args: Namespace) -> bool:
         say(f"{plan.client.title}: {plan.file.path}" if args.all else str(plan.file.path), indent=2)
     for entry, step in plan.steps:
         row(step.verb, entry.label, step.detail)
+        if step.wrapped and (hint := hint_for(entry, step.wrapped)):
+            row("hint", hint)
     if not plan.steps and not args.only:
         say(f"  no servers under {plan.client.tables[0][0]}")
     if backup:
