@@ -29,6 +29,10 @@ def test_it_delivers_every_row_and_leaves_nothing_behind(tmp_path):
     assert "screenshot image/png, 2560x1600 image/png, 2000x1250 + note" in rows
     assert "read back intact" in rows
     assert any(row.endswith('text: "Rise early."') for row in rows)
+    assert any(row.endswith('text: "We print on Friday."') for row in rows)
+    assert any(row.endswith("sql: SELECT sum(units) FROM data") for row in rows)
+    assert f'text: "{sum(number % 7 + 1 for number in range(1, 6001))}"' in rows
+    assert any(row.startswith("flyer") and row.endswith("picture: 1") for row in rows)
     assert "icons 4 icons 4 icons, untouched" in rows
     assert all(len(line) <= 80 and line == line.rstrip() for line in done.stdout.splitlines())
     assert done.stdout.isascii() and "\x1b" not in done.stdout

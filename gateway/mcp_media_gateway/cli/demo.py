@@ -47,6 +47,6 @@ def main(args: Namespace) -> int:
             f"  {PROGRAM} inspect --profile generic FILE"
         ),
         terminal.line(f"Settings: {' '.join(tour.SETTINGS)}", "dim"),
-        terminal.line(f"For the last files: {' '.join(dict.fromkeys(tour.FOR_MEANING.values()))}", "dim"),
+        terminal.line(f"From slogan on, also: --profile {tour.PROFILE}", "dim"),
     )
     return 1 if failed else 0

@@ -5,11 +5,15 @@ import math
 import struct
 import wave
 import zipfile
+from collections.abc import Mapping
+from email.message import EmailMessage
 from functools import cache
 
 from gateway_codecs import AudioTarget, ImageLimits
 
 PALETTE = {"night": "#16324f", "sun": "#ffb627", "sea": "#2ec4b6"}
+ORDERS = [(number, ("cap", "mug", "poster")[number % 3], number % 7 + 1) for number in range(1, 6001)]
+_OFFICE = "http://schemas.openxmlformats.org"
 _SAMPLE_RATE = 22_050
 _NOTE_SECONDS = 0.4
 
@@ -64,8 +68,64 @@ def film() -> bytes:
 
 
 def archive() -> bytes:
+    return _zipped({"logo.svg": drawing(640, 400)})
+
+
+def mail() -> bytes:
+    """A message whose text and attachment are both base64."""
+    message = EmailMessage()
+    message["From"], message["To"] = "print@example.com", "brand@example.com"
+    message["Subject"] = "Your proof"
+    message.set_content("We print on Friday.", cte="base64")
+    message.add_attachment(document("Rise early."), "application", "pdf", filename="proof.pdf")
+    return message.as_bytes()
+
+
+def orders() -> bytes:
+    rows = [("number", "item", "units"), *ORDERS]
+    return "".join(f"{number},{item},{units}\n" for number, item, units in rows).encode()
+
+
+def flyer() -> bytes:
+    """A Word document with one line of text and the logo."""
+    relation, drawings = f"{_OFFICE}/officeDocument/2006/relationships", f"{_OFFICE}/drawingml/2006"
+
+    def relations(kind: str, target: str) -> str:
+        return (
+            f'<Relationships xmlns="{_OFFICE}/package/2006/relationships">'
+            f'<Relationship Id="r1" Type="{relation}/{kind}" Target="{target}"/></Relationships>'
+        )
+
+    parts: dict[str, str | bytes] = {
+        "[Content_Types].xml": (
+            f'<Types xmlns="{_OFFICE}/package/2006/content-types">'
+            '<Default Extension="rels" '
+            'ContentType="application/vnd.openxmlformats-package.relationships+xml"/>'
+            '<Default Extension="png" ContentType="image/png"/><Override PartName="/word/document.xml" '
+            'ContentType="application/vnd.openxmlformats-officedocument.wordprocessingml.document.main+xml"/>'
+            "</Types>"
+        ),
+        "_rels/.rels": relations("officeDocument", "word/document.xml"),
+        "word/_rels/document.xml.rels": relations("image", "media/logo.png"),
+        "word/document.xml": (
+            f'<w:document xmlns:w="{_OFFICE}/wordprocessingml/2006/main" xmlns:r="{relation}" '
+            f'xmlns:a="{drawings}/main" xmlns:pic="{drawings}/picture" '
+            f'xmlns:wp="{drawings}/wordprocessingDrawing"><w:body>'
+            "<w:p><w:r><w:t>Our new logo:</w:t></w:r></w:p><w:p><w:r><w:drawing><wp:inline>"
+            '<wp:docPr id="1" name="Logo" descr="A sunrise"/>'
+            f'<a:graphic><a:graphicData uri="{drawings}/picture">'
+            '<pic:pic><pic:blipFill><a:blip r:embed="r1"/></pic:blipFill></pic:pic>'
+            "</a:graphicData></a:graphic></wp:inline></w:drawing></w:r></w:p></w:body></w:document>"
+        ),
+        "word/media/logo.png": picture("image/png", 480, 300),
+    }
+    return _zipped(parts)
+
+
+def _zipped(members: Mapping[str, str | bytes]) -> bytes:
     with zipfile.ZipFile(file := io.BytesIO(), "w") as output:
-        output.writestr(zipfile.ZipInfo("logo.svg"), drawing(640, 400))
+        for name, content in members.items():
+            output.writestr(zipfile.ZipInfo(name), content)
     return file.getvalue()
 
 

@@ -84,6 +84,25 @@ def assets() -> EmbeddedResource:
 
 
 @server.tool(structured_output=False)
+def proof() -> EmbeddedResource:
+    """A mail with an attachment, which is base64 inside base64."""
+    return _embedded("brand://proof.eml", "message/rfc822", media.mail())
+
+
+@server.tool(structured_output=False)
+def orders() -> EmbeddedResource:
+    """A table with more rows than a model can add up."""
+    return _embedded("brand://orders.csv", "text/csv", media.orders())
+
+
+@server.tool(structured_output=False)
+def flyer() -> EmbeddedResource:
+    """A Word document with a picture, which its text alone would lose."""
+    label = "application/vnd.openxmlformats-officedocument.wordprocessingml.document"
+    return _embedded("brand://flyer.docx", label, media.flyer())
+
+
+@server.tool(structured_output=False)
 def advert() -> EmbeddedResource:
     """A video, which few models take."""
     return _embedded("brand://advert.mp4", "video/mp4", media.film())

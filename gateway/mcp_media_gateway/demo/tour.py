@@ -3,16 +3,18 @@
 import os
 import re
 import sys
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from typing import NamedTuple
 
 import anyio
 from mcp import Client, StdioServerParameters, types
 from pydantic import BaseModel
 
-from gateway_codecs import looks_intact
+from gateway_codecs import extension, looks_intact
 from mcp_media_gateway import __version__
+from mcp_media_gateway.call import STORED_URI
 from mcp_media_gateway.config.secrets import Secrets
+from mcp_media_gateway.demo import media
 from mcp_media_gateway.protocol import uris
 from mcp_media_gateway.reports.blocks import Block, describe
 from mcp_media_gateway.telemetry.history import REHEARSAL
@@ -23,19 +25,16 @@ SETTINGS = (
     "audio.formats=['audio/mpeg']",
     "links.inline_bytes=100_000",
     "limits.result_bytes=1_000_000",
+    "links.tool=true",
 )
-# What a client's profile adds.
-FOR_MEANING = {
-    "slogan": "content.documents=true",
-    "assets": "content.documents=true",
-    "advert": "content.video_frames=3",
-    "voicemail": "speech.transcribe=true",
-}
+PROFILE = "generic"
+"""For the files that a model cannot open, from `slogan` on."""
 
 # -P: a folder of this package's name in the working directory must not be taken for it.
 _GATEWAY = ("-P", "-m", "mcp_media_gateway")
 _SERVER = (*_GATEWAY, "demo", "--server")
 _PATIENCE_SECONDS = 60
+_UNITS_SOLD = sum(units for *_, units in media.ORDERS)
 
 
 class Received(NamedTuple):
@@ -63,6 +62,8 @@ class Stop(NamedTuple):
     """Without it, the tool of that name is called."""
     quoted: str | None = None
     """A pattern for the words that the model should get, which the row shows."""
+    follow_up: Mapping[str, object] | None = None
+    """What a model would go on to ask of `read_stored`. The row is then about that answer."""
 
 
 async def _banner(client: Client) -> Sequence[BaseModel]:
@@ -98,11 +99,15 @@ def _noted(_: Block, got: Received) -> bool:
     return [block.kind for block in got.blocks] == ["text"]
 
 
-def _quoting(name: str, pattern: str, pictures: int = 0) -> Stop:
+def _shows_the_flyers_logo(_: Block, got: Received) -> bool:
+    return [block.pixels for block in got.blocks if block.kind == "image"] == ["480x300"]
+
+
+def _quoting(name: str, pattern: str, pictures: int = 0, **follow_up: object) -> Stop:
     def holds(_: Block, got: Received) -> bool:
         return bool(_quotation(pattern, got)) and sum(each.kind == "image" for each in got.blocks) == pictures
 
-    return Stop(name, holds, quoted=pattern)
+    return Stop(name, holds, quoted=pattern, follow_up=follow_up)
 
 
 def _quotation(pattern: str, got: Received) -> str | None:
@@ -110,7 +115,7 @@ def _quotation(pattern: str, got: Received) -> str | None:
     return found and found[0]
 
 
-STOPS = (
+_REPAIRED = (
     Stop("chime", _relabelled),
     Stop("logo", _relabelled),
     Stop("guidelines", _relabelled),
@@ -122,44 +127,50 @@ STOPS = (
     Stop("palette", _inlined),
     Stop("brand_book", _linked),
     Stop("thumbnail", _noted),
+)
+_READ = (
     _quoting("slogan", r"Rise early\."),
     _quoting("assets", r"logo\.svg"),
-    _quoting("advert", r"lasts [\d.]+ seconds", pictures=3),
-    _quoting("voicemail", r"lasts [\d.]+ seconds"),
+    _quoting("proof", r"We print on Friday\."),
+    _quoting("orders", rf"\b{_UNITS_SOLD}\b", sql="SELECT sum(units) FROM data"),
+    Stop("flyer", _shows_the_flyers_logo, follow_up={"picture": 1}),
+    _quoting("advert", r"\b3 seconds", pictures=6),
+    _quoting("voicemail", r"[\d.]+ seconds"),
 )
+STOPS = (*_REPAIRED, *_READ)
 
 
 async def take(store: str) -> list[Row]:
-    by_tool = (f"tools.{tool}.{setting}" for tool, setting in FOR_MEANING.items())
     # This is no model's name, so none is downloaded or loaded.
     own = (f"store.url={store}", "log.level=error", "speech.model=(none)")
-    settings = [f"--set={each}" for each in (*SETTINGS, *by_tool, *own)]
-    commands = (_SERVER, (*_GATEWAY, "run", *settings, "--", sys.executable, *_SERVER))
-    visits: dict[Sequence[str], Visit] = {}
-
-    async def visit(command: Sequence[str]) -> None:
-        visits[command] = await _visit(command)
-
+    run = (*_GATEWAY, "run", *(f"--set={each}" for each in (*SETTINGS, *own)))
+    server = ("--", sys.executable, *_SERVER)
     with anyio.fail_after(_PATIENCE_SECONDS):
         async with anyio.create_task_group() as tasks:
-            for command in commands:
-                tasks.start_soon(visit, command)
-    direct, through = (visits[command] for command in commands)
-    return [*map(_row, STOPS, direct.received, through.received), _icons_row(direct.icons, through.icons)]
+            visits = (
+                tasks.start_soon(_visit, _SERVER, STOPS),
+                tasks.start_soon(_visit, (*run, *server), _REPAIRED),
+                tasks.start_soon(_visit, (*run, f"--profile={PROFILE}", *server), _READ),
+            )
+    direct, repaired, read = (visit.return_value for visit in visits)
+    rows = map(_row, STOPS, direct.received, repaired.received + read.received)
+    return [*rows, _icons_row(direct.icons, repaired.icons)]
 
 
-async def _visit(arguments: Sequence[str]) -> Visit:
+async def _visit(arguments: Sequence[str], stops: Sequence[Stop]) -> Visit:
     # Without the user's own MCP_MEDIA_GATEWAY_* settings.
     environment = Secrets().remove(os.environ)
     command = StdioServerParameters(command=sys.executable, args=list(arguments), env=environment)
     async with Client(
         command, client_info=types.Implementation(name=REHEARSAL, version=__version__)
     ) as client:
-        return Visit([await _receive(client, stop) for stop in STOPS], await _icons(client))
+        return Visit([await _receive(client, stop) for stop in stops], await _icons(client))
 
 
 async def _receive(client: Client, stop: Stop) -> Received:
     content = await stop.fetch(client) if stop.fetch else (await client.call_tool(stop.name)).content
+    if stop.follow_up and (uri := STORED_URI.search(str(content))):
+        content = (await client.call_tool("read_stored", {"uri": uri[0], **stop.follow_up})).content
     stored = None
     for block in content:
         if isinstance(block, types.ResourceLink) and uris.is_stored(block.uri):
@@ -195,6 +206,8 @@ def _row(stop: Stop, direct: Received, through: Received) -> Row:
         after = f'{f"{stills} stills" if stills else "text"}: "{words}"'
     elif through.stored is not None:
         after += f",\nread back {'intact' if through.stored == sent.data else 'altered'}"
+    for argument, value in (stop.follow_up or {}).items():
+        after = f"{argument}: {value}\n{after}"
     return Row(stop.name, before, after, bool(through.blocks) and stop.is_delivered(sent, through))
 
 
@@ -205,6 +218,8 @@ def _cell(block: Block) -> str:
         return f"link to {block.label}"
     if block.kind == "image" and not looks_intact(block.data or b""):
         return f"{block.identity}, cut short"
+    if (block.label or "").startswith("application/vnd.") and block.label == block.true_type:
+        return f"{extension(block.label)}, {block.amount}"  # such a label is longer than its column
     return f"{block.identity}, {block.pixels or block.amount}"
 
 
