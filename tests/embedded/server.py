@@ -26,7 +26,7 @@ server = MCPServer("files", log_level="ERROR", lifespan=lifespan)
 
 @server.tool(structured_output=False)
 async def read(path: str, ctx: Context) -> types.EmbeddedResource:
-    await ctx.report_progress(1, 1)  # so that over HTTP the answer is an event of a stream
+    await ctx.report_progress(1, 1)
     blob = Image(data=Path(path).read_bytes()).to_image_content().data
     return types.EmbeddedResource(resource=types.BlobResourceContents(uri=Path(path).as_uri(), blob=blob))
 
@@ -39,6 +39,16 @@ def route(region: Annotated[str, Field(json_schema_extra={"x-mcp-header": "Regio
 @server.tool()
 def variable(name: str) -> str:
     return os.environ.get(name, "unset")
+
+
+@server.tool()
+def header(name: str, ctx: Context) -> str:
+    return ctx.request_context.request.headers[name]
+
+
+@server.tool()
+def crash() -> None:
+    os._exit(3)
 
 
 @server.tool()

@@ -48,6 +48,10 @@ def text_of(result):
     return "\n".join(block.text for block in result.content if block.type == "text")
 
 
+async def ignore_progress(*_):
+    """With progress asked for, an HTTP server sends its answer as an event of a stream."""
+
+
 async def answer_ada(*_):
     return types.ElicitResult(action="accept", content={"name": "Ada"})
 
@@ -68,7 +72,9 @@ async def test_every_kind_of_server_in_both_generations(gateway, url, tmp_path, 
         assert client.protocol_version == revision
         [reader] = [tool.name for tool in (await client.list_tools()).tools if "read_stored" in tool.name]
 
-        shown = text_of(await client.call_tool("read", {"path": str(report)}))
+        shown = text_of(
+            await client.call_tool("read", {"path": str(report)}, progress_callback=ignore_progress)
+        )
         assert "Sales rose." in shown
         page = text_of(await client.call_tool(reader, {"uri": stored_uris(shown)[0], "page": 2}))
         assert "Costs fell." in page and "Sales rose." not in page
@@ -211,3 +217,22 @@ async def test_misuse_is_named(gateway):
     with pytest.raises(RuntimeError, match="inside the block"):
         async with gateway.wrap(STDIO):
             pass
+
+
+async def test_a_transport_keeps_its_own_limit_and_the_call_is_answered(gateway, url, tmp_path):
+    (large := tmp_path / "large.pdf").write_bytes(samples.pdf(2_000_000))
+    async with gateway, Client(gateway.wrap(streamable_http_client(url))) as client:
+        with pytest.raises(MCPError, match="1048576"):
+            await client.call_tool("read", {"path": str(large)}, progress_callback=ignore_progress)
+
+
+async def test_a_url_gets_its_headers(gateway, url):
+    async with gateway, Client(gateway.wrap(url, settings={"headers.Authorization": "Bearer a"})) as client:
+        assert text_of(await client.call_tool("header", {"name": "authorization"})) == "Bearer a"
+
+
+async def test_a_process_that_ends_is_started_again(gateway):
+    async with gateway, Client(gateway.wrap(STDIO), mode="legacy") as client:
+        with pytest.raises(MCPError, match="exited with status 3"):
+            await client.call_tool("crash")
+        assert text_of(await client.call_tool("route", {"region": "north"})) == "north"
