@@ -11,6 +11,7 @@
     spelling     what a misspelt name probably meant
     tables       settings as nested dictionaries, and merging them
     loading      the tables merged by precedence, and the rules that span settings
+    embedded     the same for a gateway inside a Python program
     model        the result: Config and Server
     serving      what `serve` demands of it, and what a reload cannot change
     secrets      what a child process must not inherit

@@ -1,6 +1,7 @@
 """Where originals and oversized content are kept.
 
     objects    what callers use: put, find, read, attach, list and clear
+    saving     a copy under the file's own name
     layout     the keys, and what a record holds
     integrity  refusing a file that was edited on disk
     sweeper    when the store is swept

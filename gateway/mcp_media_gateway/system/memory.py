@@ -12,7 +12,7 @@ _TURNS_BETWEEN_RELEASES = 10
 _WATCH_SECONDS = 60
 
 _last_large = 0.0
-_is_watching = False
+_is_watching = _owns_process = False
 
 
 @functools.cache
@@ -21,6 +21,8 @@ def keep_freed_pages() -> ctypes.CDLL | None:
 
     Call it before any thread starts, or that thread gets an arena of its own, which is never given back.
     """
+    global _owns_process
+    _owns_process = True
     libc = ctypes.CDLL(None) if sys.platform == "linux" else None
     if libc is None or not hasattr(libc, "malloc_trim"):
         return None
@@ -34,7 +36,7 @@ def expect_large_buffers() -> None:
     """Keep freed pages for now, and give them back every so often for as long as any may be held."""
     global _last_large, _is_watching
     _last_large = time.monotonic()
-    if not _is_watching:
+    if _owns_process and not _is_watching:  # inside another program, memory is that program's business
         _is_watching = True
         _release_later(0)
 
