@@ -8,7 +8,7 @@ import re
 from collections.abc import Callable
 from functools import cache
 
-from . import containers, markup, mpeg_audio
+from . import charsets, containers, mpeg_audio
 from .containers import Types
 from .types import Sliceable
 
@@ -90,6 +90,7 @@ _SIGNATURES: tuple[tuple[bytes, str | Callable[[Sliceable], Types]], ...] = (
     (rb"(?=G[\x40-\x5f].[\x10-\x3f])(?:G.{187}){2}G|....(?=G\x40)(?:G.{191}){3}G", "video/mp2t"),
     # Documents, archives and data
     (rb"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1", containers.ole_types),
+    (rb"\x09(?:\x00\x04|[\x02\x04]\x06)\x00..\x10\x00", "application/vnd.ms-excel"),  # Excel 2 to 4
     (rb"\x1f\x8b\x08[\x00-\x1f]", "application/gzip"),
     (rb".{257}ustar(?:\x00|  \x00)", "application/x-tar"),
     (rb"BZh[1-9](?:1AY&SY|\x17rE8P\x90)", "application/x-bzip2"),
@@ -146,4 +147,4 @@ def _is_prose(signature: bytes, head: bytes) -> bool:
     """Whether this is a text that happens to start with, say, "GIF89a"."""
     if not signature.isascii() or b"\0" in head:
         return False
-    return markup.as_text(head) is not None
+    return charsets.preview(head) is not None

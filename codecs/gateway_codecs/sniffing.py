@@ -5,14 +5,15 @@ from enum import Enum, auto
 from functools import cache
 from typing import TYPE_CHECKING, NamedTuple
 
-from . import markup, mpeg_audio, signatures
+from . import charsets, markup, mpeg_audio, signatures
 from .containers import Types
-from .labels import RTF, SIGNED_TYPES, SVG, UNKNOWN_TYPE, essence, is_text
+from .labels import EML, MBOX, RTF, SIGNED_TYPES, SVG, UNKNOWN_TYPE, essence, is_text
 from .types import Sliceable
 
 if TYPE_CHECKING:
     from pure_magic_rs import MagicDb
 
+_UNMISTAKABLE_TEXT = (SVG, RTF, EML, MBOX)
 _MAGIC_HEAD = 2048
 # libmagic's rules score 70 for four exact bytes.
 _MAGIC_STRENGTH = 70
@@ -60,7 +61,9 @@ def sniff(data: Sliceable) -> str | None:
 def has_strong_signature(data: Sliceable) -> bool:
     """Whether the bytes start in a way that neither chance nor prose would produce."""
     finding = examine(data)
-    return finding is not None and (finding.evidence is not Evidence.TEXT or finding.types[0] in (SVG, RTF))
+    return finding is not None and (
+        finding.evidence is not Evidence.TEXT or finding.types[0] in _UNMISTAKABLE_TEXT
+    )
 
 
 def examine(data: Sliceable) -> Finding | None:
@@ -76,14 +79,14 @@ def examine(data: Sliceable) -> Finding | None:
 def guess(data: Sliceable) -> str | None:
     """A slower and less certain answer, for binary data that `examine` does not know."""
     head = data[:_MAGIC_HEAD]
-    if markup.as_text(head) is not None:
+    if charsets.preview(head) is not None:
         return None
     return signatures.by_short_signature(head) or _by_magic(head) or mpeg_audio.stream_near(data, 0)
 
 
 def _is_utf16(data: Sliceable) -> bool:
     """Its byte order mark is also the start of an MPEG frame."""
-    return data[:2] == b"\xff\xfe" and markup.as_text(data[:_MAGIC_HEAD]) is not None
+    return data[:2] == b"\xff\xfe" and charsets.preview(data[:_MAGIC_HEAD]) is not None
 
 
 def _by_magic(head: bytes) -> str | None:

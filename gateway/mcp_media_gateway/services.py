@@ -1,7 +1,7 @@
 """What all conversations of one gateway process share."""
 
 import os
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -35,6 +35,8 @@ class Services:
     """Whether the client is on this machine, so that a stored file's path is of use to it."""
     failing: set[str] = field(default_factory=set)
     """Servers that have failed since the last readiness check."""
+    aliases: dict[str, list[str]] = field(default_factory=dict)
+    """For each name of a caller who has several, all of them. A token that is given a name has two."""
     public_url: str | None = None
     metrics: "Metrics | None" = None
     traces: "Traces | None" = None
@@ -45,6 +47,9 @@ class Services:
         from mcp_media_gateway.store import open_store
 
         return open_store(self.config.store)
+
+    def names_of(self, caller: str | None) -> Sequence[str | None]:
+        return self.aliases.get(caller or "") or (caller,)
 
     def configure(self, config: Config) -> None:
         self.config = config
@@ -74,9 +79,13 @@ class Services:
 
 
 @asynccontextmanager
-async def open_services(config: Config, *, shows_paths: bool) -> AsyncIterator[Services]:
-    keep_freed_pages()
-    interrupt_threads_sooner()
+async def open_services(
+    config: Config, *, shows_paths: bool, owns_process: bool = True
+) -> AsyncIterator[Services]:
+    """Only a gateway that `owns_process` tunes the allocator and the interpreter."""
+    if owns_process:
+        keep_freed_pages()
+        interrupt_threads_sooner()
     traces = None
     if config.log.traces:
         from mcp_media_gateway.telemetry.traces import Traces

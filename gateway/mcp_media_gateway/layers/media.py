@@ -13,6 +13,7 @@ from mcp_media_gateway.call import Call
 from mcp_media_gateway.layers.layer import Layer
 from mcp_media_gateway.layers.pending import Pending
 from mcp_media_gateway.media.listings import LISTS
+from mcp_media_gateway.media.stored import is_for_stored_content
 from mcp_media_gateway.peers import Event
 from mcp_media_gateway.protocol import rawjson
 from mcp_media_gateway.protocol.leases import Source
@@ -37,15 +38,19 @@ class Media(Layer):
     def _leaves_now(self, message: Message) -> bool:
         if message.method is None:
             media.towards_server(message, self.pending.call_for(None))
-        elif (call := self.pending.calls.get(message.id)) and not call.own_reply:
-            media.towards_server(message, call)
+        elif (request := self.pending.requests.get(message.id)) and not request.is_own:
+            media.towards_server(message, call := request.call)
             if interception := media.intercept(message, call):
-                call.work = self.start(self._intercept(message, call, interception), message)
+                request.work = self.start(self._intercept(message, call, interception), message)
                 return False
         return True
 
     async def _intercept(self, request: Message, call: Call, interception: media.Interception) -> None:
-        if reply := await interception():
+        if is_for_stored_content(call) and (
+            room := self.pending.client.room_for(Message.result(request.id, {}))
+        ):
+            call.narrow(room)
+        if reply := await call.timing.measure(interception):
             call.pass_lease(reply, Source.GATEWAY)
             await self.above.receive(reply)
         else:
@@ -75,7 +80,7 @@ class Media(Layer):
         async def finish() -> None:
             try:
                 for unfinished, call in work:
-                    await unfinished()
+                    await call.timing.measure(unfinished)
                     call.pass_lease(message, Source.GATEWAY)
                 if before:
                     await before.wait()
@@ -93,8 +98,8 @@ class Media(Layer):
                     del self._last_in_line[line]
 
         scope = self.start(finish(), message, is_answer=True)
-        if message.method is None and (call := self.pending.calls.get(message.id)):
-            call.work = scope
+        if message.method is None and (request := self.pending.requests.get(message.id)):
+            request.work = scope
 
     def _line_of(self, message: Message) -> Hashable:
         """Messages in one line keep their order.
@@ -102,8 +107,8 @@ class Media(Layer):
         A server's request and its cancellation are one, a task's updates, and lists with their changes.
         """
         if message.method is None:
-            call = self.pending.calls.get(message.id)
-            return "lists" if call and call.method in LISTS else ("response", message.id)
+            request = self.pending.requests.get(message.id)
+            return "lists" if request and request.call.method in LISTS else ("response", message.id)
         if message.method.endswith("/list_changed"):
             return "lists"
         if message.method == "notifications/tasks":

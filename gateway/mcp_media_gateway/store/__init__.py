@@ -1,6 +1,7 @@
 """Where originals and oversized content are kept.
 
     objects    what callers use: put, find, read, attach, list and clear
+    saving     a copy under the file's own name
     layout     the keys, and what a record holds
     integrity  refusing a file that was edited on disk
     sweeper    when the store is swept
@@ -14,12 +15,12 @@ from pathlib import Path
 
 from mcp_media_gateway import PROGRAM
 from mcp_media_gateway.config import settings
-from mcp_media_gateway.store.backend import StoreError
+from mcp_media_gateway.store.backend import StoreError, Unreachable
 from mcp_media_gateway.store.folder import Folder
 from mcp_media_gateway.store.layout import FOLDER
 from mcp_media_gateway.store.objects import Store, Stored, Summary
 
-__all__ = ["Store", "StoreError", "Stored", "Summary", "open_store"]
+__all__ = ["Store", "StoreError", "Stored", "Summary", "Unreachable", "open_store"]
 
 
 def open_store(config: settings.Store) -> Store:

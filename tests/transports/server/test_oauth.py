@@ -117,7 +117,7 @@ def test_only_oauth_paths_are_relayed(sidecar):
 def test_a_client_may_leave_in_the_middle_of_a_relayed_request(sidecar):
     with socket.create_connection(("127.0.0.1", httpx2.URL(sidecar.origin).port)) as leaving:
         leaving.sendall(b"POST /token HTTP/1.1\r\nHost: localhost\r\nContent-Length: 9\r\n\r\nhalf")
-    assert httpx2.get(f"{sidecar.origin}/readyz").status_code == 200
+    assert httpx2.get(f"{sidecar.origin}/healthz").status_code == 200
     assert "internal error" not in sidecar.log
 
 
@@ -144,7 +144,7 @@ def test_serve_signs_in_once_with_client_credentials(tmp_path, issuer, server):
                 web.post("tools/call", WHOAMI, headers=headers).json()["result"]["content"][0]["text"]
                 == CLIENT_ID
             )
-        assert httpx2.get(f"{gateway.origin}/readyz").status_code == 200
+        eventually(lambda: httpx2.get(f"{gateway.origin}/readyz").status_code == 200)
     assert grants(issuer) == before + 1
 
 

@@ -6,7 +6,7 @@ import anyio
 
 from mcp_media_gateway import PROGRAM, __version__
 from mcp_media_gateway.layers.merge import names
-from mcp_media_gateway.layers.merge.member import Member, own_params, patience
+from mcp_media_gateway.layers.merge.member import Member, is_outage, own_params, patience
 from mcp_media_gateway.protocol import rawjson, revisions
 from mcp_media_gateway.protocol.message import Code, Message
 from mcp_media_gateway.protocol.rawjson import Object
@@ -38,10 +38,9 @@ async def discover(members: Collection[Member], request: Message) -> Message:
     async def probe(member: Member) -> None:
         member.may_be_stateless = True
         answer = await member.ask("server/discover", own_params(request))
-        result = rawjson.open_object(answer.body, "result")
-        if revisions.STATELESS in map(rawjson.string, rawjson.items(result.get("supportedVersions")) or ()):
-            hellos[member.key] = result
-        elif not _is_outage(answer):
+        if _is_stateless(answer):
+            hellos[member.key] = rawjson.open_object(answer.body, "result")
+        elif not is_outage(answer):
             member.may_be_stateless, doubtful[:] = False, [member]
             return waiting.cancel()
         if member in doubtful:  # one that is down holds nobody back
@@ -61,10 +60,22 @@ async def discover(members: Collection[Member], request: Message) -> Message:
     return Message.result(request.id, result | described | UNCACHED)
 
 
-def _is_outage(answer: Message) -> bool:
-    """An older HTTP server refuses `server/discover` with a status of 4xx, and is not down for that."""
-    has_failed = answer.error_code == Code.UPSTREAM_FAILED
-    return has_failed and "HTTP 4" not in str(rawjson.value(answer.body["error"]))
+def _is_stateless(discovered: Message) -> bool:
+    versions = rawjson.open_object(discovered.body, "result").get("supportedVersions")
+    return revisions.STATELESS in map(rawjson.string, rawjson.items(versions) or ())
+
+
+async def needs_handshake(member: Member, request: Message) -> bool:
+    """Whether a server that has refused this stateless request is of the older generation."""
+    with patience():
+        answer = await member.ask("server/discover", own_params(request))
+        return not (_is_stateless(answer) or is_outage(answer))
+    return True
+
+
+def unsupported(request: Message, text: str, supported: Collection[str]) -> Message:
+    data = {"supported": list(supported), "requested": (request.stateless_revision or "")[:200]}
+    return Message.error(request.id, Code.UNSUPPORTED_VERSION, text, data)
 
 
 def _described(hellos: dict[str, Object]) -> Object:

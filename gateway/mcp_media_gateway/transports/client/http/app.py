@@ -37,12 +37,18 @@ _UNGUARDED = ("/healthz", "/readyz", "/metrics")
 
 class App:
     def __init__(
-        self, services: Services, open_relay: OpenRelay, merger: Merger, local_url: str | None
+        self,
+        services: Services,
+        open_relay: OpenRelay,
+        merger: Merger,
+        local_url: str | None,
+        admin_port: int | None,
     ) -> None:
         """It serves once it is configured. `local_url` is where it listens, if that is one address."""
         self.registry = Registry(services, open_relay, merger)
         self._services = services
         self._local_url = local_url
+        self._admin_port = admin_port
         self._auth = Authenticator(services.config.auth)
         self._readiness = Readiness(services, self.registry)
         services.metrics = self._metrics = Metrics(self._state)
@@ -55,15 +61,16 @@ class App:
         ]
         self._others = Starlette(routes=routes)
 
-    def configure(self, config: Config, secret: bytes | None) -> None:
+    def configure(self, config: Config) -> None:
         """All at once, so that no request sees some of the old settings and some of the new."""
         http, auth = config.http, Authenticator(config.auth, self._auth)
-        self.registry.follow(config, secret)
+        self.registry.follow(config)
         self.registry.end_sessions(auth.is_gone)
         if config.auth != self._services.config.auth:
             for wire in {wire for endpoint in self.registry for wire in endpoint.wires}:
                 self._services.tasks.start_soon(self._dismiss_if_revoked, wire)
         self._services.configure(config)
+        self._share_aliases(auth.aliases)
         public_url = http.public_url and http.public_url.rstrip("/").removesuffix("/mcp")
         self._services.public_url = public_url or self._local_url
         self._auth, self._guard = auth, Guard(http)
@@ -72,6 +79,14 @@ class App:
             exposed = ("mcp-session-id", "www-authenticate", "retry-after")
             origins, methods = sorted(self._guard.origins), ("GET", "POST", "DELETE")
             self._front = CORSMiddleware(self._dispatch, origins, methods, ("*",), expose_headers=exposed)
+
+    def _share_aliases(self, aliases: dict[str, list[str]]) -> None:
+        self._services.aliases = aliases
+        self._services.store.aliases = aliases | {
+            f"{owner_of(server, name)}": [f"{owner_of(server, each)}" for each in names]
+            for server in self._services.config.servers.values()
+            for name, names in aliases.items()
+        }
 
     def asgi(self, scope: Scope, receive: Receive, send: Send) -> Awaitable[None]:
         return self._front(scope, receive, send)
@@ -85,8 +100,7 @@ class App:
     async def _route(self, scope: Scope, receive: Receive, send: Send) -> None:
         path, wire = scope["path"].removesuffix("/"), Wire(scope, receive, send)
         try:
-            if path not in _UNGUARDED:
-                self._guard.check(wire.headers.get("host", ""), wire.headers.get("origin"))
+            self._check(wire, scope["server"] and scope["server"][1])
             if path in self.registry.by_path:
                 await (await self._admit(wire, path)).handle(wire)
             elif wire.method in ("GET", "HEAD") and (stored := _STORED.fullmatch(path)):
@@ -96,7 +110,17 @@ class App:
             else:
                 await self._others(scope, receive, send)
         except Rejection as rejection:
+            if rejection.status in (401, 403, 421):
+                self._metrics.count("denials", str(rejection.status))
             await wire.reject(rejection)
+
+    def _check(self, wire: Wire, port: int | None) -> None:
+        if wire.path not in _UNGUARDED:
+            if self._admin_port and port == self._admin_port:
+                raise Rejection(404, "This port serves only probes and metrics (http.admin_port)")
+            self._guard.check(wire.headers.get("host", ""), wire.headers.get("origin"))
+        elif wire.path != "/healthz" and self._admin_port not in (None, port):
+            raise Rejection(404, "This path is served on another port (http.admin_port)")
 
     async def _admit(self, wire: Wire, path: str) -> Endpoint:
         checked_by = None
@@ -110,27 +134,36 @@ class App:
     async def _caller(self, wire: Wire, path: str) -> str | None:
         if not self._auth.is_on:
             return None
-        metadata_url = f"{self._base(wire.headers['host'])}{discovery.METADATA}{quote(path)}"
-        return await self._auth.caller(wire.headers.get("authorization"), metadata_url)
+        base, is_vouched_for = self._base(wire.headers["host"])
+        resources = discovery.resources(base, path) if is_vouched_for else ()
+        metadata_url = f"{base}{discovery.METADATA}{quote(path)}"
+        return await self._auth.caller(wire.headers.get("authorization"), metadata_url, resources)
 
     async def _dismiss_if_revoked(self, wire: Wire) -> None:
         with suppress(Exception):  # whatever fails the check costs this stream, and not the gateway
-            if await self._caller(wire, wire.path) == wire.caller:
+            if wire.caller in self._services.names_of(await self._caller(wire, wire.path)):
                 return
         wire.dismiss()
 
-    def _base(self, host: str) -> str:
-        return (self._services.config.http.public_url and self._services.public_url) or f"http://{host}"
+    def _base(self, host: str) -> tuple[str, bool]:
+        """The gateway's URL for a client that sent this Host, and whether the settings vouch for it.
+
+        A client chooses its Host. On its word alone, a token for another service would get in.
+        """
+        config, url = self._services.config, f"http://{host}"
+        if config.http.public_url and self._services.public_url:
+            return self._services.public_url, True
+        if (audience := config.auth.audience or "").startswith(f"https://{host}/"):
+            return f"https://{host}", True
+        own = (self._local_url, self._local_url and self._local_url.replace("127.0.0.1", "localhost"))
+        return url, url in own or host in config.http.allowed_hosts or audience.startswith(f"{url}/")
 
     async def _healthz(self, _request: Request) -> Response:
         return JSONResponse({"status": "alive"})
 
     async def _readyz(self, _request: Request) -> Response:
-        status = "draining" if self.registry.is_draining else await self._readiness.check()
-        body = {"status": status, "store": self._readiness.store, "servers": self._readiness.servers}
-        if overload := self._readiness.overload:
-            body["overload"] = overload
-        return JSONResponse(body, 200 if status in ("ready", "degraded") else 503)
+        report = self._readiness.report()
+        return JSONResponse(report, 200 if report["status"] in ("ready", "degraded") else 503)
 
     def _state(self) -> Iterator[tuple[str, tuple[str, ...], float]]:
         inflight, workers, store = self._services.inflight, self._services.workers, self._services.store
@@ -157,7 +190,8 @@ class App:
             return await self._relay_oauth(request)
         if path and path not in self.registry.by_path:
             return Response("Not Found", 404)
-        return discovery.metadata(self._base(request.headers["host"]) + quote(path), auth)
+        base, _ = self._base(request.headers["host"])
+        return discovery.metadata(base + quote(path), auth)
 
     async def _relay_oauth(self, request: Request) -> Response:
         """To the server that the path ends in, or else to the only one that does its own OAuth."""

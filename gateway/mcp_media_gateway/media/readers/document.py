@@ -1,0 +1,188 @@
+"""A document becomes its text. Its pictures and scans are shown or, to a client that takes none, read."""
+
+from collections.abc import AsyncIterator, Callable
+
+from msgspec.structs import replace
+
+from gateway_codecs import CodecError, Document, Locked, Unpacked, charsets, sniff
+from gateway_codecs.labels import DOCUMENT_TYPES, PDF
+from mcp_media_gateway.media import codecs, fate, geometry, notes
+from mcp_media_gateway.media.client import Client
+from mcp_media_gateway.media.readers import ocr
+from mcp_media_gateway.media.readers.book import Book
+from mcp_media_gateway.media.readers.paged import Paged
+from mcp_media_gateway.media.readers.reader import Batch, Forms, wanted
+from mcp_media_gateway.media.values import Args, Budget, File, View
+
+_FEW_SCANS = 4
+_MAX_SCANS = 8
+_SCAN_EDGE = 1600
+
+
+class Documents(Paged):
+    label = "document-2"
+
+    def accepts(self, file: File, client: Client) -> bool:
+        if not (client.policy.content.documents and file.type in DOCUMENT_TYPES):
+            return False
+        head = file.beginning  # Windows calls a CSV file an Excel file
+        return sniff(head) in DOCUMENT_TYPES or not charsets.looks_like_text(head)
+
+    def forms(self, file: File, client: Client) -> Forms:
+        looks = ("picture", "show") if file.type == PDF else ("picture",)
+        return (*super().forms(file, client), *((each, "region") for each in looks if _can_look(client)))
+
+    def unpacker(self, file: File) -> Callable[..., tuple[Unpacked, ...]] | None:
+        return codecs.documents.unpack if file.type == PDF else None
+
+    async def extract(self, file: File, client: Client) -> Document:
+        return await client.run(codecs.documents.extract, file)
+
+    async def read(self, file: File, client: Client, budget: Budget, args: Args) -> View | None:
+        if args.picture or args.show or args.region:
+            if not (args.picture or file.type == PDF):
+                raise ValueError("region needs picture, to say which one")
+            return await (_shown if client.takes_pictures else _words)(file, client, budget, args)
+        if file.block and not budget.left_out and fate.is_read_whole(file, client.policy):
+            await _open_only(file, client, budget)
+            return None
+        opened = await self.open(file, client)
+        scans = _scans_to_give(opened, client, budget, args)
+        if args.given and len(scans) == _most_scans(client, budget) > 0:
+            args = replace(args, last_page=scans[-1])
+        view = await self.view(file, opened, client, budget, args)
+        view = await _with_scans(view, [opened.index.scans[each] for each in scans], file, client, budget)
+        return view if args.given else _with_offers(view, opened, len(scans), file, client)
+
+    async def pages(self, file: File, client: Client, first: int = 1) -> AsyncIterator[Batch]:
+        index = (await self.open(file, client)).index
+        remarks = (
+            [f"Not searched: {notes.counted(index.pictures, 'picture')}."]
+            if index.pictures > len(index.scans)
+            else []
+        )
+        if index.scans:
+            remarks.append(ocr.MAY_MISREAD if ocr.is_at_hand(client) else _unread(index.scans, client))
+        async for batch in super().pages(file, client, first):
+            left = batch.pages
+            while left:
+                numbers = [
+                    page.number for page in left if page.number in index.scans and ocr.is_at_hand(client)
+                ]
+                found = await ocr.of_pages(file, client, [index.scans[each] for each in numbers[:_FEW_SCANS]])
+                words = dict(zip(numbers, found, strict=False))
+                count = len(left) if len(found) == len(numbers) else numbers[len(found)] - left[0].number
+                pages = [
+                    page._replace(text=f"{words[page.number].parts[0]}\n\n{page.text}")
+                    if page.number in words
+                    else page
+                    for page in left[:count]
+                ]
+                left = left[count:]
+                yield batch._replace(pages=pages, is_last=batch.is_last and not left, remarks=tuple(remarks))
+
+
+def _can_look(client: Client) -> bool:
+    return client.takes_pictures or ocr.is_at_hand(client)
+
+
+def _most_scans(client: Client, budget: Budget) -> int:
+    if client.takes_pictures:
+        return min(budget.pictures, _MAX_SCANS)
+    return _FEW_SCANS if ocr.is_at_hand(client) else 0
+
+
+def _scans_to_give(opened: Book, client: Client, budget: Budget, args: Args) -> list[int]:
+    """Those among the pages asked for. In a first view, all of a few, and else only the first."""
+    scans = list(opened.index.scans)
+    if args.given:
+        numbers = opened.fitting(wanted(args.page, args.last_page, opened.count), budget.text)
+        scans = [number for number in scans if number in numbers]
+    elif opened.size > budget.text:
+        scans = [number for number in scans if number == 1]
+    elif len(scans) > _FEW_SCANS:
+        scans = scans[:1]
+    return scans[: _most_scans(client, budget)]
+
+
+async def _with_scans(view: View, numbers: list[int], file: File, client: Client, budget: Budget) -> View:
+    if not numbers:
+        return view
+    if client.takes_pictures:
+        edge = min(geometry.tile_edge(client.policy.images), _SCAN_EDGE)
+        limits = geometry.limits(client.policy, budget, edge, len(numbers))
+        drawn = [
+            await client.run(codecs.documents.show, file, number=each, limits=limits) for each in numbers
+        ]
+        return replace(view, items=(*view.items, *drawn))
+    found = await ocr.of_pages(file, client, numbers)
+    text = "\n\n".join(
+        f"[Page {number}, by OCR]\n{each.parts[0]}" for number, each in zip(numbers, found, strict=False)
+    )
+    room = budget.text - sum(len(item.encode()) for item in view.items if isinstance(item, str))
+    shown = text.encode(errors="replace")[: max(room, 0)].decode(errors="ignore")
+    says = dict.fromkeys((ocr.MAY_MISREAD, *(remark for each in found for remark in each.remarks)))
+    if len(found) < len(numbers) or shown != text:
+        says["Not all of them are below: show gives a page's words."] = None
+    return replace(view, items=(*view.items, *filter(None, [shown])), says=(*view.says, *says))
+
+
+def _with_offers(view: View, opened: Book, given: int, file: File, client: Client) -> View:
+    index, offers, says = opened.index, [], []
+    if given < len(index.scans):
+        says.append(
+            f"Scanned pages: {notes.ranges(index.scans.values())}."
+            if ocr.is_at_hand(client)
+            else _unread(index.scans, client)
+        )
+        offers += ["find"] if ocr.is_at_hand(client) else []
+    if _can_look(client):
+        offers += ["picture"] if index.pictures else []
+        offers += ["show"] if file.type == PDF and (client.takes_pictures or index.scans) else []
+    elif index.pictures and not index.scans and client.policy.content.ocr:
+        says.append(ocr.NEEDS_EXTRA)
+    return replace(view, says=(*view.says, *says), offers=(*view.offers, *offers))
+
+
+def _unread(scans: dict[int, int], client: Client) -> str:
+    unread = f"Scanned pages, whose words find cannot see: {notes.ranges(scans.values())}."
+    return f"{unread} {ocr.NEEDS_EXTRA}" if client.policy.content.ocr else unread
+
+
+async def _shown(file: File, client: Client, budget: Budget, args: Args) -> View:
+    limits = geometry.limits(client.policy, budget, geometry.tile_edge(client.policy.images))
+    number = args.picture or args.show or 1
+    if args.picture:
+        picture = await client.run(
+            codecs.documents.picture, file, number=number, limits=limits, region=args.area
+        )
+    else:
+        picture = await client.run(
+            codecs.documents.show, file, number=number, limits=limits, region=args.area
+        )
+    what = f"picture {number}" if args.picture else f"picture of page {number}"
+    return View("document", (picture,), says=(notes.region(picture, what),))
+
+
+async def _words(file: File, client: Client, budget: Budget, args: Args) -> View:
+    number = args.picture or args.show or 1
+    if args.region:
+        read = codecs.ocr.read_picture if args.picture else codecs.ocr.read_page
+        words = await client.run(read, file, number=number, region=args.area)
+    elif args.picture:
+        words = await ocr.of_picture(file, client, number)
+    else:
+        [words] = await ocr.of_pages(file, client, [number])
+    return ocr.view(words, budget)
+
+
+async def _open_only(file: File, client: Client, budget: Budget) -> None:
+    """The model reads this file itself, so all that matters is whether it is locked."""
+    try:
+        if file.type == PDF:
+            await client.run(
+                codecs.documents.show, file, number=1, limits=geometry.limits(client.policy, budget, 32)
+            )
+    except CodecError as error:
+        if isinstance(error, Locked):
+            raise
