@@ -1,6 +1,7 @@
 """Converted images are judged by Pillow, which shares no decoding or scaling code with the library."""
 
 import io
+import os
 import pickle
 import random
 import socket
@@ -396,6 +397,44 @@ def test_svg_text_that_only_a_browser_draws_is_kept(label: str) -> None:
     if plain.getbbox() is None:
         pytest.skip("no font is installed")
     assert ImageOps.invert(shown(images.fit(drawing, ANY))).getbbox()[0] >= 128
+
+
+def says_a_font_is_missing(drawing: bytes) -> bool:
+    return any("no installed font" in remark for remark in images.fit(drawing, ANY).remarks)
+
+
+# No font has the unassigned U+0379 and U+50000, whatever is installed.
+@pytest.mark.parametrize(
+    ("body", "is_missing"),
+    [
+        ("<text>a \u0379</text>", True),
+        ("<text><tspan>&#x50000;</tspan></text>", True),
+        ("<text><![CDATA[\u0379]]></text>", True),
+        ('<foreignObject width="50" height="50"><p>\u0379</p></foreignObject>', True),
+        ("<text>Gr\u00f6\u00dfe &lt; 5 \u00b0C\u200b\u00a0e\u0301</text>", False),
+        ("<title>\u0379</title><!-- \u0379 --><text id='\u0379'>a<title>\u0379</title></text>", False),
+        ('<g style="display: none"><text>\u0379</text></g><text>a</text>', False),
+        ('<switch><text systemLanguage="tlh">\u0379</text><text>a</text></switch>', False),
+    ],
+)
+def test_svg_text_without_a_font_is_remarked_on(body: str, is_missing: bool) -> None:
+    if not is_missing and says_a_font_is_missing(svg('width="50" height="50"', "<text>a</text>")):
+        pytest.skip("no font is installed")
+    drawing = svg('width="50" height="50"', body)
+    assert says_a_font_is_missing(drawing) == is_missing
+    assert says_a_font_is_missing(b"\xef\xbb\xbf" + drawing) == is_missing
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="fonts may not come from fontconfig")
+def test_without_any_font_only_an_svg_with_text_is_remarked_on(tmp_path: Path) -> None:
+    (tmp_path / "fonts.conf").write_text("<fontconfig/>")
+    drawings = [svg('width="50" height="50"', body) for body in ("<text>Total</text>", "<text> </text>")]
+    script = f"""if True:
+        from gateway_codecs import ImageLimits, images
+        print([any("font" in each for each in images.fit(d, ImageLimits()).remarks) for d in {drawings}])
+    """
+    env = os.environ | {"FONTCONFIG_FILE": str(tmp_path / "fonts.conf")}
+    assert subprocess.check_output([sys.executable, "-c", script], env=env) == b"[True, False]\n"
 
 
 def test_svg_reads_no_file_and_no_url(tmp_path: Path) -> None:

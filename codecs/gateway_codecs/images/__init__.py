@@ -4,6 +4,7 @@
       other_decoders  the formats that libvips cannot read
       tiff            any TIFF, restated as one that libvips can read
       browser_svg     HTML labels and entities, rewritten as plain SVG
+      fonts           whether an SVG has text that no installed font can draw
       dense_png       a photo in a PNG, decoded on two cores
     levels          stretch samples that use little of their range
     render          crop, scale and turn upright

@@ -223,13 +223,18 @@ def _svg(data: bytes, max_pixels: int) -> Source:
     Loaded from memory it has no base URI, and so librsvg follows no reference but `data:`.
     """
     from .browser_svg import portable
+    from .fonts import font_remarks
 
     data = portable(data)
     width, height = _svg_size(data)
     allowed, edge = min(max_pixels or _SVG_MAX_PIXELS, _SVG_MAX_PIXELS), max(width, height)
     natural = min(max(1, _SVG_MIN_EDGE / edge), math.sqrt(allowed / (width * height)), _SVG_MAX_EDGE / edge)
     size = max(1, int(width * natural + 1e-6)), max(1, int(height * natural + 1e-6))
-    return Source(size, lambda scale: vips_load("svg", data, scale=natural * max(scale, 1 / min(size))))
+
+    def load(scale: float) -> Image:
+        return vips_load("svg", data, scale=natural * max(scale, 1 / min(size)))
+
+    return Source(size, load, remarks=font_remarks(data))
 
 
 def _svg_size(data: bytes) -> tuple[int, int]:
