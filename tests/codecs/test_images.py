@@ -8,6 +8,7 @@ import socket
 import struct
 import subprocess
 import sys
+import time
 import zlib
 from itertools import pairwise
 from pathlib import Path
@@ -30,7 +31,7 @@ from gateway_codecs import (
     sniff,
 )
 from gateway_codecs.images import writers
-from gateway_codecs.images.render import render
+from gateway_codecs.images.fitting import fit_source
 from gateway_codecs.images.source import Source, vips_load
 from gateway_codecs.tiling import is_long, tile_regions
 
@@ -661,6 +662,7 @@ def oddities() -> dict[str, bytes]:
 def test_what_viewers_overlook_costs_nothing(name: str, data: bytes) -> None:
     assert images.verify(data) == (400, 300, False)
     assert error(images.fit(data, PNG), photo()) < 6
+    assert error(images.fit(data, ImageLimits(max_edge=280)), photo().resize((280, 210))) < 6
 
 
 def test_a_harmless_warning_does_not_cover_for_damage() -> None:
@@ -738,7 +740,8 @@ def test_deep_grey_heic(is_12_bit: bool, monkeypatch: pytest.MonkeyPatch) -> Non
 
 
 @pytest.mark.parametrize("format", ["PNG", "JPEG"])
-def test_rows_that_have_left_the_loader_are_decoded_again(format):
+@pytest.mark.parametrize("is_written_meanwhile", [False, True])
+def test_rows_that_have_left_the_loader_are_decoded_again(format, is_written_meanwhile):
     file = io.BytesIO()
     photo(200, 6000).save(file, format)
     loads = []
@@ -749,7 +752,33 @@ def test_rows_that_have_left_the_loader_are_decoded_again(format):
             image.crop(0, 5990, 200, 10).avg()
         return image
 
-    source = Source((200, 6000), load)
-    late, in_time = (render(source, source.whole, 0.6) for _ in range(2))
+    source = Source((200, 6000), load, is_lossy=is_written_meanwhile)
+    late, in_time = (fit_source(source, ImageLimits(max_edge=3600)) for _ in range(2))
     assert len(loads) == 3
-    assert (late - in_time).abs().max() == 0
+    assert late == in_time
+
+
+@pytest.mark.parametrize("draw", [photo, page])
+@pytest.mark.parametrize("max_bytes", [0, 400_000, 60_000, 9000])
+def test_a_png_that_is_written_while_it_is_decoded_gives_what_a_bitmap_does(draw, max_bytes):
+    image, limits = draw(900, 700), ImageLimits(max_edge=600, max_bytes=max_bytes)
+    streamed, plain = (images.fit(save(image, format), limits) for format in ("PNG", "BMP"))
+    assert (streamed.mime, len(streamed.data)) == (plain.mime, len(plain.data))
+    assert difference(shown(streamed), shown(plain)) == 0
+
+
+@pytest.mark.parametrize("format", ["PNG", "JPEG"])
+@pytest.mark.parametrize("mime", ANY.formats)
+@pytest.mark.parametrize("max_edge", [0, 700, 200])
+def test_an_encoder_that_runs_beside_the_decoder_does_not_hide_a_missing_end(format, mime, max_edge):
+    with pytest.raises(Damaged):
+        images.fit(save(photo(300, 1000), format)[:-200], ImageLimits((mime,), max_edge=max_edge))
+
+
+def test_time_grows_in_step_with_height():
+    def cpu_seconds(height):
+        data, began = save(Image.new("RGB", (1, height), "red"), "PNG"), time.process_time()
+        assert images.fit(data, ANY).height == height
+        return time.process_time() - began
+
+    assert cpu_seconds(400_000) < 80 * cpu_seconds(16_000)

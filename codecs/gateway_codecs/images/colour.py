@@ -46,7 +46,7 @@ def _one_alpha(image: Image) -> Image:
     colours = 1 if image.interpretation in _GREYS else 3
     if image.bands == colours:
         return image
-    image = image[: colours + 1].copy_memory()
+    image = (image[: colours + 1] if image.bands > colours + 1 else image).copy_memory()
     return image if is_translucent(image) else image[:colours]
 
 

@@ -139,6 +139,7 @@ def _open(data: bytes, max_pixels: int, frame: int) -> Source:
 def _plain(loader: str, data: bytes, fail_on: str = "error", **options: int) -> Source:
     load = partial(vips_load, loader, data, fail_on, **options)
     header = load()
+    is_opaque_png = loader == "png" and not header.hasalpha()
 
     def field(name: str) -> int:
         return int(header.get(name)) if header.get_typeof(name) else 1
@@ -148,6 +149,7 @@ def _plain(loader: str, data: bytes, fail_on: str = "error", **options: int) -> 
         lambda _: load(),
         field("orientation"),
         field("n-pages"),
+        png_density=len(data) / (header.width * header.height) if is_opaque_png else 0,
         frame=lambda page: _plain(loader, data, fail_on, page=page),
         may_be_faint=loader == "png" and header.format != "uchar",
     )

@@ -6,8 +6,10 @@ from pyvips import Image
 
 from ..types import ImageLimits, TooLarge
 from .render import resize, scaled
+from .source import Source
 from .writers import (
     GOOD_QUALITY,
+    JPEG,
     LOW_QUALITY,
     PALETTE_PNG,
     PNG,
@@ -20,15 +22,20 @@ from .writers import (
 
 _SMALLEST_EDGE = 8
 _HOPE = 1.1  # an estimate this far over the budget is still worth a try
+_PNG_GROWTH = 3.5  # of a screenshot's bytes for each pixel, when it is scaled and written quickly
+_GRAPHIC_DENSITY = 0.5  # a photo takes over a byte for each pixel
+_STRIP_ROWS = 16
+_MAX_STREAMED_EDGE = 16_000  # libvips searches all its strips for each new one
 _RUN = 8
 _SAMPLE_EDGE = 48
 _MOST_MEAN_ERROR = 6  # of 255: about what JPEG at the lowest quality does to a page of text
 
 
-def best_file(pixels: Image, limits: ImageLimits, was_lossy: bool) -> Encoded:
-    drafts, budget = Drafts(pixels, limits.formats), limits.max_bytes
+def best_file(pixels: Image, limits: ImageLimits, source: Source) -> Encoded:
+    """The pixels are read once, from the top, so they may be decoded on the way."""
+    drafts, budget = _first_draft(pixels, limits, source), limits.max_bytes
     suits_png = PNG.mime in limits.formats and (
-        pixels.hasalpha() or not drafts.has_quality or (not was_lossy and _is_graphic(pixels))
+        pixels.hasalpha() or not drafts.has_quality or (not source.is_lossy and _is_graphic(drafts.pixels))
     )
     if not budget:
         return drafts.file(PNG if suits_png else drafts.lossy)
@@ -43,6 +50,22 @@ def best_file(pixels: Image, limits: ImageLimits, was_lossy: bool) -> Encoded:
         or (_in_few_colours(drafts, budget) if suits_png else None)
         or _shrunk(drafts, budget, limits.min_edge)
     )
+
+
+def _first_draft(pixels: Image, limits: ImageLimits, source: Source) -> Drafts:
+    """Where the source foretells the best file, write that while decoding, and keep the rows for others."""
+    room = (limits.max_bytes or math.inf) / (pixels.width * pixels.height)
+    is_light_png = 0 < source.png_density < min(_GRAPHIC_DENSITY, room / _PNG_GROWTH)
+    writer = PNG if is_light_png else JPEG
+    is_foretold = (is_light_png or source.is_lossy) and writer.mime in limits.formats
+    if not is_foretold or pixels.hasalpha() or max(pixels.width, pixels.height) > _MAX_STREAMED_EDGE:
+        return Drafts(pixels.copy_memory(), limits.formats)
+    kept = pixels.tilecache(
+        tile_width=pixels.width, tile_height=_STRIP_ROWS, max_tiles=-1, threaded=True, persistent=True
+    )
+    drafts = Drafts(kept, limits.formats)
+    drafts.file(writer)
+    return drafts
 
 
 def _if_it_fits(drafts: Drafts, writer: Writer, budget: int) -> Encoded | None:

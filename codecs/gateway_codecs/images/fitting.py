@@ -25,8 +25,12 @@ def fit(data: bytes, limits: ImageLimits, region: Region | None = None, frame: i
 
 def fit_source(source: Source, limits: ImageLimits, region: Region | None = None) -> Picture:
     source, region = levelled(source), clip(region or source.whole, source.whole)
-    pixels, remarks = visible(render(source, region, _scale(region, limits)), limits)
-    return _picture(best_file(pixels, limits, source.is_lossy), source, region, remarks)
+
+    def write(rendered: Image) -> Picture:
+        pixels, remarks = visible(rendered, limits)
+        return _picture(best_file(pixels, limits, source), source, region, remarks)
+
+    return render(source, region, _scale(region, limits), write)
 
 
 def tiles(data: bytes, limits: ImageLimits, count: int, total_bytes: int = 0) -> list[Picture]:
@@ -49,7 +53,7 @@ def _tiles(source: Source, limits: ImageLimits, count: int, total: int) -> list[
         shown = [
             visible(resize(cut, scaled(cut.width, scale), scaled(cut.height, scale)), limits) for cut in cuts
         ]
-        drafts = [Drafts(pixels, limits.formats) for pixels, _ in shown]
+        drafts = [Drafts(pixels.copy_memory(), limits.formats) for pixels, _ in shown]
         if writers := share(drafts, limits.max_bytes, total, or_fewer=scale == _TILE_SCALES[-1]):
             return [
                 _picture(draft.file(writer), source, region, remarks + _REMARKS.get(writer, ()))
@@ -58,7 +62,7 @@ def _tiles(source: Source, limits: ImageLimits, count: int, total: int) -> list[
     # Not even one fits as it is, so each is shrunk as far as it takes.
     each = min(limit for limit in (limits.max_bytes, total) if limit)
     return [
-        _picture(best_file(pixels, limits._replace(max_bytes=each), source.is_lossy), source, region, remarks)
+        _picture(best_file(pixels, limits._replace(max_bytes=each), source), source, region, remarks)
         for region, (pixels, remarks) in zip(regions[: total // each or None], shown, strict=False)
     ]
 
@@ -67,7 +71,7 @@ def _cut(source: Source, regions: Sequence[Region], scale: float) -> list[Image]
     """One rendering holds them all."""
     right = max(region.x + region.width for region in regions)
     bottom = max(region.y + region.height for region in regions)
-    sheet = render(source, Region(0, 0, right, bottom), scale)
+    sheet = render(source, Region(0, 0, right, bottom), scale, Image.copy_memory)
 
     def cut(region: Region) -> Image:
         width, height = scaled(region.width, scale), scaled(region.height, scale)

@@ -1,7 +1,7 @@
 """Decode a part of an image at a size. The rows stream through, so only the result is held whole."""
 
 from collections.abc import Callable
-from contextlib import suppress
+from typing import TypeVar
 
 import pyvips
 from pyvips import Image
@@ -10,6 +10,8 @@ from ..types import Region
 from .colour import is_translucent, to_srgb
 from .source import Source
 
+_Result = TypeVar("_Result")
+
 # The EXIF orientations that mirror the upright image's x and y, besides any swap of the two.
 _MIRRORS_X = (2, 3, 6, 7)
 _MIRRORS_Y = (3, 4, 7, 8)
@@ -17,15 +19,27 @@ _STREAMS = "vips-sequential"
 _EXACT_PIXELS = 4_000_000
 
 
-def render(source: Source, region: Region, scale: float) -> Image:
-    """The region of the upright image, scaled, as 8-bit sRGB in memory."""
+def render(source: Source, region: Region, scale: float, use: Callable[[Image], _Result]) -> _Result:
+    """Give `use` the region of the upright image, scaled, as 8-bit sRGB, to read once from the top.
+
+    Nothing need be decoded until then, so an encoder works on the first rows while later ones are decoded.
+    Should a thread that scales fall so far behind that the loader refuses to go back, `use` is called again.
+    """
     stored = _as_stored(source, region)
     size = scaled(stored.width, scale), scaled(stored.height, scale)
 
     def load() -> Image:
         return _crop(source.load(scale), stored, source.stored_size)
 
-    return to_srgb(_upright(_resize_while_loading(load, *size), source)).copy_memory()
+    def attempt(in_order: bool) -> _Result:
+        return use(to_srgb(_upright(_resize_while_loading(load, *size, in_order), source)))
+
+    try:
+        return attempt(in_order=False)
+    except pyvips.Error as error:
+        if "out of order" not in str(error):
+            raise
+    return attempt(in_order=True)
 
 
 def scaled(length: int, scale: float) -> int:
@@ -33,24 +47,34 @@ def scaled(length: int, scale: float) -> int:
 
 
 def resize(image: Image, width: int, height: int) -> Image:
-    if _needs_weights(image, width, height):
-        return _unweighted(_stretch(_weighted(image), width, height), image.format).copy_memory()
-    return _stretch(image, width, height)
-
-
-def _resize_while_loading(load: Callable[[], Image], width: int, height: int) -> Image:
-    image = load()
-    if not image.get_typeof(_STREAMS):
-        return resize(image, width, height)
+    """In memory, to be read in any order."""
     if not _needs_weights(image, width, height):
-        return _stretch_while_loading(image, load, width, height)
+        return _stretch(image, width, height).copy_memory()
+    return _unweighted(_stretch(_weighted(image), width, height), image.format).copy_memory()
+
+
+def _resize_while_loading(load: Callable[[], Image], width: int, height: int, in_order: bool) -> Image:
+    """An image with alpha is decoded now, since the alpha decides what is done next."""
+
+    def ready(image: Image) -> Image:
+        # libvips scales an image that streams on the thread that decodes it, to keep its rows in order.
+        # Up to a halving, the loader's cache allows other threads to do it.
+        if not in_order and height < image.height <= 2 * height:
+            image = image.copy()
+            image.remove(_STREAMS)
+        return image
+
+    image = load()
+    if not image.hasalpha():
+        return _stretch(ready(image), width, height)
+    if not (_needs_weights(image, width, height) and image.get_typeof(_STREAMS)):
+        return resize(image, width, height)
     # Weighting is slow, and the alpha of most screenshots is opaque. One with a shadow shows it at once.
     if not is_translucent(image.crop(0, 0, image.width, 1)):
-        plain = _stretch_while_loading(load(), load, width, height)
+        plain = _stretch(ready(load()), width, height).copy_memory()
         if not is_translucent(plain):
             return plain[:-1]
-    weighted = _stretch_while_loading(_weighted(load()), lambda: _weighted(load()), width, height)
-    return _unweighted(weighted, image.format)
+    return resize(ready(load()), width, height)
 
 
 def _needs_weights(image: Image, width: int, height: int) -> bool:
@@ -69,25 +93,10 @@ def _unweighted(image: Image, format: str) -> Image:
     return (colours if format == "float" else colours.rint()).cast(format)
 
 
-def _stretch_while_loading(image: Image, reload: Callable[[], Image], width: int, height: int) -> Image:
-    """libvips scales an image that streams on the thread that decodes it, to keep its rows in order.
-
-    Up to a halving, the loader's cache allows other threads to do it. Should one fall too far behind,
-    the loader refuses to go back.
-    """
-    if height < image.height <= 2 * height:
-        image = image.copy()
-        image.remove(_STREAMS)
-        with suppress(pyvips.Error):
-            return _stretch(image, width, height)
-        image = reload()
-    return _stretch(image, width, height)
-
-
 def _stretch(image: Image, width: int, height: int) -> Image:
-    if (width, height) != (image.width, image.height):
-        image = image.resize(width / image.width, vscale=height / image.height)
-    return image.copy_memory()
+    if (width, height) == (image.width, image.height):
+        return image
+    return image.resize(width / image.width, vscale=height / image.height)
 
 
 def _as_stored(source: Source, region: Region) -> Region:
@@ -101,6 +110,8 @@ def _as_stored(source: Source, region: Region) -> Region:
 
 def _upright(image: Image, source: Source) -> Image:
     orientation = source.orientation
+    if source.is_sideways or orientation in _MIRRORS_Y:
+        image = image.copy_memory()  # its rows are no longer read from the top
     if source.is_sideways:
         image = image.rot90().fliphor()
     if orientation in _MIRRORS_X:

@@ -17,6 +17,8 @@ class Source(NamedTuple):
     frames: int = 1
     is_lossy: bool = False
     """Pixels that have been through a lossy codec would only balloon as a PNG."""
+    png_density: float = 0
+    """Bytes for each pixel, if it is a PNG without alpha. They hint at the best format."""
     frame: "Callable[[int], Source] | None" = None
     """Opens a later page or frame, counted from 0."""
     may_be_faint: bool = False

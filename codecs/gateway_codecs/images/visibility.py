@@ -15,7 +15,7 @@ Remarks = tuple[str, ...]
 def visible(pixels: Image, limits: ImageLimits) -> tuple[Image, Remarks]:
     pixels, on_background = _on_background(pixels)
     pixels, enlarged = _at_least(pixels, limits)
-    return pixels.copy_memory(), on_background + enlarged
+    return pixels, on_background + enlarged
 
 
 def _on_background(pixels: Image) -> tuple[Image, Remarks]:
