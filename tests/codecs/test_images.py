@@ -743,17 +743,17 @@ def test_deep_grey_heic(is_12_bit: bool, monkeypatch: pytest.MonkeyPatch) -> Non
 @pytest.mark.parametrize("is_written_meanwhile", [False, True])
 def test_rows_that_have_left_the_loader_are_decoded_again(format, is_written_meanwhile):
     file = io.BytesIO()
-    photo(200, 6000).save(file, format)
+    photo(200, 4000).save(file, format)
     loads = []
 
     def load(_scale):
         loads.append(image := vips_load(format.lower(), file.getvalue()))
         if len(loads) == 1:  # as if the other threads had run far ahead
-            image.crop(0, 5990, 200, 10).avg()
+            image.crop(0, 3990, 200, 10).avg()
         return image
 
-    source = Source((200, 6000), load, is_lossy=is_written_meanwhile)
-    late, in_time = (fit_source(source, ImageLimits(max_edge=3600)) for _ in range(2))
+    source = Source((200, 4000), load, is_lossy=is_written_meanwhile)
+    late, in_time = (fit_source(source, ImageLimits(max_edge=2400)) for _ in range(2))
     assert len(loads) == 3
     assert late == in_time
 

@@ -25,7 +25,7 @@ _HOPE = 1.1  # an estimate this far over the budget is still worth a try
 _PNG_GROWTH = 3.5  # of a screenshot's bytes for each pixel, when it is scaled and written quickly
 _GRAPHIC_DENSITY = 0.5  # a photo takes over a byte for each pixel
 _STRIP_ROWS = 16
-_MAX_STREAMED_EDGE = 16_000  # libvips searches all its strips for each new one
+_MAX_STREAMED_EDGE = 3000  # a larger picture seldom fits at once, and many strips are slow to search
 _RUN = 8
 _SAMPLE_EDGE = 48
 _MOST_MEAN_ERROR = 6  # of 255: about what JPEG at the lowest quality does to a page of text
@@ -64,7 +64,8 @@ def _first_draft(pixels: Image, limits: ImageLimits, source: Source) -> Drafts:
         tile_width=pixels.width, tile_height=_STRIP_ROWS, max_tiles=-1, threaded=True, persistent=True
     )
     drafts = Drafts(kept, limits.formats)
-    drafts.file(writer)
+    if drafts.file(writer).size > (limits.max_bytes or math.inf):
+        drafts.pixels = kept.copy_memory()  # quicker to read again and again
     return drafts
 
 
