@@ -139,6 +139,7 @@ def _open(data: bytes, max_pixels: int, frame: int) -> Source:
 def _plain(loader: str, data: bytes, fail_on: str = "error", **options: int) -> Source:
     load = partial(vips_load, loader, data, fail_on, **options)
     header = load()
+    is_opaque_png = loader == "png" and not header.hasalpha()
 
     def field(name: str) -> int:
         return int(header.get(name)) if header.get_typeof(name) else 1
@@ -148,6 +149,7 @@ def _plain(loader: str, data: bytes, fail_on: str = "error", **options: int) -> 
         lambda _: load(),
         field("orientation"),
         field("n-pages"),
+        png_density=len(data) / (header.width * header.height) if is_opaque_png else 0,
         frame=lambda page: _plain(loader, data, fail_on, page=page),
         may_be_faint=loader == "png" and header.format != "uchar",
     )
@@ -223,13 +225,18 @@ def _svg(data: bytes, max_pixels: int) -> Source:
     Loaded from memory it has no base URI, and so librsvg follows no reference but `data:`.
     """
     from .browser_svg import portable
+    from .fonts import font_remarks
 
     data = portable(data)
     width, height = _svg_size(data)
     allowed, edge = min(max_pixels or _SVG_MAX_PIXELS, _SVG_MAX_PIXELS), max(width, height)
     natural = min(max(1, _SVG_MIN_EDGE / edge), math.sqrt(allowed / (width * height)), _SVG_MAX_EDGE / edge)
     size = max(1, int(width * natural + 1e-6)), max(1, int(height * natural + 1e-6))
-    return Source(size, lambda scale: vips_load("svg", data, scale=natural * max(scale, 1 / min(size))))
+
+    def load(scale: float) -> Image:
+        return vips_load("svg", data, scale=natural * max(scale, 1 / min(size)))
+
+    return Source(size, load, remarks=font_remarks(data))
 
 
 def _svg_size(data: bytes) -> tuple[int, int]:
