@@ -14,6 +14,7 @@ from tests.harness import stored_uris
 from tests.media.model import read_stored, under, words
 from tests.samples import blob
 
+RUN = "from mcp_media_gateway.cli import main; main()"
 PAGE = Path(__file__).parents[2] / "docs/extending.md"
 
 
@@ -25,7 +26,7 @@ def test_one_reader_and_one_row_add_a_kind_of_file(tmp_path):
     row = "from mcp_media_gateway.media.readers.plist import Plist\n\nREADERS: list[Reader] = [\n    Plist(),"
     table.write_text(table.read_text().replace("READERS: list[Reader] = [", row))
     settings = plistlib.dumps({"keeper": "Ondine"}, fmt=plistlib.FMT_BINARY)
-    start = f"import sys; sys.path[:0] = [{str(package.parent)!r}]; import mcp_media_gateway.__main__"
+    start = f"import sys; sys.path[:0] = [{str(package.parent)!r}]; {RUN}"
     env = os.environ | {"PYTHONPATH": str(tmp_path / "none")}  # with one, workers search as the gateway does
     with under(tmp_path, "generic", program=[sys.executable, "-c", start], env=env) as gateway:
         assert '"keeper": "Ondine"' in words(gateway.blocks(blob(settings, None)))
