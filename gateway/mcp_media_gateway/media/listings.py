@@ -4,6 +4,7 @@ import re
 
 from gateway_codecs import ocr
 from mcp_media_gateway.call import Call
+from mcp_media_gateway.config.settings import Policy
 from mcp_media_gateway.media import parameters
 from mcp_media_gateway.media.definitions import fingerprint
 from mcp_media_gateway.protocol import rawjson, revisions
@@ -20,8 +21,7 @@ LISTS = {
 
 _LONG_BYTES = 1 << 20
 _CODEX = "codex-mcp-client"
-SCHEMA_FREE_CLIENTS = (_CODEX, "claude-code")
-"""They take a result without data from a tool that has an output schema."""
+_CLAUDE_CODE = "claude-code"
 
 _TEXT, _NUMBER = {"type": "string"}, {"type": "integer"}
 _RECTANGLE = {"type": "object", "properties": dict.fromkeys(("x", "y", "width", "height"), _NUMBER)}
@@ -170,16 +170,19 @@ def _offer_files(result: Object, call: Call) -> bool:
     return sum(policy.may_store and parameters.advertise(tool, policy.files) for policy, tool in policies) > 0
 
 
-def _drop_output_schemas(result: Object, call: Call) -> bool:
-    """Results with media will come without `structuredContent`. Codex takes that; the SDKs do not."""
-    server = call.conversation.server
-    if call.client_name == _CODEX or all(
-        policy.content.structured != "hides_content" for policy in server.policies
-    ):
-        return False
-    tools = (
-        tool for name, tool in _tools(result) if server.policy_for(name).content.structured == "hides_content"
+def may_drop_data(policy: Policy, call: Call) -> bool:
+    """Whether a tool's results may lose `structuredContent`, though it has an output schema."""
+    return policy.content.structured == "hides_content" or (
+        call.client_name == _CLAUDE_CODE and policy.limits.data_bytes > 0
     )
+
+
+def _drop_output_schemas(result: Object, call: Call) -> bool:
+    """Every client but Codex refuses a result without data from a tool that has an output schema."""
+    server = call.conversation.server
+    if call.client_name == _CODEX or not any(may_drop_data(policy, call) for policy in server.policies):
+        return False
+    tools = (tool for name, tool in _tools(result) if may_drop_data(server.policy_for(name), call))
     return sum(tool.pop("outputSchema", None) is not None for tool in tools) > 0
 
 

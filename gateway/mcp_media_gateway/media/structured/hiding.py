@@ -15,7 +15,7 @@ from mcp_media_gateway.config.settings import Policy
 from mcp_media_gateway.media import blocks, emit
 from mcp_media_gateway.media.client import least_of
 from mcp_media_gateway.media.draft import Draft
-from mcp_media_gateway.media.listings import SCHEMA_FREE_CLIENTS
+from mcp_media_gateway.media.listings import may_drop_data
 from mcp_media_gateway.media.markers import wording
 from mcp_media_gateway.media.off_loop import off_loop
 from mcp_media_gateway.media.values import Block, Place
@@ -52,7 +52,7 @@ async def run(draft: Draft) -> None:
         return
     size = draft.message.size
     must_go = _is_too_long(draft) or (hides == "hides_content" and emit.excess(draft) > 0)
-    must_go = must_go and (hides == "hides_content" or await _may_go_without_data(draft))
+    must_go = must_go and await _may_go_without_data(draft)
     if not (
         must_go or _holds_more_than_text(draft) or await off_loop(size, lambda: _has_words_of_its_own(draft))
     ):
@@ -89,11 +89,8 @@ def _is_too_long(draft: Draft) -> bool:
 
 
 async def _may_go_without_data(draft: Draft) -> bool:
-    """The SDKs' clients refuse a result without data from a tool that has an output schema."""
     call = draft.call
-    return call.client_name in SCHEMA_FREE_CLIENTS or "outputSchema" not in (
-        await call.tool_definition() or {}
-    )
+    return may_drop_data(call.policy, call) or "outputSchema" not in (await call.tool_definition() or {})
 
 
 def _texts(draft: Draft) -> list[Block]:
