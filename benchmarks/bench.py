@@ -18,6 +18,7 @@ class Bench:
     gateway: Path
     is_quick: bool = False
     has_peers: bool = True
+    transcript: Path | None = None
     timeout: float = 10
 
     def __post_init__(self) -> None:

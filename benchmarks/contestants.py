@@ -8,6 +8,7 @@ import tempfile
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import urlsplit
@@ -20,10 +21,11 @@ from benchmarks.client import Client, HttpClient, StdioClient, require
 from benchmarks.processes import ROOT, await_listening, free_port, running, server_command
 
 DIRECT, GATEWAY, FASTMCP, MCP_PROXY, JMUNCH = "no proxy", "gateway", "FastMCP", "mcp-proxy", "jmunch-mcp"
-RELEASE, SUPERGATEWAY, MCP_REMOTE, NGINX = "release", "supergateway", "mcp-remote", "nginx"
-OURS = (GATEWAY, RELEASE)
+RELEASE, SUPERGATEWAY, MCP_REMOTE, NGINX = "0.2.0", "supergateway", "mcp-remote", "nginx"
+JMUNCH_SUMMARIES = "jmunch-mcp with summaries"
 PEERS = (FASTMCP, MCP_PROXY, JMUNCH, SUPERGATEWAY, MCP_REMOTE)
-REPAIR, CLAUDE = ("--profile", "repair"), ("--profile", "claude")
+GENERIC, CLAUDE = ("--profile", "generic"), ("--profile", "claude")
+NO_CACHE = ("--set", "capacity.cache_bytes=0")
 QUIET_FASTMCP = {
     "FASTMCP_CHECK_FOR_UPDATES": "off",
     "FASTMCP_TELEMETRY_MODE": "off",
@@ -39,9 +41,8 @@ class Pair(NamedTuple):
         return f"{self.front} to {self.upstream}"
 
 
-PAIRS = [Pair(front, upstream) for front in ("stdio", "HTTP") for upstream in ("stdio", "HTTP", "SSE")]
-STDIO, HTTP, HTTP_TO_HTTP = Pair("stdio", "stdio"), Pair("HTTP", "stdio"), Pair("HTTP", "HTTP")
-TO_HTTP, TO_SSE = Pair("stdio", "HTTP"), Pair("stdio", "SSE")
+PAIRS = [Pair(front, upstream) for front in ("stdio", "HTTP") for upstream in ("stdio", "HTTP")]
+STDIO, TO_HTTP, HTTP, HTTP_TO_HTTP = PAIRS
 
 
 class _Setup(NamedTuple):
@@ -72,13 +73,13 @@ def _gateway(setup: _Setup, program: Path | None = None) -> _Command:
 
 
 def _release(setup: _Setup) -> _Command:
-    return _gateway(setup, install.peer(RELEASE) / install.GATEWAY_PROGRAM)
+    return _gateway(setup, install.peer("release") / install.GATEWAY_PROGRAM)
 
 
 def _supergateway(setup: _Setup) -> _Command:
     program = [str(install.node_peer(SUPERGATEWAY) / ".bin" / SUPERGATEWAY), "--logLevel", "none"]
     if setup.url:
-        return _Command([*program, "--sse" if "/sse" in setup.url else "--streamableHttp", setup.url])
+        return _Command([*program, "--streamableHttp", setup.url])
     interfaces = [name for name, state in psutil.net_if_stats().items() if state.isup]
     require(interfaces == ["lo"], "it would listen on other interfaces than loopback")
     front = ["--outputTransport", "streamableHttp", "--stateful", "--port", str(setup.port)]
@@ -87,8 +88,7 @@ def _supergateway(setup: _Setup) -> _Command:
 
 def _mcp_remote(setup: _Setup) -> _Command:
     program, url = str(install.node_peer(MCP_REMOTE) / ".bin" / MCP_REMOTE), str(setup.url)
-    transport = "sse-only" if "/sse" in url else "http-only"
-    return _Command([program, url, "--allow-http", "--transport", transport, "--silent"])
+    return _Command([program, url, "--allow-http", "--transport", "http-only", "--silent"])
 
 
 def _nginx(setup: _Setup) -> _Command:
@@ -106,17 +106,17 @@ def _fastmcp(setup: _Setup) -> _Command:
 def _mcp_proxy(setup: _Setup) -> _Command:
     program = [str(install.peer("mcp-proxy") / "mcp-proxy"), "--log-level", "WARNING"]
     if setup.url:
-        return _Command(
-            [*program, "--transport", "sse" if "/sse" in setup.url else "streamablehttp", setup.url]
-        )
+        return _Command([*program, "--transport", "streamablehttp", setup.url])
     return _Command([*program, "--host", "127.0.0.1", "--port", str(setup.port), "--", *setup.server])
 
 
-def _jmunch(setup: _Setup) -> _Command:
+def _jmunch(setup: _Setup, threshold: int = 10**9) -> _Command:
+    """Over `threshold` tokens it sends a summary instead of the text."""
     upstream = {"command": setup.server[0], "args": setup.server[1:]}
     config = setup.home / "config.json"
-    # Over the threshold it would send a summary instead of the text.
-    config.write_text(json.dumps({"upstream": upstream, "threshold_tokens": 10**9, "log_level": "WARNING"}))
+    config.write_text(
+        json.dumps({"upstream": upstream, "threshold_tokens": threshold, "log_level": "WARNING"})
+    )
     return _Command(
         [str(install.peer("jmunch-mcp") / "jmunch-mcp"), "--config", str(config)],
         {"JMUNCH_METRICS_DB": f"{os.devnull}/none"},  # with no database, it records nothing for its dashboard
@@ -126,14 +126,16 @@ def _jmunch(setup: _Setup) -> _Command:
 _CONTESTANTS: dict[str, tuple[Callable[[_Setup], _Command], Sequence[Pair]]] = {
     DIRECT: (_direct, PAIRS),
     GATEWAY: (_gateway, PAIRS),
-    RELEASE: (_release, PAIRS),
+    RELEASE: (_release, []),
     FASTMCP: (_fastmcp, PAIRS),
-    MCP_PROXY: (_mcp_proxy, [HTTP, TO_HTTP, TO_SSE]),
+    MCP_PROXY: (_mcp_proxy, [HTTP, TO_HTTP]),
     JMUNCH: (_jmunch, [STDIO]),
-    SUPERGATEWAY: (_supergateway, [HTTP, TO_HTTP, TO_SSE]),
-    MCP_REMOTE: (_mcp_remote, [TO_HTTP, TO_SSE]),
+    JMUNCH_SUMMARIES: (partial(_jmunch, threshold=2000), []),
+    SUPERGATEWAY: (_supergateway, [HTTP, TO_HTTP]),
+    MCP_REMOTE: (_mcp_remote, [TO_HTTP]),
     NGINX: (_nginx, [HTTP_TO_HTTP]),
 }
+"""How each is started, and the transports on which it is compared as a proxy."""
 
 
 def names_for(bench: Bench, pair: Pair) -> list[str]:
@@ -149,20 +151,18 @@ class Started(NamedTuple):
 
 
 @contextmanager
-def start(
-    bench: Bench, name: str, pair: Pair, gateway_options: Sequence[str] = (), tools: str = ONE_TOOL
-) -> Iterator[Started]:
+def start(bench: Bench, name: str, pair: Pair, gateway_options: Sequence[str] = ()) -> Iterator[Started]:
     with ExitStack() as stack:
         home = Path(stack.enter_context(tempfile.TemporaryDirectory(dir=bench.folder)))
 
         def launch(command: _Command) -> subprocess.Popen[bytes]:
             return stack.enter_context(running(command.argv, home, bench.log(name), command.env))
 
-        server, url = server_command("benchmarks.server", bench.folder, tools), None
+        server, url = server_command("benchmarks.server", bench.folder, ONE_TOOL), None
         if pair.upstream != "stdio" and name != DIRECT:
             server_port = free_port()
             await_listening(launch(_Command([*server, str(server_port)])), server_port)
-            url = f"http://127.0.0.1:{server_port}/{'sse' if pair.upstream == 'SSE' else 'mcp'}"
+            url = f"http://127.0.0.1:{server_port}/mcp"
         port = free_port() if pair.front == "HTTP" else None
         setup = _Setup(bench, home, server, url, str(port) if port else None, gateway_options)
         command = _CONTESTANTS[name][0](setup)

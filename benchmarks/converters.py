@@ -1,24 +1,25 @@
-"""What a user would convert with instead. Each returns its seconds and the files that it made."""
+"""What a user would convert with instead, and the tokenizer. Each rival times itself."""
 
 import io
 import json
-import tempfile
 import time
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from PIL import Image
 
-from benchmarks import samples
+from benchmarks import install, samples
 from benchmarks.bench import Bench
-from benchmarks.processes import ROOT, running, time_command
-from benchmarks.wire import Reader
+from benchmarks.processes import ROOT, running
+from benchmarks.wire import Reader, write
 
-PILLOW, SHARP, FFMPEG = "Pillow", "sharp", "ffmpeg"
+PILLOW, SHARP, MARKITDOWN = "Pillow", "sharp", "markitdown"
+_RIVAL_SECONDS = 300
 
-Converted = tuple[float, list[bytes]]
+Converted = tuple[float, bytes]
+"""The seconds that it took, and the picture."""
 
 
 class Job(NamedTuple):
@@ -46,7 +47,7 @@ def pillow(job: Job) -> Converted:
         image.thumbnail((job.edge, job.edge), Image.Resampling.LANCZOS, reducing_gap=1)
         settings = {"quality": job.quality, "optimize": job.optimize, "compress_level": job.compression}
         file = samples.encoded(image, job.format, **settings)
-    return time.perf_counter() - began, [file]
+    return time.perf_counter() - began, file
 
 
 def _flattened(image: Image.Image) -> Image.Image:
@@ -59,23 +60,36 @@ def _flattened(image: Image.Image) -> Image.Image:
 
 
 @contextmanager
-def sharp(bench: Bench, modules: Path) -> Iterator[Callable[[Job], Converted]]:
+def sharp(bench: Bench) -> Iterator[Callable[[Job], Converted]]:
     argv, target = ["node", str(ROOT / "benchmarks/rivals/sharp.cjs")], bench.folder / "from-sharp"
-    with running(argv, bench.folder, bench.log(SHARP), {"NODE_PATH": str(modules)}) as node:
-        assert node.stdin and node.stdout
-        requests, reader = node.stdin, Reader(node.stdout.fileno())
-
-        def convert(job: Job) -> Converted:
-            requests.write(json.dumps(job._asdict() | {"target": str(target)}).encode() + b"\n")
-            reader.begin(bench.timeout)
-            return float(bytes(reader.until(b"\n"))), [target.read_bytes()]
-
-        yield convert
+    with _kept_running(bench, SHARP, argv, {"NODE_PATH": str(install.node_peer(SHARP))}) as ask:
+        yield lambda job: (ask(job._asdict() | {"target": str(target)}), target.read_bytes())
 
 
-def ffmpeg(bench: Bench, arguments: Sequence[str]) -> Converted:
-    with tempfile.TemporaryDirectory(dir=bench.folder) as folder:
-        seconds = time_command(
-            ["ffmpeg", "-nostdin", "-loglevel", "error", *arguments], Path(folder), bench.timeout
-        )
-        return seconds, [file.read_bytes() for file in sorted(Path(folder).iterdir())]
+def markitdown(bench: Bench) -> AbstractContextManager[Callable[[str], Any]]:
+    """From a path to the seconds and the text."""
+    argv = [str(install.peer(MARKITDOWN) / "python"), str(ROOT / "benchmarks/rivals/markitdown_converter.py")]
+    return _kept_running(bench, MARKITDOWN, argv, {"ORT_DISABLE_TELEMETRY": "1"})
+
+
+def tokenizer(bench: Bench) -> AbstractContextManager[Callable[[str], Any]]:
+    """From a text to its number of tokens."""
+    argv = [str(install.peer(install.HELPERS) / "python"), "-I", str(ROOT / "benchmarks/helpers/tokens.py")]
+    return _kept_running(bench, "tokenizer", argv, {})
+
+
+@contextmanager
+def _kept_running(
+    bench: Bench, name: str, argv: Sequence[str], env: Mapping[str, str]
+) -> Iterator[Callable[[object], Any]]:
+    """A program that answers each line of JSON with one."""
+    with running(argv, bench.folder, bench.log(name), env) as process:
+        assert process.stdin and process.stdout
+        requests, reader = process.stdin.fileno(), Reader(process.stdout.fileno())
+
+        def ask(request: object) -> Any:
+            write(requests, [json.dumps(request).encode(), b"\n"])
+            reader.begin(_RIVAL_SECONDS)
+            return json.loads(bytes(reader.until(b"\n")))
+
+        yield ask

@@ -9,7 +9,8 @@ from benchmarks.processes import ROOT
 
 GATEWAY_PROGRAM = "mcp-media-gateway"
 EDITABLE_GATEWAY = Path(sys.executable).with_name(GATEWAY_PROGRAM)
-RELEASE_COMMIT = "bb4c952"
+RELEASE_COMMIT = "e4df87f"
+HELPERS = "helpers"
 
 _TOOLS = ROOT / ".tools" / "bench"
 # uvicorn takes httptools where it finds it, and the gateway has it.
@@ -19,8 +20,8 @@ PEERS = {
     "mcp-proxy": ["mcp-proxy==0.13.*", "httptools"],
     "jmunch-mcp": ["jmunch-mcp==0.2.*"],
     "markitdown": ["markitdown[pdf,docx,xlsx,pptx]==0.1.*"],
-    # Not a contestant: these write the documents that are converted.
-    "reportlab": ["reportlab", "python-docx", "python-pptx", "xlsxwriter"],
+    # Not a contestant: these write the documents and count the tokens.
+    HELPERS: ["reportlab", "python-docx", "python-pptx", "xlsxwriter", "bpe-openai==0.1.*"],
 }
 NODE_PEERS = {"supergateway": "4.0", "mcp-remote": "0.15", "sharp": "0.35"}
 

@@ -61,32 +61,10 @@ def is_server(process: psutil.Process) -> bool:
     return process.cmdline()[1:3] == ["-S", "-m"]
 
 
-def megabytes(pid: int, *, at_peak: bool = False) -> float:
-    """The resident memory of a proxy and its workers, without its server."""
-    field = "VmHWM" if at_peak else "VmRSS"
-    return sum(_status_megabytes(each.pid, field) for each in _without_servers(pid))
-
-
 def peak_megabytes(pid: int) -> float:
-    """Of this process alone."""
-    return _status_megabytes(pid, "VmHWM")
-
-
-def _status_megabytes(pid: int, field: str) -> float:
+    """The most resident memory that this process alone has had."""
     status = Path(f"/proc/{pid}/status").read_text()
-    return sum(map(int, re.findall(rf"{field}:\s+(\d+)", status))) * 1024 / MB
-
-
-def cpu_seconds(pid: int) -> float:
-    """Of a proxy and its workers, with that of children which have ended."""
-    return sum(sum(each.cpu_times()[:4]) for each in _without_servers(pid))
-
-
-def _without_servers(pid: int) -> Iterator[psutil.Process]:
-    for each in family(pid):
-        with suppress(psutil.NoSuchProcess):
-            if not is_server(each):
-                yield each
+    return sum(map(int, re.findall(r"VmHWM:\s+(\d+)", status))) * 1024 / MB
 
 
 def free_port() -> int:

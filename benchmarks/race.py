@@ -11,10 +11,10 @@ from contextlib import ExitStack
 from functools import partial
 
 from benchmarks import contestants
-from benchmarks.bench import ONE_TOOL, Bench
+from benchmarks.bench import Bench
 from benchmarks.client import Client, Wrong
 from benchmarks.contestants import Pair
-from benchmarks.tables import Figure, Row
+from benchmarks.tables import Row
 
 Attempt = Callable[[], float]
 """Does the work once, checks the outcome, and returns its figure."""
@@ -66,55 +66,37 @@ def _turn(attempt: Attempt, deadline: float) -> list[float]:
     return figures
 
 
-def once(name: str, rows: Sequence[str], measure: Callable[[], Sequence[float]]) -> dict[str, Figure]:
-    """Several figures from one go, or the same failure for all."""
-    try:
-        return dict(zip(rows, measure(), strict=True))
-    except FAILURES as error:
-        return dict.fromkeys(rows, failure(name, error))
-
-
 def single(column: str, attempt: Attempt) -> Row:
-    return once(column, [column], lambda: [attempt()])
+    try:
+        return {column: attempt()}
+    except FAILURES as error:
+        return {column: failure(column, error)}
 
 
-def cold_and_warm(bench: Bench, attempt: Attempt, prefix: str = "") -> Row:
-    return single(f"{prefix}cold", attempt) | race(bench, {f"{prefix}warm": attempt}, _SECONDS / 3)
+def cold_and_warm(bench: Bench, attempt: Attempt, prefix: str) -> Row:
+    return single(f"{prefix}cold", attempt) | race(bench, {f"{prefix}warm": attempt}, _SECONDS / 5)
 
 
 class Lineup:
-    """All who support a pair of transports, kept running. With `retries`, one that fails starts again."""
+    """Proxies that are kept running. One that fails starts again."""
 
     def __init__(
-        self,
-        bench: Bench,
-        pair: Pair,
-        gateway_options: Sequence[str] = (),
-        tools: str = ONE_TOOL,
-        retries: bool = True,
+        self, bench: Bench, names: Sequence[str], pair: Pair, gateway_options: Sequence[str] = ()
     ) -> None:
         self._bench = bench
-        self._start = partial(
-            contestants.start, bench, pair=pair, gateway_options=gateway_options, tools=tools
-        )
-        self._stacks = {name: ExitStack() for name in contestants.names_for(bench, pair)}
+        self._start = partial(contestants.start, bench, pair=pair, gateway_options=gateway_options)
+        self._stacks = {name: ExitStack() for name in names}
         self._clients: dict[str, Client] = {}
-        self._retries = retries
-        self._given_up: dict[str, Exception] = {}
 
-    def race(self, work: Callable[[str, Client], float], seconds: float = _SECONDS) -> Row:
-        return race(self._bench, {name: partial(self._attempt, name, work) for name in self._stacks}, seconds)
+    def race(self, work: Callable[[str, Client], float]) -> Row:
+        return race(self._bench, {name: partial(self._attempt, name, work) for name in self._stacks})
 
     def _attempt(self, name: str, work: Callable[[str, Client], float]) -> float:
-        if name in self._given_up:
-            raise self._given_up[name]
         try:
             if name not in self._clients:
                 self._clients[name] = self._stacks[name].enter_context(self._start(name)).client
             return work(name, self._clients[name])
-        except FAILURES as error:
-            if not self._retries:
-                self._given_up[name] = error
+        except FAILURES:
             self._clients.pop(name, None)
             self._stacks[name].close()
             raise

@@ -1,77 +1,65 @@
-"""The generated part of docs/performance.md."""
+"""benchmarks/results.md: a section for each group, which says when and with what it was measured."""
 
 import datetime
 import os
 import platform
 import re
-import shutil
 import subprocess
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from importlib import metadata
 from pathlib import Path
 
 import msgspec
 import psutil
 
-from benchmarks import chart, install, targets
+from benchmarks import install
 from benchmarks.bench import Bench
-from benchmarks.contestants import RELEASE
+from benchmarks.groups import GROUPS
 from benchmarks.processes import ROOT
-from benchmarks.tables import Table, parse
+from benchmarks.tables import Table
 
-_PAGE = ROOT / "docs" / "performance.md"
-_CHART = _PAGE.with_suffix(".svg")
-_VERSION = re.compile(r"\d+(?:\.\d+)+")
-_MARK = "<!-- `make bench` writes everything below this line. -->"
+_PAGE = ROOT / "benchmarks" / "results.md"
+_OPENING = "# Benchmark results\n\n`make bench` writes this page. [README.md](README.md) has the method."
 
 
-def write(bench: Bench, tables: Sequence[Table], groups: Sequence[str] | None) -> None:
-    """With `groups`, the page keeps every table that they did not make."""
-    text, _, results = _PAGE.read_text().partition(_MARK)
-    opening, *earlier = (each.strip() for each in re.split(r"^(?=### )", results, flags=re.MULTILINE))
-    kept = {parse(each).title: each for each in earlier[:-1]} if groups else {}  # the last holds the targets
-    sections = kept | {table.title: str(table) for table in tables}
-    judged = targets.verdicts([*tables, *map(parse, kept.values())])
-    _CHART.write_text(chart.svg(judged))
-    picture = f"![The gateway's lead over each rival, beside its target]({_CHART.name})"
-    if groups:
-        again = f"{', '.join(f'`{name}`' for name in groups)}: measured again {_manner(bench)}."
-        opening = opening.removesuffix(picture).replace(f"{again}\n\n", "") + again
-    else:
-        opening = f"## Results\n\n{_conditions(bench)}"
-    _PAGE.write_text(
-        text + "\n\n".join([_MARK, opening, picture, *sections.values(), targets.section(judged)]) + "\n"
-    )
-
-
-def _manner(bench: Bench) -> str:
-    is_editable = bench.gateway == install.EDITABLE_GATEWAY
-    remarks = ", a quick run" * bench.is_quick + ", an editable install" * is_editable
-    return f"on {datetime.date.today()} with seed {bench.seed}{remarks}"
+def write(bench: Bench, measured: Mapping[str, Sequence[Table]]) -> None:
+    """The page keeps the sections of the groups that did not run."""
+    earlier = re.split(r"^## ", _PAGE.read_text(), flags=re.MULTILINE)[1:] if _PAGE.exists() else []
+    sections = dict(each.strip().split("\n\n", 1) for each in earlier)
+    for name, tables in measured.items():
+        sections[name] = "\n\n".join([_conditions(bench), *map(str, tables)])
+    if bench.has_peers:
+        sections["Versions"] = f"{', '.join(_versions())}."
+    parts = (f"## {name}\n\n{sections[name]}" for name in (*GROUPS, "Versions") if name in sections)
+    _PAGE.write_text("\n\n".join([_OPENING, *parts]) + "\n")
 
 
 def _conditions(bench: Bench) -> str:
     models = re.findall(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text()) or [platform.machine()]
-    memory = psutil.virtual_memory().total / 2**30
+    remarks = [f"Measured on {datetime.date.today()} with seed {bench.seed}"]
+    if bench.is_quick:
+        remarks.append("in a quick run")
+    if bench.gateway == install.EDITABLE_GATEWAY:
+        remarks.append("from an editable install")
     return (
-        f"Measured {_manner(bench)}: {len(os.sched_getaffinity(0))} cores of {models[0]}, {memory:.0f} GiB, "
-        f"Linux, Python {platform.python_version()}.\n\nVersions: {', '.join(_versions(bench))}."
+        f"{', '.join(remarks)}: {_installed(install.GATEWAY_PROGRAM, bench.gateway.parent)}, "
+        f"{len(os.sched_getaffinity(0))} cores of {models[0]}, "
+        f"{psutil.virtual_memory().total / 2**30:.0f} GiB, Linux, Python {platform.python_version()}."
     )
 
 
-def _versions(bench: Bench) -> Iterator[str]:
-    yield _installed(install.GATEWAY_PROGRAM, bench.gateway.parent)
-    if bench.has_peers:
-        yield f"the release at commit {install.RELEASE_COMMIT}"
-        yield from (_installed(name, install.peer(name)) for name in install.PEERS if name != RELEASE)
-        yield f"Pillow {metadata.version('pillow')}"
-        for name in install.NODE_PEERS:
-            package = install.node_peer(name) / name / "package.json"
-            yield f"{name} {msgspec.json.decode(package.read_bytes())['version']}"
-        for program, flag in (("node", "-v"), ("nginx", "-v"), ("ffmpeg", "-version")):
-            if shutil.which(program):
-                said = subprocess.check_output([program, flag], stderr=subprocess.STDOUT, text=True)
-                yield f"{program} {_VERSION.findall(said)[0]}"
+def _versions() -> Iterator[str]:
+    yield f"Release 0.2.0 is commit {install.RELEASE_COMMIT}"
+    for name in ("fastmcp", "mcp-proxy", "jmunch-mcp", "markitdown"):
+        yield _installed(name, install.peer(name))
+    yield f"Pillow {metadata.version('pillow')}"
+    for name in install.NODE_PEERS:
+        package = install.node_peer(name) / name / "package.json"
+        yield f"{name} {msgspec.json.decode(package.read_bytes())['version']}"
+    for program in ("node", "nginx"):
+        said = subprocess.check_output([program, "-v"], stderr=subprocess.STDOUT, text=True)
+        version = re.findall(r"\d+(?:\.\d+)+", said)[0]
+        yield f"{program} {version}"
 
 
 def _installed(name: str, programs: Path) -> str:

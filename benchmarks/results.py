@@ -30,11 +30,11 @@ def call(name: str, **arguments: object) -> Json:
     return {"name": TOOL, "arguments": {"name": name, **arguments}}
 
 
-def media(data: bytes, mime: str) -> Json:
+def media(data: bytes, mime: str, name: str = "sample") -> Json:
     kind, base64 = mime.partition("/")[0], pybase64.b64encode_as_string(data)
     if kind in ("image", "audio"):
         return {"content": [{"type": kind, "data": base64, "mimeType": mime}]}
-    resource = {"uri": "file:///sample", "mimeType": mime, "blob": base64}
+    resource = {"uri": f"file:///{name}", "mimeType": mime, "blob": base64}
     return {"content": [{"type": "resource", "resource": resource}]}
 
 

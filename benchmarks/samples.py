@@ -80,17 +80,6 @@ def window(seed: int, width: int, height: int) -> Image.Image:
     return image
 
 
-def drawing(seed: int) -> bytes:
-    chance = random.Random(seed)
-
-    def curve() -> str:
-        points = " ".join(f"{chance.randrange(1600)} {chance.randrange(1000)}" for _ in range(3))
-        return f'<path d="M800 500C{points}" fill="none" stroke="#{chance.randbytes(3).hex()}"/>'
-
-    curves = "".join(curve() for _ in range(300))
-    return f'<svg xmlns="http://www.w3.org/2000/svg" width="1600" height="1000">{curves}</svg>'.encode()
-
-
 def wav(seed: int, seconds: int) -> bytes:
     """Changing notes over a hiss, in stereo."""
     chance = np.random.default_rng(seed)

@@ -1,6 +1,5 @@
-"""The server's side of stdio, Streamable HTTP and SSE. It imports little, so that it starts at once."""
+"""The server's side of stdio and Streamable HTTP. It imports little, so that it starts at once."""
 
-import itertools
 import json
 import socket
 import threading
@@ -57,8 +56,6 @@ class _HttpServer:
     def __init__(self, answer: Answer, is_slow: bool) -> None:
         self._answer = answer
         self._is_slow = is_slow
-        self._streams: dict[str, tuple[int, threading.Lock]] = {}
-        self._numbers = itertools.count()
 
     def talk(self, connection: socket.socket) -> None:
         connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
@@ -66,36 +63,24 @@ class _HttpServer:
         with connection, suppress(OSError):
             while True:
                 reader.begin()
-                (verb, path, _), headers = reader.head()
-                self._route(connection.fileno(), verb, path, b"".join(reader.body(headers)))
+                (verb, _, _), headers = reader.head()
+                self._route(connection.fileno(), verb, b"".join(reader.body(headers)))
 
-    def _route(self, client: int, verb: str, path: str, body: bytes) -> None:
-        if (verb, path) == ("GET", "/sse"):
-            endpoint = f"/messages/{next(self._numbers)}"
-            self._streams[endpoint] = client, threading.Lock()
-            write(client, [_EVENTS, *_event([endpoint.encode()], b"endpoint")])
-        elif verb != "POST" or path == "/sse":
+    def _route(self, client: int, verb: str, body: bytes) -> None:
+        if verb != "POST":
             write(client, [_EMPTY % b"405 Method Not Allowed"])
         elif not _is_request(request := json.loads(body)):
             write(client, [_EMPTY % b"202 Accepted"])
-        elif path in self._streams:
-            write(client, [_EMPTY % b"202 Accepted"])
-            stream, lock = self._streams[path]
-            with lock:
-                self._stream(stream, request)
         elif self._is_slow:
             write(client, [_EVENTS])
-            self._stream(client, request)
+            for message in self._answer(request):
+                write(client, _event(message))
             write(client, [b"0\r\n\r\n"])
         else:
             [response] = self._answer(request)
             write(client, [_JSON % sum(map(len, response)), *response])
 
-    def _stream(self, client: int, request: Request) -> None:
-        for message in self._answer(request):
-            write(client, _event(message))
 
-
-def _event(data: Parts, name: bytes = b"message") -> Parts:
-    event = [b"event: %s\ndata: " % name, *data, b"\n\n"]
+def _event(data: Parts) -> Parts:
+    event = [b"event: message\ndata: ", *data, b"\n\n"]
     return [b"%x\r\n" % sum(map(len, event)), *event, b"\r\n"]

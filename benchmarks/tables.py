@@ -1,6 +1,6 @@
 """Measured figures, and their Markdown."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 Figure = float | str
@@ -22,39 +22,25 @@ class Table:
             word, _, cause = shown(figure).partition(": ")
             return f"{word} ({causes.setdefault(cause, len(causes) + 1)})" if cause else word
 
-        columns = list(dict.fromkeys(column for row in self.rows.values() for column in row))
+        named = dict.fromkeys(column for row in self.rows.values() for column in row)
+        columns = sorted(named, key=lambda column: column.startswith("ratio"))
         lines = ([name, *(cell(row.get(each, "")) for each in columns)] for name, row in self.rows.items())
         table = markdown(["", *columns], lines)
         notes = "\n".join(f"{number}. `{cause.replace('`', '')}`" for cause, number in causes.items())
         return f"### {self.title}\n\n{self.caption}\n\n{table}\n\n{notes}".rstrip()
 
 
-def parse(section: str) -> Table:
-    """The numbers of a table that was written earlier."""
-    title, caption, table, *_ = section.removeprefix("### ").split("\n\n")
-    (_, *columns), _, *lines = (
-        [cell.strip() for cell in line.split("|")[1:-1]] for line in table.splitlines()
-    )
-
-    def figure(cell: str) -> Figure:
-        try:
-            return float(cell.replace(",", ""))
-        except ValueError:
-            return cell
-
-    rows = {name: dict(zip(columns, map(figure, cells), strict=True)) for name, *cells in lines}
-    return Table(title, caption, rows)
-
-
-def number(tables: Sequence[Table], title: str, row: str, column: str) -> float | None:
-    figure = next((each.rows.get(row, {}).get(column) for each in tables if each.title == title), None)
-    return None if isinstance(figure, str) else figure
+def with_ratio(row: Row, rivals: Iterable[str]) -> Row:
+    """Add the gateway's figure over the best rival's. Over 1 is a loss."""
+    figures = [figure for name in rivals if isinstance(figure := row.get(name), float)]
+    ours = row["gateway"]
+    return row | {"ratio": ours / min(figures)} if figures and isinstance(ours, float) else row
 
 
 def shown(figure: Figure) -> str:
     if isinstance(figure, str):
         return figure
-    return f"{figure:,.0f}" if abs(figure) >= 100 else f"{figure:#.3g}".rstrip(".")
+    return f"{figure:,.0f}" if isinstance(figure, int) or figure >= 100 else f"{figure:#.3g}".rstrip(".")
 
 
 def markdown(header: list[str], rows: Iterable[list[str]]) -> str:
