@@ -8,5 +8,6 @@ tables, report                     what it writes
 soak/                              the soak
 recall                             a program of its own: how many of a document's words are read
 
-The gateway is only ever started as a program: nothing here imports it. `recall` imports the media library.
+The gateway always runs in a process apart from the clock's, but for `helpers/embedded`, which times itself.
+`recall` imports the media library.
 """

@@ -20,7 +20,9 @@ from tests.speech import model_folder
 def _arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     parser.add_argument("--only", nargs="+", choices=GROUPS, metavar="GROUP", help=", ".join(GROUPS))
-    parser.add_argument("--quick", action="store_true", help="fewer rounds and smaller inputs")
+    parser.add_argument(
+        "--quick", action="store_true", help="fewer rounds, and only the small inputs of `features`"
+    )
     parser.add_argument("--seed", type=int, default=1, help="for the inputs and the order of turns")
     parser.add_argument("--editable", action="store_true", help="measure the checkout without installing it")
     parser.add_argument("--no-peers", action="store_true", help="only the gateway and no proxy")

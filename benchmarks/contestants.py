@@ -22,7 +22,7 @@ from benchmarks.processes import ROOT, await_listening, free_port, running, serv
 
 DIRECT, GATEWAY, FASTMCP, MCP_PROXY, JMUNCH = "no proxy", "gateway", "FastMCP", "mcp-proxy", "jmunch-mcp"
 RELEASE, SUPERGATEWAY, MCP_REMOTE, NGINX = "0.2.0", "supergateway", "mcp-remote", "nginx"
-JMUNCH_SUMMARIES = "jmunch-mcp with summaries"
+EMBEDDED, JMUNCH_SUMMARIES = "embedded", "jmunch-mcp with summaries"
 PEERS = (FASTMCP, MCP_PROXY, JMUNCH, SUPERGATEWAY, MCP_REMOTE)
 GENERIC, CLAUDE = ("--profile", "generic"), ("--profile", "claude")
 NO_CACHE = ("--set", "capacity.cache_bytes=0")
@@ -76,6 +76,20 @@ def _release(setup: _Setup) -> _Command:
     return _gateway(setup, install.peer("release") / install.GATEWAY_PROGRAM)
 
 
+def _embedded(setup: _Setup) -> _Command:
+    """The options are a profile and then settings, each after its flag."""
+    profile, *assignments = setup.gateway_options[1::2]
+    settings: dict[str, object] = {"store.url": str(setup.home / "store")}
+    for key, _, value in (each.partition("=") for each in assignments):
+        settings[key] = int(value) if value.isdigit() else value
+    program = [
+        str(setup.bench.gateway.with_name("python")),
+        "-P",
+        str(ROOT / "benchmarks/helpers/embedded.py"),
+    ]
+    return _Command([*program, profile, json.dumps(settings), *setup.server])
+
+
 def _supergateway(setup: _Setup) -> _Command:
     program = [str(install.node_peer(SUPERGATEWAY) / ".bin" / SUPERGATEWAY), "--logLevel", "none"]
     if setup.url:
@@ -127,6 +141,7 @@ _CONTESTANTS: dict[str, tuple[Callable[[_Setup], _Command], Sequence[Pair]]] = {
     DIRECT: (_direct, PAIRS),
     GATEWAY: (_gateway, PAIRS),
     RELEASE: (_release, []),
+    EMBEDDED: (_embedded, []),
     FASTMCP: (_fastmcp, PAIRS),
     MCP_PROXY: (_mcp_proxy, [HTTP, TO_HTTP]),
     JMUNCH: (_jmunch, [STDIO]),

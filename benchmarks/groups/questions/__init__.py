@@ -115,7 +115,7 @@ def _share(ours: Outcomes, theirs: Outcomes, verdicts: Sequence[Verdict]) -> Row
         GATEWAY: totals[0],
         "rival": totals[1],
         "ratio": totals[0] / totals[1],
-        "median ratio": statistics.median(one.tokens / other.tokens for one, other in pairs),
+        "ratio, median": statistics.median(one.tokens / other.tokens for one, other in pairs),
         "ratio, one view a file": _with_shared_views(gateway) / _with_shared_views(rival),
     }
 
