@@ -87,7 +87,7 @@ def test_long_data_becomes_text_that_claude_code_can_page(gateways, tmp_path):
     log = everyday.log(120_000)
     sent = {"content": [text(log)], "structuredContent": {"result": log}}
     with under(tmp_path, "claude", client=CLAUDE_CODE, tools=TYPED) as gateway:
-        assert "outputSchema" not in json.dumps(gateway.result("tools/list"))  # or it would refuse the result
+        assert "outputSchema" not in json.dumps(gateway.ask("tools/list"))  # or it would refuse the result
         assert gateway.through(sent, tool="typed") == {"content": [text(log)]}
     assert gateways("claude").through(sent, tool="typed") == sent  # the SDKs' clients insist on the data
 
