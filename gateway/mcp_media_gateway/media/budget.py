@@ -12,6 +12,7 @@ from mcp_media_gateway.media.definitions import clicks_by_coordinates
 from mcp_media_gateway.media.draft import Draft, for_each
 from mcp_media_gateway.media.values import Block, Budget, File, Origin
 from mcp_media_gateway.protocol import rawjson, strings
+from mcp_media_gateway.protocol.rawjson import Json
 
 NOTE_BYTES = 600
 MAX_PICTURES = 20
@@ -21,6 +22,7 @@ _NO_LIMIT = 1 << 40
 _MIN_TEXT = 400
 _MANY_PICTURES, _MIN_PICTURE_SHARE = 4, 100_000
 _AT_ONCE = 4
+_LONGEST_ESCAPE = 6
 
 
 def spares(_policy: Policy, _has_data: bool) -> float:
@@ -131,12 +133,17 @@ def text_size(block: Block, policy: Policy) -> int:
     if block.file or block.json is None:
         return 0
     if block.text is not None and block.type == "resource" and policy.content.plain_text:
-        return (
-            strings.unescaped_size(block.text) + len(blocks.heading(block.uri).encode(errors="replace")) + 3
-        )
+        return text_length(block.text, policy) + len(blocks.heading(block.uri).encode(errors="replace")) + 3
     if block.text is None or block.type == "resource":
         return rawjson.size(block.json) if block.type in ("resource", "resource_link") else 0
-    return strings.unescaped_size(block.text) + 2
+    return text_length(block.text, policy) + 2
+
+
+def text_length(text: Json, policy: Policy) -> int:
+    """In bytes. A text that is past every limit whatever its escapes counts as it is spelt."""
+    limits, spelt = policy.limits, len(rawjson.spelling(text))
+    highest = max(limits.text_bytes, limits.whole_text_bytes, limits.mixed_text_bytes)
+    return spelt if spelt > _LONGEST_ESCAPE * highest else strings.unescaped_size(text)
 
 
 def own_text_size(draft: Draft) -> int:

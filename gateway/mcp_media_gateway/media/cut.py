@@ -1,8 +1,6 @@
 """Keeping a result's text within what the client takes. The server's own loses its middle."""
 
 import math
-import re
-from functools import partial
 
 from msgspec.structs import replace
 
@@ -17,7 +15,7 @@ from mcp_media_gateway.media.values import Block
 from mcp_media_gateway.protocol import rawjson, strings
 
 _MIN_SHARE = 600
-_PEEKED_BYTES = 1 << 20
+_PEEKED_BYTES = 1 << 18
 
 
 def spares(policy: Policy, _has_data: bool) -> float:
@@ -43,7 +41,7 @@ async def run(draft: Draft) -> None:
     sizes = await off_loop(
         draft.message.size, lambda: {block: budget.text_size(block, draft.call.policy) for block in texts}
     )
-    if limits.line_bytes and not has_picture and await _cannot_be_paged(sizes, draft):
+    if limits.line_bytes and not has_picture and _cannot_be_paged(sizes, draft):
         limit = least_of(limit, limits.whole_text_bytes)
     others = sum(
         budget.text_size(block, draft.call.policy) for block in draft.open_blocks if block not in sizes
@@ -67,17 +65,15 @@ def _is_text_hidden(draft: Draft) -> bool:
     )
 
 
-async def _cannot_be_paged(sizes: dict[Block, int], draft: Draft) -> bool:
+def _cannot_be_paged(sizes: dict[Block, int], draft: Draft) -> bool:
     """Whether the client would save a text that is mostly in lines too long for its own reader."""
     limits = draft.call.policy.limits
     if not 0 < limits.whole_text_bytes < sum(sizes.values()):
         return False
-    text = await off_loop(
-        max(sizes.values()), partial(strings.unescaped, max(sizes, key=sizes.__getitem__).text)
-    )
-    sample = text[: max(_PEEKED_BYTES, 2 * limits.line_bytes)]
-    long_lines = re.finditer(rb"(?m)^[^\n]{%d,}+" % (limits.line_bytes + 1), sample)
-    return 2 * sum(line.end() - line.start() for line in long_lines) > len(sample)
+    longest = max(sizes, key=sizes.__getitem__).text
+    sample = strings.beginning(longest, max(_PEEKED_BYTES, 2 * limits.line_bytes)).encode()
+    lengths = map(len, sample.split(b"\n"))
+    return 2 * sum(length for length in lengths if length > limits.line_bytes) > len(sample)
 
 
 async def _share(sizes: dict[Block, int], room: int, draft: Draft) -> None:
@@ -121,7 +117,8 @@ async def shorten(block: Block, room: int, draft: Draft) -> bool:
     size = len(rawjson.spelling(whole))
     room -= cuts.MARKER_BYTES
     if block.type == "resource":  # its URI counts too, and perhaps its escapes
-        length, taken = strings.unescaped_size(whole), budget.text_size(block, draft.call.policy)
+        length = budget.text_length(whole, draft.call.policy)
+        taken = budget.text_size(block, draft.call.policy)
         room = (
             room - (taken - length)
             if draft.call.policy.content.plain_text
