@@ -1,12 +1,14 @@
 """Converted images are judged by Pillow, which shares no decoding or scaling code with the library."""
 
 import io
+import os
 import pickle
 import random
 import socket
 import struct
 import subprocess
 import sys
+import time
 import zlib
 from itertools import pairwise
 from pathlib import Path
@@ -29,7 +31,7 @@ from gateway_codecs import (
     sniff,
 )
 from gateway_codecs.images import writers
-from gateway_codecs.images.render import render
+from gateway_codecs.images.fitting import fit_source
 from gateway_codecs.images.source import Source, vips_load
 from gateway_codecs.tiling import is_long, tile_regions
 
@@ -398,6 +400,44 @@ def test_svg_text_that_only_a_browser_draws_is_kept(label: str) -> None:
     assert ImageOps.invert(shown(images.fit(drawing, ANY))).getbbox()[0] >= 128
 
 
+def says_a_font_is_missing(drawing: bytes) -> bool:
+    return any("no installed font" in remark for remark in images.fit(drawing, ANY).remarks)
+
+
+# No font has the unassigned U+0379 and U+50000, whatever is installed.
+@pytest.mark.parametrize(
+    ("body", "is_missing"),
+    [
+        ("<text>a \u0379</text>", True),
+        ("<text><tspan>&#x50000;</tspan></text>", True),
+        ("<text><![CDATA[\u0379]]></text>", True),
+        ('<foreignObject width="50" height="50"><p>\u0379</p></foreignObject>', True),
+        ("<text>Gr\u00f6\u00dfe &lt; 5 \u00b0C\u200b\u00a0e\u0301</text>", False),
+        ("<title>\u0379</title><!-- \u0379 --><text id='\u0379'>a<title>\u0379</title></text>", False),
+        ('<g style="display: none"><text>\u0379</text></g><text>a</text>', False),
+        ('<switch><text systemLanguage="tlh">\u0379</text><text>a</text></switch>', False),
+    ],
+)
+def test_svg_text_without_a_font_is_remarked_on(body: str, is_missing: bool) -> None:
+    if not is_missing and says_a_font_is_missing(svg('width="50" height="50"', "<text>a</text>")):
+        pytest.skip("no font is installed")
+    drawing = svg('width="50" height="50"', body)
+    assert says_a_font_is_missing(drawing) == is_missing
+    assert says_a_font_is_missing(b"\xef\xbb\xbf" + drawing) == is_missing
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="fonts may not come from fontconfig")
+def test_without_any_font_only_an_svg_with_text_is_remarked_on(tmp_path: Path) -> None:
+    (tmp_path / "fonts.conf").write_text("<fontconfig/>")
+    drawings = [svg('width="50" height="50"', body) for body in ("<text>Total</text>", "<text> </text>")]
+    script = f"""if True:
+        from gateway_codecs import ImageLimits, images
+        print([any("font" in each for each in images.fit(d, ImageLimits()).remarks) for d in {drawings}])
+    """
+    env = os.environ | {"FONTCONFIG_FILE": str(tmp_path / "fonts.conf")}
+    assert subprocess.check_output([sys.executable, "-c", script], env=env) == b"[True, False]\n"
+
+
 def test_svg_reads_no_file_and_no_url(tmp_path: Path) -> None:
     picture, text = tmp_path / "red.png", tmp_path / "words.txt"
     Image.new("RGB", (50, 50), "red").save(picture)
@@ -622,6 +662,7 @@ def oddities() -> dict[str, bytes]:
 def test_what_viewers_overlook_costs_nothing(name: str, data: bytes) -> None:
     assert images.verify(data) == (400, 300, False)
     assert error(images.fit(data, PNG), photo()) < 6
+    assert error(images.fit(data, ImageLimits(max_edge=280)), photo().resize((280, 210))) < 6
 
 
 def test_a_harmless_warning_does_not_cover_for_damage() -> None:
@@ -699,18 +740,45 @@ def test_deep_grey_heic(is_12_bit: bool, monkeypatch: pytest.MonkeyPatch) -> Non
 
 
 @pytest.mark.parametrize("format", ["PNG", "JPEG"])
-def test_rows_that_have_left_the_loader_are_decoded_again(format):
+@pytest.mark.parametrize("is_written_meanwhile", [False, True])
+def test_rows_that_have_left_the_loader_are_decoded_again(format, is_written_meanwhile):
     file = io.BytesIO()
-    photo(200, 6000).save(file, format)
+    photo(200, 4000).save(file, format)
     loads = []
 
     def load(_scale):
         loads.append(image := vips_load(format.lower(), file.getvalue()))
         if len(loads) == 1:  # as if the other threads had run far ahead
-            image.crop(0, 5990, 200, 10).avg()
+            image.crop(0, 3990, 200, 10).avg()
         return image
 
-    source = Source((200, 6000), load)
-    late, in_time = (render(source, source.whole, 0.6) for _ in range(2))
+    source = Source((200, 4000), load, is_lossy=is_written_meanwhile)
+    late, in_time = (fit_source(source, ImageLimits(max_edge=2400)) for _ in range(2))
     assert len(loads) == 3
-    assert (late - in_time).abs().max() == 0
+    assert late == in_time
+
+
+@pytest.mark.parametrize("draw", [photo, page])
+@pytest.mark.parametrize("max_bytes", [0, 400_000, 60_000, 9000])
+def test_a_png_that_is_written_while_it_is_decoded_gives_what_a_bitmap_does(draw, max_bytes):
+    image, limits = draw(900, 700), ImageLimits(max_edge=600, max_bytes=max_bytes)
+    streamed, plain = (images.fit(save(image, format), limits) for format in ("PNG", "BMP"))
+    assert (streamed.mime, len(streamed.data)) == (plain.mime, len(plain.data))
+    assert difference(shown(streamed), shown(plain)) == 0
+
+
+@pytest.mark.parametrize("format", ["PNG", "JPEG"])
+@pytest.mark.parametrize("mime", ANY.formats)
+@pytest.mark.parametrize("max_edge", [0, 700, 200])
+def test_an_encoder_that_runs_beside_the_decoder_does_not_hide_a_missing_end(format, mime, max_edge):
+    with pytest.raises(Damaged):
+        images.fit(save(photo(300, 1000), format)[:-200], ImageLimits((mime,), max_edge=max_edge))
+
+
+def test_time_grows_in_step_with_height():
+    def cpu_seconds(height):
+        data, began = save(Image.new("RGB", (1, height), "red"), "PNG"), time.process_time()
+        assert images.fit(data, ANY).height == height
+        return time.process_time() - began
+
+    assert cpu_seconds(400_000) < 80 * cpu_seconds(16_000)
