@@ -102,7 +102,7 @@ def long_string(data):
     with suppress(ValueError):
         expected = json.loads(b'"%b"' % data).encode()
         filler = b"x" * (2**16 - len(data) // 2)
-        assert strings.unescaped(Raw(b'"%b%b"' % (filler, data))) == filler + expected
+        assert strings.unescape(Raw(b'"%b%b"' % (filler, data))) == filler + expected
 
 
 def media(data):

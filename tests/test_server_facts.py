@@ -48,7 +48,7 @@ async def test_a_list_lasts_as_long_as_its_server_says(monkeypatch, milliseconds
 
 
 async def test_lists_are_shared_and_bounded(monkeypatch):
-    monkeypatch.setattr(server_facts, "_MOST_KEPT_BYTES", 2500)
+    monkeypatch.setattr(server_facts, "_MAX_KEPT_BYTES", 2500)
 
     def having(letter):
         facts = ServerFacts()

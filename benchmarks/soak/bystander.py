@@ -15,7 +15,7 @@ from benchmarks.processes import ROOT
 
 _INTERVAL_SECONDS = 0.02
 _ANSWER_SECONDS = 30
-_MOST_AT_ONCE = 100
+_MAX_AT_ONCE = 100
 _CALL = {"name": "reply", "arguments": {"name": "small"}}
 
 Route = tuple[str, str]
@@ -66,7 +66,7 @@ def main(port: int, token: str, routes: list[Route]) -> None:
         session.greet()
         session.ask("tools/call", _CALL)
     print(flush=True)
-    with ThreadPoolExecutor(_MOST_AT_ONCE) as threads:
+    with ThreadPoolExecutor(_MAX_AT_ONCE) as threads:
         calls: list[Future[Wait]] = []
         due = time.perf_counter()
         while not calls or not select.select([0], [], [], max(0, due - time.perf_counter()))[0]:

@@ -23,7 +23,7 @@ Samples = NDArray[numpy.float32]
 RATE = 16_000
 _HOP = RATE // 100
 _PAUSE_HOPS = 50
-_MOST_GAIN = 30
+_MAX_GAIN = 30
 # The model hears at most 30 seconds at once. A piece with both ends moved to a pause stays within that.
 _PIECE, _REACH, _WINDOW = 24 * RATE, 2 * RATE, 30 * RATE
 _PIECES_AT_ONCE = 3
@@ -31,7 +31,7 @@ _PIECES_AT_ONCE = 3
 _SILENCE, _SHORTEST_WINDOW = 3 * RATE, 20 * RATE
 _SHORTEST_REST = RATE
 _ROUGH_SECONDS = 0.5
-_MOST_CHARACTERS_A_SECOND = 30
+_MAX_CHARACTERS_A_SECOND = 30
 _LOOP = re.compile(r"(.{1,80}?)\1{4,}")
 # Whisper's own rule for a piece without speech.
 _NO_SPEECH_PROBABILITY, _DOUBTFUL_SCORE = 0.6, -1.0
@@ -63,7 +63,7 @@ class Whisper:
     def listen(self, sound: Samples) -> Iterator[Utterance]:
         if not sound.any():
             return
-        sound = sound * min(_MOST_GAIN, 0.9 / abs(sound).max())  # a faint voice would be taken for silence
+        sound = sound * min(_MAX_GAIN, 0.9 / abs(sound).max())  # a faint voice would be taken for silence
         # The model hears only what holds a voice, as it makes up words for silence and music.
         if not (spans := get_speech_timestamps(sound)):
             return
@@ -124,7 +124,7 @@ class Whisper:
                 return  # it is decoded again, whole
             end = min(seconds, (runs[at + 1][0] - zero) * step) if is_closed else seconds
             text = tokenizer.decode(runs[at]).strip()
-            if len(text) > _MOST_CHARACTERS_A_SECOND * (end - start):  # nobody talks so fast
+            if len(text) > _MAX_CHARACTERS_A_SECOND * (end - start):  # nobody talks so fast
                 text = _LOOP.sub(r"\1…", text)
             if start < end and any(map(str.isalnum, text)):
                 yield Utterance(start, end, text)

@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 
 Ask = Callable[[str, Object], Awaitable[Message]]
 
-_MOST_HANDSHAKE_BYTES = 1 << 16
+_MAX_HANDSHAKE_BYTES = 1 << 16
 STORED_URI = re.compile(f"{uris.SCHEME}[0-9a-f]{{32}}")
 
 
@@ -54,9 +54,9 @@ class Conversation:
     def meet(self, params: Object) -> None:
         """Keep a copy of `initialize`. It is held for a whole session, so of a large one only the gist."""
         declared, self.client_name = params.get("capabilities"), _name_in(params.get("clientInfo"))
-        fits = rawjson.size(declared) <= _MOST_HANDSHAKE_BYTES
+        fits = rawjson.size(declared) <= _MAX_HANDSHAKE_BYTES
         self.client_capabilities = rawjson.value(declared) if fits else None
-        if rawjson.size(params) > _MOST_HANDSHAKE_BYTES:
+        if rawjson.size(params) > _MAX_HANDSHAKE_BYTES:
             params = {
                 "protocolVersion": (rawjson.string(params.get("protocolVersion")) or "")[:200],
                 "capabilities": self.client_capabilities or {},

@@ -23,9 +23,9 @@ _PAGE_SECONDS = 3
 _LISTING_SECONDS = 30
 # Whatever its ttlMs, a list stays fresh for this many times as long as it took to get.
 _REST_FACTOR = 10
-_MOST_TASKS = 1000
+_MAX_TASKS = 1000
 _LONGEST_TASK_SECONDS = 86_400
-_MOST_KEPT_BYTES = 32 << 20
+_MAX_KEPT_BYTES = 32 << 20
 _PLAIN_NAME = re.compile(r"[\w.-]+", re.ASCII)
 _ESCAPED_LETTER = re.compile(rb"\\u00(?:2[deDE]|3[0-9]|[4-7])")
 
@@ -56,7 +56,7 @@ def _keep(node: Json) -> _Tools:
     text = b"".join(rawjson.dump(node))
     if (tools := _kept.pop(hash(text), None)) is None or tools.text != text:
         tools = _Tools(text)
-    excess = len(text) + sum(len(each.text) for each in _kept.values()) - _MOST_KEPT_BYTES
+    excess = len(text) + sum(len(each.text) for each in _kept.values()) - _MAX_KEPT_BYTES
     while excess > 0 and _kept:
         oldest = _kept.pop(next(iter(_kept)))
         excess -= len(oldest.text)
@@ -88,7 +88,7 @@ class ServerFacts:
         self._pages = Recent[str | None, _Page](MAX_PAGES)
         self._expires = self._retry_at = 0.0
         self._asking = anyio.Lock()
-        self._tasks = Recent[str, _Task](_MOST_TASKS)
+        self._tasks = Recent[str, _Task](_MAX_TASKS)
 
     def learn_page(self, cursor: str | None, result: Object, asked_at: float) -> None:
         """Takes a page of `tools/list`, whoever asked for it."""

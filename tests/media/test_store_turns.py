@@ -6,7 +6,7 @@ import pytest
 from mcp_media_gateway.call import Call, Conversation
 from mcp_media_gateway.config import Config, Server
 from mcp_media_gateway.config.settings import Connection
-from mcp_media_gateway.media.keeping import Shelf
+from mcp_media_gateway.media.store_access import Shelf
 from mcp_media_gateway.media.stored import reads
 from mcp_media_gateway.protocol.leases import Inflight
 from mcp_media_gateway.protocol.payload import Payload

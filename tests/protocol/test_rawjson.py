@@ -8,7 +8,7 @@ from msgspec import Raw
 
 from mcp_media_gateway.protocol import rawjson
 from mcp_media_gateway.protocol.message import Message, Unreadable
-from mcp_media_gateway.protocol.rawjson import MOST_MEMBERS
+from mcp_media_gateway.protocol.rawjson import MAX_MEMBERS
 
 PICTURE = b'"%b"' % (b"QUJD" * 5000)
 COSTLY = {
@@ -45,8 +45,8 @@ def test_the_bound_is_on_members_not_on_commas(item):
     def array(count):
         return b"[%b]" % b",".join([item] * count)
 
-    assert len(rawjson.items(Raw(array(MOST_MEMBERS - 1)))) == MOST_MEMBERS - 1
-    assert rawjson.items(Raw(array(MOST_MEMBERS + 1))) is None
+    assert len(rawjson.items(Raw(array(MAX_MEMBERS - 1)))) == MAX_MEMBERS - 1
+    assert rawjson.items(Raw(array(MAX_MEMBERS + 1))) is None
     assert list(map(bytes, rawjson.items(Raw(b"[%b,1]" % array(10**6))))) == [array(10**6), b"1"]
 
 

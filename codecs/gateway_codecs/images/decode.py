@@ -30,7 +30,7 @@ _NO_DECODER = re.compile(
 )
 _STRAY_BYTES = re.compile(r"(\d+) extraneous bytes before marker 0x(..)")
 _ODD_JPEG_HEADER = re.compile(r"JFIF revision|Adobe color transform|Invalid SOS parameters|bad ICC marker")
-_MOST_PADDING = 16
+_MAX_PADDING = 16
 _DENSE_PNG_BYTES = 2_000_000
 _MAX_PIXELS = ImageLimits().max_pixels
 _SVG_MIN_EDGE, _SVG_MAX_EDGE = 256, 32_000
@@ -111,7 +111,7 @@ def _is_harmless(warning: str, data: bytes) -> bool:
     if stray := _STRAY_BYTES.search(warning):
         # Many bytes left over amid the pixels mean that the decoder lost its place.
         is_in_header, is_at_end = not looks_intact(data), stray[2] == "d9"
-        return is_in_header or is_at_end or int(stray[1]) <= _MOST_PADDING
+        return is_in_header or is_at_end or int(stray[1]) <= _MAX_PADDING
     return bool(_ODD_JPEG_HEADER.search(warning))
 
 

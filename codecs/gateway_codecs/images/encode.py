@@ -28,7 +28,7 @@ _STRIP_ROWS = 16
 _MAX_STREAMED_EDGE = 3000  # a larger picture seldom fits at once, and many strips are slow to search
 _RUN = 8
 _SAMPLE_EDGE = 48
-_MOST_MEAN_ERROR = 6  # of 255: about what JPEG at the lowest quality does to a page of text
+_MAX_MEAN_ERROR = 6  # of 255: about what JPEG at the lowest quality does to a page of text
 
 
 def best_file(pixels: Image, limits: ImageLimits, source: Source) -> Encoded:
@@ -108,7 +108,7 @@ def _in_few_colours(drafts: Drafts, budget: int) -> Encoded | None:
     if drafts.size(_lowest(drafts)) > 6 * budget:
         return None
     for writer in (PALETTE_PNG, PALETTE_PNG.at(4)):
-        if drafts.difference(writer).abs().avg() > _MOST_MEAN_ERROR:
+        if drafts.difference(writer).abs().avg() > _MAX_MEAN_ERROR:
             break
         if file := _if_it_fits(drafts, writer, budget):
             return file

@@ -48,7 +48,7 @@ _OFFSETS = (
     _Tag.OLD_JPEG_AC,
 )
 _NUMBERS = {1: "B", 3: "H", 4: "I", 7: "B", 8: "H", 9: "I", 16: "Q"}  # by field type
-_MOST_SAMPLES = 1000
+_MAX_SAMPLES = 1000
 _UNSIGNED, _FLOAT = 1, 3
 _GREY, _RGB, _CMYK = 1, 2, 5
 _DEFLATE, _OLD_DEFLATE = 8, 32946
@@ -91,7 +91,7 @@ def tiff(data: bytes, number: int = 0) -> Source:
     if page(_Tag.COMPRESSION) not in _READABLE:
         raise Unsupported(f"no decoder for TIFF compression {page(_Tag.COMPRESSION)}")
     samples, extras = page(_Tag.SAMPLES), page.tags.get(_Tag.EXTRA_SAMPLES, ())
-    if not 0 < samples <= _MOST_SAMPLES:
+    if not 0 < samples <= _MAX_SAMPLES:
         raise Unsupported(f"no decoder for a TIFF of {samples} channels")
     # An extra sample of no stated meaning is another measurement, such as infrared, and not alpha.
     shown = max(1, samples - len(extras)) if extras[:1] == (0,) else samples

@@ -9,6 +9,7 @@ from typing import NamedTuple, cast
 import cv2
 import numpy as np
 from numpy.typing import NDArray
+from pyvips import Image
 
 from ..images.decode import with_image
 from ..images.fitting import clip
@@ -81,7 +82,7 @@ def read_image(data: bytes, region: Region | None, frame: int, max_pixels: int) 
 def _pixels(source: Source, region: Region | None) -> Pixels:
     _, _, width, height = region = clip(region or source.whole, source.whole)
     scale = min(1, math.sqrt(_MAX_PIXELS / (width * height)), _MAX_EDGE / max(width, height))
-    image, _ = visible(render(levelled(source), region, scale), ImageLimits())
+    image, _ = visible(render(levelled(source), region, scale, Image.copy_memory), ImageLimits())
     if image.hasalpha():
         image = image.flatten(background=255)
     rows = np.atleast_3d(image.numpy().reshape(image.height, image.width, image.bands))

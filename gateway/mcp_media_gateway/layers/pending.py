@@ -18,7 +18,7 @@ from mcp_media_gateway.telemetry.logs import log
 
 _OWN_ID = f"gateway-{os.urandom(6).hex()}-"
 _own_numbers = itertools.count()
-_MOST_FAILED = 256
+_MAX_FAILED = 256
 _UNANSWERED = anyio.Future.Status.PENDING
 
 
@@ -52,7 +52,7 @@ class Pending(OpenRequests[Relayed]):
         super().__init__(conversation, client)
         self.working = self.unreadable_lines = 0
         self._metrics = conversation.services.metrics
-        self._failed: deque[Id | None] = deque(maxlen=_MOST_FAILED)
+        self._failed: deque[Id | None] = deque(maxlen=_MAX_FAILED)
 
     @property
     def runs_a_task(self) -> bool:

@@ -9,7 +9,7 @@
     structured/  `structuredContent`: its copies, its schema, and what it hides
 
 The steps hand each other `values`, which never change, in one `draft`. The `client` says who reads it,
-and reaches the workers (`codecs`) and the store (`keeping`).
+and reaches the workers (`codecs`) and the store (`store_access`).
 
     listings     what the gateway adds to what a server says of itself
     stored/      `read_stored` and `resources/read` of stored content

@@ -69,7 +69,7 @@ def spelt(pieces: Iterable[Buffer]) -> Raw:
 
 
 def joined(lines: Iterable[Json]) -> Raw:
-    return spelt([b"\\n".join(map(rawjson.spelling, lines))])
+    return spelt([b"\\n".join(map(rawjson.escaped, lines))])
 
 
 def json_text(node: Json) -> Raw:
@@ -109,7 +109,7 @@ def embedded(contents: Object, like: Mapping[str, Json] = {}) -> Object:
 
 def made_up_uri(content: Json, mime: str | None) -> str:
     """A resource needs one. The same content gets the same, and other content another."""
-    return f"{MADE_UP}{zlib.crc32(rawjson.spelling(content)):08x}{extension(mime)}"
+    return f"{MADE_UP}{zlib.crc32(rawjson.escaped(content)):08x}{extension(mime)}"
 
 
 def name_of(block: Object) -> str | None:

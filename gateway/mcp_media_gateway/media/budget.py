@@ -141,7 +141,7 @@ def text_size(block: Block, policy: Policy) -> int:
 
 def text_length(text: Json, policy: Policy) -> int:
     """In bytes. A text that is past every limit whatever its escapes counts as it is spelt."""
-    limits, spelt = policy.limits, len(rawjson.spelling(text))
+    limits, spelt = policy.limits, len(rawjson.escaped(text))
     highest = max(limits.text_bytes, limits.whole_text_bytes, limits.mixed_text_bytes)
     return spelt if spelt > _LONGEST_ESCAPE * highest else strings.unescaped_size(text)
 

@@ -13,7 +13,7 @@ from msgspec.structs import replace
 
 from mcp_media_gateway.call import Call
 from mcp_media_gateway.config.settings import Policy
-from mcp_media_gateway.media import codecs, definitions, keeping, waiting
+from mcp_media_gateway.media import codecs, definitions, store_access, waiting
 from mcp_media_gateway.media.off_loop import off_loop
 from mcp_media_gateway.media.values import File
 from mcp_media_gateway.protocol import rawjson
@@ -86,8 +86,8 @@ class Client:
             self.deadline = anyio.current_time() + limits.transcode_seconds
 
     @cached_property
-    def shelf(self) -> keeping.Shelf:
-        return keeping.Shelf(self.call)
+    def shelf(self) -> store_access.Shelf:
+        return store_access.Shelf(self.call)
 
     async def keep(self, file: File) -> "Stored | None":
         """Store the original, once however often it occurs. None if that fails."""
@@ -127,10 +127,12 @@ class Client:
             patient.deadline = math.inf
             made = await make(patient)
             if stored:
-                await keeping.attach(self.call, stored, label, msgspec.json.encode(made))
+                await store_access.attach(self.call, stored, label, msgspec.json.encode(made))
             return made
 
-        if (stored := await self.keep(file)) and (kept := await keeping.attachment(self.call, stored, label)):
+        if (stored := await self.keep(file)) and (
+            kept := await store_access.attachment(self.call, stored, label)
+        ):
             return await off_loop(len(kept), lambda: msgspec.json.decode(kept, type=kind))
         return await self._in_time((stored.key, label) if stored and stored.key else object(), make_and_keep)
 

@@ -114,7 +114,7 @@ def _with_heading(block: Block) -> list[rawjson.Json]:
 async def shorten(block: Block, room: int, draft: Draft) -> bool:
     """The text keeps both its ends, with a marker between them. Tells whether it could be cut."""
     whole, json = block.text, blocks.text(block.text) if block.run else block.json
-    size = len(rawjson.spelling(whole))
+    size = len(rawjson.escaped(whole))
     room -= cuts.MARKER_BYTES
     if block.type == "resource":  # its URI counts too, and perhaps its escapes
         length = budget.text_length(whole, draft.call.policy)
@@ -135,7 +135,7 @@ async def shorten(block: Block, room: int, draft: Draft) -> bool:
 async def _offer(block: Block, draft: Draft) -> None:
     """A script may need all of a text. But the client drops the middle of what a script prints."""
     call = draft.call
-    text = await off_loop(draft.message.size, lambda: bytes(strings.unescaped(block.text)))
+    text = await off_loop(draft.message.size, lambda: bytes(strings.unescape(block.text)))
     if call.policy.links.tool and (stored := await draft.client.shelf.put(text, "text/plain", is_text=True)):
         note = (
             f"The text above is {notes.amount(stored.size)}: printed whole, it loses its middle. "

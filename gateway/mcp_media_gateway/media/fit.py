@@ -179,4 +179,4 @@ def _enough(savings: Mapping[T, int], excess: int, most: int) -> list[T]:
 
 
 def _marker_saving(found: Found) -> int:
-    return len(rawjson.spelling(found.node)) - _MIN_MARKER
+    return len(rawjson.escaped(found.node)) - _MIN_MARKER

@@ -7,7 +7,7 @@ from typing import Any, cast
 
 from gateway_codecs import Compressed
 from gateway_codecs.labels import COMPRESSED_TYPES, MSG
-from mcp_media_gateway.media import codecs, keeping, readers
+from mcp_media_gateway.media import codecs, readers, store_access
 from mcp_media_gateway.media.client import Client
 from mcp_media_gateway.media.off_loop import off_loop
 from mcp_media_gateway.media.readers.paged import SOURCE, Paged
@@ -44,12 +44,12 @@ async def stored(file: File, path: str, client: Client) -> File:
     call, store = client.call, client.call.conversation.services.store
     label = f"member-{hashlib.sha256(ascii(path).encode()).hexdigest()[:32]}"
     holder = await client.keep(file)
-    id = holder and await keeping.attachment(call, holder, label)
+    id = holder and await store_access.attachment(call, holder, label)
     if id and (found := await store.find(id.decode(), call.conversation.owner)):
         return await from_store(found, Origin.MEMBER, call)
     member = await open(file, path, client)
     if holder and (kept := await client.keep(member)):
-        await keeping.attach(call, holder, label, kept.id.encode())
+        await store_access.attach(call, holder, label, kept.id.encode())
     return member
 
 

@@ -2,7 +2,7 @@
 
 import anyio
 
-from mcp_media_gateway.media import blocks, keeping, notes, whole_block
+from mcp_media_gateway.media import blocks, notes, store_access, whole_block
 from mcp_media_gateway.media.draft import Draft
 from mcp_media_gateway.protocol import rawjson
 from mcp_media_gateway.protocol.message import Code, Message
@@ -18,7 +18,7 @@ async def replace_whole(draft: Draft) -> None:
         stored = await draft.client.keep(file)
     elif message.method is None or draft.result:
         whole = await anyio.to_thread.run_sync(_as_arrived, message)
-        stored = await keeping.put(call, whole, "application/json", is_text=True)
+        stored = await store_access.put(call, whole, "application/json", is_text=True)
     else:
         return  # a server's request can be neither shortened further nor answered in the client's name
     if result := draft.result:

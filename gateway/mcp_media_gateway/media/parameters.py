@@ -14,7 +14,7 @@ _URL_SAFE = r"base[ _-]?64[ _-]?url(?!\w)|(?:url|web)[ _-]?safe"
 _PLACE = r"(?<![a-z])(?:(?:file)?paths?|folders?|dir(?:s|ector(?:y|ies))?|ur[li]s?)(?![a-z])"
 _ABOUT_A_FILE = r"(?:names?|type|encoding|format|title|(?<![a-z])id)$"
 _FORMATS = ("byte", "binary", "base64", "base64url")
-_MOST_ALTERNATIVES = 100
+_MAX_ALTERNATIVES = 100
 _DEEPEST = 32
 
 
@@ -96,7 +96,7 @@ def _object(node: Json) -> Object:
 
 def _alternatives(schemas: list[Json], root: Json) -> list[Object]:
     found: list[Object] = []
-    while schemas and len(found) < _MOST_ALTERNATIVES:
+    while schemas and len(found) < _MAX_ALTERNATIVES:
         if isinstance(schema := schemas.pop(), dict) and not any(schema is each for each in found):
             found.append(schema)
             for key in ("anyOf", "oneOf", "allOf"):

@@ -108,13 +108,11 @@ def _may_be_bare_json(draft: Draft) -> bool:
     first = next((block for block in result.blocks if block.json is not None), result.blocks[0])
     has_data = draft.data is not None and draft.data != rawjson.NULL
     return (
-        not has_data
-        and first.text is not None
-        and bool(_MAY_BE_BARE_JSON.match(rawjson.spelling(first.text)))
+        not has_data and first.text is not None and bool(_MAY_BE_BARE_JSON.match(rawjson.escaped(first.text)))
     )
 
 
 def _is_json(text: Json) -> bool:
     with suppress(ValueError, RecursionError):
-        return bool(msgspec.json.decode(strings.unescaped(text), type=msgspec.Raw))
+        return bool(msgspec.json.decode(strings.unescape(text), type=msgspec.Raw))
     return False

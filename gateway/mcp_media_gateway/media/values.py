@@ -143,7 +143,7 @@ class Block(Struct, frozen=True, eq=False):
     @property
     def is_blank(self) -> bool:
         text = self.text if self.type == "text" else None
-        return text is not None and _BLANK.fullmatch(rawjson.spelling(text)) is not None
+        return text is not None and _BLANK.fullmatch(rawjson.escaped(text)) is not None
 
     def has_place_of(self, other: "Block") -> bool:
         """Steps make new values of a block, but it keeps its place."""

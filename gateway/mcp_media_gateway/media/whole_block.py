@@ -20,7 +20,7 @@ def file_of(block: Block, text: Json, mime: str) -> File:
     if text is None or rawjson.size(blocks.carried_over(members)) > _MAX_CARRIED_OVER:
         data, mime, is_whole = b"".join(rawjson.dump(block.json)), "application/json", True
     else:
-        data, is_whole = bytes(strings.unescaped(text)), False
+        data, is_whole = bytes(strings.unescape(text)), False
     return File(
         mime=mime,
         size=len(data),

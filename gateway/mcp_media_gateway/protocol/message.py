@@ -16,7 +16,7 @@ from mcp_media_gateway.system.pipes import Buffer
 Id = int | float | str
 EDGE = 1024
 _LF, _CR = b"\n\r"  # numbers are found quicker than bytes
-_MOST_IN_A_BATCH = 1000
+_MAX_IN_A_BATCH = 1000
 _LONGEST_READ_AT_ONCE = 8 << 20
 
 
@@ -153,8 +153,8 @@ class Message:
             if _is_message(body := tree if type(tree) is dict else rawjson.members(tree) or {}):
                 return cls(body, frame)
             items = rawjson.items(tree) or ()
-            if len(items) > _MOST_IN_A_BATCH:
-                reason = f"is a batch of more than {_MOST_IN_A_BATCH:,} members"
+            if len(items) > _MAX_IN_A_BATCH:
+                reason = f"is a batch of more than {_MAX_IN_A_BATCH:,} members"
                 raise Unreadable(Code.INVALID_REQUEST, reason, frame[:EDGE], frame[-EDGE:])
             bodies = [rawjson.members(item) or {} for item in items]
             if any(map(_is_message, bodies)):

@@ -3,7 +3,7 @@
 A tree holds Python values, `Raw` for unopened JSON and `Payload` for long base64 strings.
 Before msgspec reads a document, long base64 is set aside, so that megabytes are not scanned again at
 each level. What msgspec refuses but real servers send (NaN, lone surrogates) is read through a stand-in.
-An array or object with more than `MOST_MEMBERS` members is never opened, as that takes thirty times its size.
+An array or object with more than `MAX_MEMBERS` members is never opened, as that takes thirty times its size.
 """
 
 import functools
@@ -27,8 +27,8 @@ Object = dict[str, Json]
 _Content = TypeVar("_Content")
 
 NULL = Raw(b"null")
-MOST_MEMBERS = 1 << 17
-_MOST_BLOCKS_OPENED = 1000
+MAX_MEMBERS = 1 << 17
+_MAX_BLOCKS_OPENED = 1000
 _LONG = 1 << 14
 _STRIDE = 509
 _MARK = b"aside-" + os.urandom(12).hex().encode() + b"-"
@@ -83,7 +83,7 @@ def parse(data: bytes | bytearray) -> Json:
         is_crowded = _may_have_many_keys(data)
         with suppress(ValueError):
             answer = (_open_to_content if is_crowded else _open_to_blocks)(data)
-            if is_crowded or len(answer.result.content) <= _MOST_BLOCKS_OPENED:
+            if is_crowded or len(answer.result.content) <= _MAX_BLOCKS_OPENED:
                 return _present(answer) | {"result": _present(answer.result)}
     if not (aside or is_crowded):
         try:
@@ -95,15 +95,15 @@ def parse(data: bytes | bytearray) -> Json:
 
 def _may_have_many_items(text: Buffer | Raw) -> bool:
     """From a sample, which costs next to nothing."""
-    sample = bytes(memoryview(text)[::_STRIDE]) if len(text) > MOST_MEMBERS else b""
-    return sample.count(b",") * _STRIDE > MOST_MEMBERS // 2
+    sample = bytes(memoryview(text)[::_STRIDE]) if len(text) > MAX_MEMBERS else b""
+    return sample.count(b",") * _STRIDE > MAX_MEMBERS // 2
 
 
 def _may_have_many_keys(text: Buffer | Raw) -> bool:
-    if len(text) <= MOST_MEMBERS:
+    if len(text) <= MAX_MEMBERS:
         return False
     sample = bytes(memoryview(text)[::_STRIDE])
-    return max(sample.count(b'"') - sample.count(b"\\"), sample.count(b"{")) * _STRIDE > MOST_MEMBERS
+    return max(sample.count(b'"') - sample.count(b"\\"), sample.count(b"{")) * _STRIDE > MAX_MEMBERS
 
 
 def _leniently(decode: Callable[[Any], Json], text: Buffer | Raw) -> tuple[Json, bool]:
@@ -135,7 +135,7 @@ def _has_too_many_keys(node: Raw) -> bool:
     count = itertools.count()
 
     def counted(_kind: type, _key: object) -> _Key:
-        if next(count) == MOST_MEMBERS:
+        if next(count) == MAX_MEMBERS:
             raise OverflowError
         return _Key()
 
@@ -148,7 +148,7 @@ def _has_too_many_keys(node: Raw) -> bool:
 
 @functools.cache
 def _open_longest_array() -> Callable[[Any], Json]:
-    return msgspec.json.Decoder(types.GenericAlias(tuple, (Raw,) * MOST_MEMBERS)).decode
+    return msgspec.json.Decoder(types.GenericAlias(tuple, (Raw,) * MAX_MEMBERS)).decode
 
 
 def _has_too_many_items(node: Raw) -> bool:
@@ -312,7 +312,7 @@ def string(node: Json) -> str | None:
     return str(value(node)) if is_string(node) else None
 
 
-def spelling(node: Json) -> memoryview:
+def escaped(node: Json) -> memoryview:
     """A string as it is written, escapes and all, without its quotes."""
     if type(node) is Payload:
         return node.text
@@ -358,7 +358,7 @@ def _write(node: Json, add: Callable[[Buffer], None]) -> None:
             _write(member, add)
         add(b"}" if node else b"{}")
     elif type(node) is list:
-        if len(node) > _MOST_BLOCKS_OPENED:
+        if len(node) > _MAX_BLOCKS_OPENED:
             with suppress(TypeError, UnicodeEncodeError):  # at once, unless it holds a payload
                 return add(_encode(node))
         for index, item in enumerate(node):

@@ -1,4 +1,4 @@
-"""Long JSON strings, compared, cut and unescaped without decoding them whole."""
+"""Long JSON strings, compared, cut and unescape without decoding them whole."""
 
 import json
 import re
@@ -9,7 +9,7 @@ from typing import Generic, TypeVar
 from msgspec import Raw
 
 from mcp_media_gateway.protocol import rawjson
-from mcp_media_gateway.protocol.rawjson import Json, is_string, spelling
+from mcp_media_gateway.protocol.rawjson import Json, escaped, is_string
 
 T = TypeVar("T")
 
@@ -21,7 +21,7 @@ _UNSAFE_END = re.compile(rb"(?:\\+u[dD][89abAB]\w\w)?(?:\\+(?:u\w{0,3})?)?\Z|[\x
 def is_same(one: Json, other: Json) -> bool:
     if not (is_string(one) and is_string(other)):
         return False
-    left, right = spelling(one), spelling(other)
+    left, right = escaped(one), escaped(other)
     pieces = (slice(start, start + _PIECE) for start in range(0, len(left), _PIECE))
     # Comparing memoryviews goes byte by byte; comparing bytes is memcmp.
     return one is other or (
@@ -48,13 +48,13 @@ class Index(Generic[T]):
 
 
 def _key(node: Json) -> tuple[int, int]:
-    text = spelling(node)
+    text = escaped(node)
     return len(text), zlib.crc32(text[-_PIECE:], zlib.crc32(text[:_PIECE]))
 
 
 def beginning(node: Json, most: int) -> str:
     """The start of a string, from about `most` bytes of its spelling."""
-    head = bytes(spelling(node)[:most])
+    head = bytes(escaped(node)[:most])
     for cut in range(len(head), max(len(head) - 6, 0) - 1, -1):  # it may end inside an escape
         with suppress(ValueError):
             return (
@@ -67,17 +67,17 @@ def beginning(node: Json, most: int) -> str:
 
 def ending(node: Json, most: int) -> str:
     """The end of a string, from about `most` bytes of its spelling."""
-    text = spelling(node)
+    text = escaped(node)
     start = max(len(text) - most, 0)
     if start:  # it may start inside an escape
         outside = re.compile(rb"[^\\]{6}").search(text, start)
         start = outside.end() if outside else len(text)
-    return unescaped(Raw(b'"%b"' % bytes(text[start:]))).decode(errors="ignore")
+    return unescape(Raw(b'"%b"' % bytes(text[start:]))).decode(errors="ignore")
 
 
-def unescaped(node: Json) -> bytearray:
+def unescape(node: Json) -> bytearray:
     """The string as UTF-8. Piece by piece, as one emoji makes Python take four bytes for every character."""
-    source = spelling(node)
+    source = escaped(node)
     text = bytearray(len(source))
     read = written = 0
     while read < len(source):
@@ -94,12 +94,12 @@ def unescaped(node: Json) -> bytearray:
 
 
 def unescaped_size(node: Json) -> int:
-    text = spelling(node)
-    return len(unescaped(node)) if re.search(rb"\\", text) else len(text)
+    text = escaped(node)
+    return len(unescape(node)) if re.search(rb"\\", text) else len(text)
 
 
-def escaped(text: bytes) -> Raw:
-    """The reverse of `unescaped`. What was a lone surrogate is one again."""
+def escape(text: bytes) -> Raw:
+    """The reverse of `unescape`. What was a lone surrogate is one again."""
     try:
         value = text.decode(errors="surrogatepass")
     except UnicodeDecodeError:

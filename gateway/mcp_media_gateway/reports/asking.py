@@ -16,7 +16,7 @@ from mcp_media_gateway.reports.trial import Trial
 
 CALL_SECONDS = 120
 SAMPLE_SECONDS = 10
-_MOST_SAMPLES = 10
+_MAX_SAMPLES = 10
 _JUDGING_SECONDS = 30
 
 METHODS = {"--call": "tools/call", "--read": "resources/read", "--prompt": "prompts/get"}
@@ -124,7 +124,7 @@ async def _listed(probe: Probe) -> list[Request]:
             for each in listed
             if type(each) is dict and (subject := rawjson.string(each.get(naming))) and not _needs_more(each)
         ]
-        requests += [Request(option, subject, {}) for subject in subjects[:_MOST_SAMPLES]]
+        requests += [Request(option, subject, {}) for subject in subjects[:_MAX_SAMPLES]]
     return requests
 
 

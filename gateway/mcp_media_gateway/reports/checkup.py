@@ -35,7 +35,7 @@ from mcp_media_gateway.transports.server.remote import SIGN_IN_SECONDS
 from mcp_media_gateway.transports.server.route import Route
 
 CONNECT_SECONDS = 30
-_MOST_PAGES = 100
+_MAX_PAGES = 100
 _STDERR_BYTES = 1 << 16
 _STDERR_LINES = 5
 
@@ -202,7 +202,7 @@ async def _introduce(probe: Probe, report: ServerReport) -> None:
 async def _tools(probe: Probe) -> dict[str, Object]:
     tools: dict[str, Object] = {}
     cursor = None
-    for _ in range(_MOST_PAGES):
+    for _ in range(_MAX_PAGES):
         page = await probe.client.list_tools(cursor=cursor)
         tools |= {tool.name: {"inputSchema": tool.input_schema} for tool in page.tools}
         if not (cursor := page.next_cursor):

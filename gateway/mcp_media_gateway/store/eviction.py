@@ -13,7 +13,7 @@ from mcp_media_gateway.store.backend import Entry
 _ABANDONED_SECONDS = 3600
 _ABANDONED_SECONDS_WHEN_FULL = 60
 # However small it is, a delivery weighs this share of the cap, since each costs memory and sweeping time.
-_MOST_DELIVERIES = 500_000
+_MAX_DELIVERIES = 500_000
 
 
 class Claim(msgspec.Struct, gc=False):
@@ -130,7 +130,7 @@ def _victims(live: list[_Content], cap: int, building: Mapping[str, int]) -> Ite
     """Again and again the oldest of whoever holds most, until the rest fits."""
 
     def weight(contents: Iterable[_Content]) -> int:
-        return sum(max(each.size, len(each.records) * cap // _MOST_DELIVERIES) for each in contents)
+        return sum(max(each.size, len(each.records) * cap // _MAX_DELIVERIES) for each in contents)
 
     if (total := weight(live)) <= cap:
         return

@@ -20,7 +20,7 @@ REHEARSAL = f"{PROGRAM}-check"
 """The client's name in `check` and `demo`, whose changes no gateway keeps."""
 
 _FILE_BYTES = 256_000
-_MOST_WAITING = 200
+_MAX_WAITING = 200
 _LONGEST_VALUE = 300
 _REST_SECONDS = 0.1
 _PATIENCE_SECONDS = 1
@@ -46,7 +46,7 @@ class Entry(msgspec.Struct, kw_only=True):
     """The `store.url` under which `original` was kept."""
 
 
-_waiting: deque[dict[str, object]] = deque(maxlen=_MOST_WAITING)
+_waiting: deque[dict[str, object]] = deque(maxlen=_MAX_WAITING)
 _has_news = threading.Event()
 _started = threading.Lock()
 _writing = threading.Lock()

@@ -11,7 +11,7 @@ from mcp_media_gateway.protocol.leases import Hold, Source
 from mcp_media_gateway.protocol.message import Code, Id, Message
 from mcp_media_gateway.protocol.rawjson import Json, Object
 
-_MOST_ROUNDS = 50
+_MAX_ROUNDS = 50
 _PAUSE_SECONDS = 0.25
 _FAREWELL_SECONDS = 1
 
@@ -44,8 +44,8 @@ async def give(call: Call, reply: Message, ask: Ask, to_client: Report) -> Messa
     try:
         rounds = 0
         while are_required(reply):
-            if (rounds := rounds + 1) > _MOST_ROUNDS:
-                raise _NoInput(f"still asks for input after {_MOST_ROUNDS} rounds")
+            if (rounds := rounds + 1) > _MAX_ROUNDS:
+                raise _NoInput(f"still asks for input after {_MAX_ROUNDS} rounds")
             with Hold() as hold:
                 added = await _gather(call, reply.body["result"], hold, to_client)
                 reply = await ask(call.method or "", call.params | added)

@@ -6,7 +6,7 @@ from mcp_media_gateway.protocol.rawjson import Json, Object
 
 _HOLD_DATA = ("const", "default", "enum", "examples")
 _HOLD_NAMES = ("properties", "patternProperties", "dependentSchemas", "$defs", "definitions")
-_MOST_TOOLS = 10_000
+_MAX_TOOLS = 10_000
 
 
 class Outputs:
@@ -34,7 +34,7 @@ class Outputs:
         if schema is None or rawjson.string(schema.get("type")) == "object":
             self._wrapped.discard(name)
             return False
-        if len(self._wrapped) < _MOST_TOOLS:
+        if len(self._wrapped) < _MAX_TOOLS:
             self._wrapped.add(name)
         dialect = {"$schema": schema.pop("$schema")} if "$schema" in schema else {}
         inner = {"result": _moved(rawjson.value(schema))}

@@ -13,7 +13,7 @@ from mcp_media_gateway.recent import Recent
 
 # A client renders a view only under `ui://`.
 _QUALIFIED = re.compile(r"(?:merged://|ui://merged/)([\w.-]+)/(.*)", re.DOTALL)
-_MOST_KEPT = 50_000
+_MAX_KEPT = 50_000
 _LONGEST_KEPT = 500
 
 
@@ -30,8 +30,8 @@ class _Claims:
     """URIs, and the beginnings of templates, each of which stands for all URIs that start so."""
 
     def __init__(self) -> None:
-        self._uris = Recent[str, None](_MOST_KEPT)
-        self._stems = Recent[str, None](_MOST_KEPT)
+        self._uris = Recent[str, None](_MAX_KEPT)
+        self._stems = Recent[str, None](_MAX_KEPT)
 
     def add(self, text: str, is_stem: bool) -> None:
         (self._stems if is_stem else self._uris)[text] = None

@@ -17,7 +17,7 @@ from mcp_media_gateway.protocol.rawjson import Object
 
 _ACKNOWLEDGED = "notifications/subscriptions/acknowledged"
 _URIS, _TASKS = "resourceSubscriptions", "taskIds"
-_MOST_EARLY = 256
+_MAX_EARLY = 256
 
 
 class Subscription:
@@ -125,7 +125,7 @@ class Subscription:
     async def _deliver(self, notice: Message) -> None:
         """The acknowledgement must come first. A server that says too much before it is held back."""
         if not self._acknowledged.is_set():
-            if len(self._early) < _MOST_EARLY and not notice.leases:
+            if len(self._early) < _MAX_EARLY and not notice.leases:
                 return self._early.append(notice)
             await self._acknowledged.wait()
         return await self._client.deliver(notice)

@@ -50,7 +50,7 @@ class References:
     async def whole(self, node: Json, parameter: Parameter) -> Json:
         """The content, if all of the string is one reference."""
         files = self._call.policy.files
-        if len(rawjson.spelling(node)) > LONGEST_PATH or not (text := (rawjson.string(node) or "").strip()):
+        if len(rawjson.escaped(node)) > LONGEST_PATH or not (text := (rawjson.string(node) or "").strip()):
             return None
         named = re.fullmatch(r"(.+)\?as=([\w-]+)", text)
         name, form = named.groups() if named else (text, None)
@@ -70,9 +70,7 @@ class References:
         else:
             return None
         content = await _in_form(data, mime, form or ("base64url" if parameter.is_url_safe else "base64"))
-        return (
-            await anyio.to_thread.run_sync(strings.escaped, content) if form == "text" else _quoted(content)
-        )
+        return await anyio.to_thread.run_sync(strings.escape, content) if form == "text" else _quoted(content)
 
     async def inside_text(self, id: str, form: str) -> bytes:
         if form == "text":

@@ -80,7 +80,7 @@ def _candidates(text: bytes | bytearray) -> list[re.Match[bytes]]:
 async def _within(string: _String, references: References, call: Call) -> Json:
     """The string with its markers restored and its `?as=` references replaced, if it has any."""
     node, copied = string.holder[string.key], 0
-    text = bytes(await off_loop(rawjson.size(node), lambda: strings.unescaped(node)))
+    text = bytes(await off_loop(rawjson.size(node), lambda: strings.unescape(node)))
     candidates = await off_loop(len(text), lambda: _candidates(text))
     if len(candidates) > _MAX_MARKERS:
         raise Refused(f"it holds more than {_MAX_MARKERS} markers or references. Send fewer at a time.")
@@ -101,7 +101,7 @@ async def _within(string: _String, references: References, call: Call) -> Json:
         copied = found.end()
     if not pieces:
         return None
-    return await anyio.to_thread.run_sync(strings.escaped, b"".join([*pieces, text[copied:]]))
+    return await anyio.to_thread.run_sync(strings.escape, b"".join([*pieces, text[copied:]]))
 
 
 def _strings(arguments: dict[str, Json], whole: Parameter, *, may_be_paths: bool) -> Iterator[_String]:
@@ -116,7 +116,7 @@ def _strings(arguments: dict[str, Json], whole: Parameter, *, may_be_paths: bool
         if not (is_suspect or may_be_paths):
             continue
         if rawjson.is_string(node):
-            text = rawjson.spelling(node)
+            text = rawjson.escaped(node)
             may_be_path = len(text) <= LONGEST_PATH and re.search(rb"[./\\]", text)
             if is_suspect or re.search(rb"\?as", text) or (may_be_path and parameter.asks_for_base64):
                 yield place

@@ -33,7 +33,7 @@ class Encoded(NamedTuple):
 
 def find(node: Json, key: str | int = "", holder: Json = None) -> list[Encoded]:
     """`holder` is the object whose member `key` the string is, if any."""
-    text, found = rawjson.spelling(node), []
+    text, found = rawjson.escaped(node), []
     if type(node) is Payload:
         file = _recognised(0, len(text), node, _beside(holder, key))
         return [file] if file else []

@@ -11,13 +11,13 @@ from mcp_media_gateway.network.connections import as_url
 from mcp_media_gateway.protocol.payload import Payload
 from mcp_media_gateway.protocol.rawjson import Object
 
-_MOST_REDIRECTS = 5
+_MAX_REDIRECTS = 5
 
 
 async def fetch(uri: str, links: Links, most: int) -> Object:
     """The content, as `resources/read` would give it. Raises UpstreamError."""
     url, reference = URL(), uri
-    for _ in range(_MOST_REDIRECTS):
+    for _ in range(_MAX_REDIRECTS):
         try:
             url = url.join(as_url(reference)).with_user(None)
         except ValueError:

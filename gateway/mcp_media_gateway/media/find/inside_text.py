@@ -80,7 +80,7 @@ def _search(at: Block | walk.Found) -> _Text:
         node, found = at.text, encoded_files.find(at.text)
     else:
         node, found = at.node, encoded_files.find(at.node, at.key, at.holder)
-    rest = len(rawjson.spelling(node)) - sum(each.end - each.start for each in found)
+    rest = len(rawjson.escaped(node)) - sum(each.end - each.start for each in found)
     return _Text(at, node, [each for each in found if rest < _LITTLE_ELSE or not _is_icon(each.file)])
 
 
@@ -140,7 +140,7 @@ async def _marked(
     node: Json, found: list[Encoded], key: str | int, issuer: files.Issuer, draft: Draft
 ) -> Json:
     """The string with markers in place of these files, or None if it gets none."""
-    text, copied = rawjson.spelling(node), 0
+    text, copied = rawjson.escaped(node), 0
     pieces: list[memoryview] = []
     for start, end, file, _ in found:
         preceding = blocks.spelt([*pieces[-2:], text[copied:start]])

@@ -9,7 +9,7 @@ from gateway_codecs import essence, is_text
 from gateway_codecs.labels import ARCHIVE_TYPES, KNOWN_TYPES, UNKNOWN_TYPE
 from mcp_media_gateway.config.settings import Policy
 from mcp_media_gateway.errors import UpstreamError
-from mcp_media_gateway.media import blocks, budget, emit, fate, keeping, readers
+from mcp_media_gateway.media import blocks, budget, emit, fate, readers, store_access
 from mcp_media_gateway.media.client import Client, Program
 from mcp_media_gateway.media.draft import Draft, for_each
 from mcp_media_gateway.media.find import hosts
@@ -87,7 +87,7 @@ async def _usable_contents(links: list[Block], draft: Draft) -> dict[Block, list
 def _file_in(content: Object, link: Block, draft: Draft) -> File | None:
     block = repair(Block(content, link.place, link.number), draft)
     if (file := block.file) is None and block.text is not None:
-        data, name = bytes(strings.unescaped(block.text)), blocks.name_of(content)
+        data, name = bytes(strings.unescape(block.text)), blocks.name_of(content)
         file = File(mime=block.label or "text/plain", size=len(data), data=data, is_text=True, name=name)
     if file is None or link.stood_for_data:
         return file and replace(file, origin=Origin.LINK)
@@ -128,7 +128,7 @@ async def _is_usable(file: File, client: Client) -> bool:
     if file.type.startswith("image/") and not file.is_text:
         picture = flaws.examined(replace(file, kind="image"))
         return not (picture.is_suspect or fate.why_left_out(picture, client))
-    if 0 < policy.limits.added_bytes < file.size and not await keeping.works(client.call):
+    if 0 < policy.limits.added_bytes < file.size and not await store_access.works(client.call):
         return False  # the rest of it could not be read
     return (
         not policy.content.links_type(file.mime, as_text=True) if file.is_text else _has_meaning(file, client)
@@ -169,7 +169,7 @@ def _is_contents(each: object) -> bool:
 
 def _size(contents: Object) -> int:
     if rawjson.is_string(blob := contents.get("blob")):
-        spelling = rawjson.spelling(blob)
+        spelling = rawjson.escaped(blob)
         return decoded_size(len(spelling)) - bytes(spelling[-2:]).count(b"=")
     text = rawjson.string(contents.get("text"))
     return -1 if text is None else len(rawjson.utf8(text))

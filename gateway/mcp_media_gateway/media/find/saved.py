@@ -67,7 +67,7 @@ async def run(draft: Draft) -> None:
 
 
 def _both_ends(node: rawjson.Json) -> str:
-    text = strings.unescaped(node)
+    text = strings.unescape(node)
     if len(text) > 2 * _SEARCHED_BYTES:
         text[_SEARCHED_BYTES:-_SEARCHED_BYTES] = b"\n"
     return text.decode(errors="ignore").replace("\\/", "/")

@@ -15,7 +15,7 @@ from mcp_media_gateway.protocol.rawjson import Json
 from mcp_media_gateway.recent import Recent
 
 if TYPE_CHECKING:
-    from mcp_media_gateway.media.keeping import Shelf
+    from mcp_media_gateway.media.store_access import Shelf
     from mcp_media_gateway.store import Stored
 
 MARKER_BYTES = 200
@@ -56,14 +56,14 @@ def _is_continuation(text: bytes | bytearray, at: int) -> bool:
 
 async def cut(node: Json, room: int, shelf: "Shelf") -> tuple[Json, str] | None:
     """The string without its middle, and the marker that stands there. None if the whole cannot be kept."""
-    from mcp_media_gateway.media import keeping
+    from mcp_media_gateway.media import store_access
 
-    call, text = shelf.call, await off_loop(rawjson.size(node), lambda: bytes(strings.unescaped(node)))
+    call, text = shelf.call, await off_loop(rawjson.size(node), lambda: bytes(strings.unescape(node)))
     start, stop = cut_points(text, room) if room < len(text) else (0, 0)
     if start >= stop or not (stored := await shelf.put(text, "text/plain", is_text=True, is_for_marker=True)):
         return None
     sampled = await off_loop(len(text), partial(samples.sample, text, start, stop))
-    if not await keeping.attach(call, stored, _label(stored), msgspec.msgpack.encode(sampled)):
+    if not await store_access.attach(call, stored, _label(stored), msgspec.msgpack.encode(sampled)):
         return None
     if call.policy.mode == "enforce":
         _remember(call, stored, sampled)
@@ -71,7 +71,7 @@ async def cut(node: Json, room: int, shelf: "Shelf") -> tuple[Json, str] | None:
     amount = f"{lines:,} lines" if lines > 1 else f"{stop - start:,} bytes"
     marker = wording.marker(f"{amount} are {wording.MISSING} them", stored.uri, call)
     ending = b"\n" if text[stop - 1 : stop] == b"\n" and stop < len(text) else b""
-    return strings.escaped(text[:start] + marker.encode() + ending + text[stop:]), marker
+    return strings.escape(text[:start] + marker.encode() + ending + text[stop:]), marker
 
 
 async def is_cut(call: Call, stored: "Stored") -> bool:

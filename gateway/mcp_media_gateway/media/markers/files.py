@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import msgspec
 
 from mcp_media_gateway.call import Call
-from mcp_media_gateway.media import keeping, notes
+from mcp_media_gateway.media import notes, store_access
 from mcp_media_gateway.media.markers import wording
 from mcp_media_gateway.media.values import File
 from mcp_media_gateway.protocol import strings
@@ -81,7 +81,7 @@ def _unescaped(text: bytes) -> bytes:
 class Issuer:
     """The same base64 in the same place gets the same marker, as in a text and its copy."""
 
-    def __init__(self, shelf: keeping.Shelf) -> None:
+    def __init__(self, shelf: store_access.Shelf) -> None:
         self._shelf = shelf
         self._issued: strings.Index[dict[Place, str | None]] = strings.Index()
 
@@ -91,7 +91,7 @@ class Issuer:
         issued = self._issued.get(base64)
         assert issued is not None and file.data is not None
         if place not in issued:
-            spelt = b"" if strings.is_same(file.data, base64) else bytes(strings.unescaped(base64))
+            spelt = b"" if strings.is_same(file.data, base64) else bytes(strings.unescape(base64))
             stored = await self._shelf.put(
                 file.data, file.mime, is_text=False, name=file.name, is_for_marker=True
             )
@@ -102,7 +102,7 @@ class Issuer:
         call = self._shelf.call
         about = re.sub(r"[^\w.+/, -]", "", notes.described(stored.mime, stored.size), flags=re.ASCII)
         taken = Taken(place, quoting, base64, wording.marker(about, stored.uri, call))
-        is_kept = await keeping.attach(call, stored, _label(stored), msgspec.msgpack.encode(taken))
+        is_kept = await store_access.attach(call, stored, _label(stored), msgspec.msgpack.encode(taken))
         return taken.marker if is_kept else None
 
 

@@ -8,7 +8,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from gateway_codecs import Document, Member
-from mcp_media_gateway.media import keeping, notes
+from mcp_media_gateway.media import notes, store_access
 from mcp_media_gateway.media.client import Client, least_of
 from mcp_media_gateway.media.listings import READ_STORED
 from mcp_media_gateway.media.off_loop import off_loop
@@ -122,7 +122,7 @@ async def open(
         index, stored = await index_of(client), await client.keep(file)
         if not stored or client.policy.mode != "enforce" or len(index.text or b"") <= _MAX_IN_INDEX:
             return index
-        is_kept = index.is_original or await keeping.attach(
+        is_kept = index.is_original or await store_access.attach(
             client.call, stored, f"{label}-text", index.text or b""
         )
         return replace(index, text=None) if is_kept else index

@@ -47,8 +47,8 @@ async def run(draft: Draft) -> None:
     if await edits.apply(changes, draft):
         draft.record(
             "copy",
-            before=sum(len(rawjson.spelling(edit.found.node)) for edit in changes),
-            after=sum(len(rawjson.spelling(edit.found.holder[edit.found.key])) for edit in changes),
+            before=sum(len(rawjson.escaped(edit.found.node)) for edit in changes),
+            after=sum(len(rawjson.escaped(edit.found.holder[edit.found.key])) for edit in changes),
         )
 
 
@@ -104,5 +104,5 @@ def _labels_beside(copy: Found, new: str, old: str | None) -> list[str]:
 
 
 def _is_media(node: Json) -> bool:
-    decoded = encoding.read(strings.beginning(node, 4000)) if len(rawjson.spelling(node)) >= 60 else None
+    decoded = encoding.read(strings.beginning(node, 4000)) if len(rawjson.escaped(node)) >= 60 else None
     return decoded is not None and has_strong_signature(decoded.payload)

@@ -37,7 +37,7 @@ async def move(texts: Mapping[Found, Json], draft: Draft) -> list[Found]:
     """Put in strings that hold markers, and tell which took. A lone marker may give way to ""."""
     edits = {}
     for found, text in texts.items():
-        spelling = bytes(rawjson.spelling(text)[:_LONGEST_MARKER])
+        spelling = bytes(rawjson.escaped(text)[:_LONGEST_MARKER])
         is_lone = wording.MARKER.fullmatch(spelling) is not None
         edits[Edit(found, [{found.key: text}, *[{found.key: ""}] * is_lone])] = spelling
     applied = await apply(list(edits), draft)

@@ -108,12 +108,12 @@ def _has_words_of_its_own(draft: Draft) -> bool:
         return False
     if draft.client.is_error and draft.call.policy.content.structured == "hides_text":
         return False
-    length, data = sum(len(rawjson.spelling(text)) for text in texts), b"".join(rawjson.dump(draft.data))
+    length, data = sum(len(rawjson.escaped(text)) for text in texts), b"".join(rawjson.dump(draft.data))
     others = [
-        text for text in texts[:_MAX_TEXTS_COMPARED] + texts[-1:] if bytes(rawjson.spelling(text)) not in data
+        text for text in texts[:_MAX_TEXTS_COMPARED] + texts[-1:] if bytes(rawjson.escaped(text)) not in data
     ]
     # A long text that is shorter than the data is taken for a rendering of it.
-    others = [text for text in others if length > len(data) or len(rawjson.spelling(text)) < _MAX_SHORT_WORDS]
+    others = [text for text in others if length > len(data) or len(rawjson.escaped(text)) < _MAX_SHORT_WORDS]
     if not others:
         return False
     held = strings.beginning(blocks.json_text(Raw(data[:_LONGEST_COMPARED])), _LONGEST_COMPARED)
@@ -142,8 +142,8 @@ def _repeats(data: Json, texts: list[Block]) -> list[Block]:
     members = rawjson.members(data) or {}
     for form in (data, *(members[key] for key in _WRAPPERS if members.keys() == {key})):
         if rawjson.is_string(form):
-            wanted = _without_ids(strings.unescaped(form))
-            same = [block for block in texts if _without_ids(strings.unescaped(block.text or "")) == wanted]
+            wanted = _without_ids(strings.unescape(form))
+            same = [block for block in texts if _without_ids(strings.unescape(block.text or "")) == wanted]
         elif rawjson.size(form) + sum(rawjson.size(block.json) for block in texts) <= _LONGEST_COMPARED:
             value, said = rawjson.value(form), [_meaning(block) for block in texts]
             is_item_by_item = said == value

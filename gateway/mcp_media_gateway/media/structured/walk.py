@@ -15,7 +15,7 @@ from mcp_media_gateway.protocol.rawjson import Json
 Path = tuple[str | int, ...]
 
 _DEEPEST = 64  # each level that is opened reads all below it again
-_MOST_COMMAS = 1_000_000  # an open array takes some 60 bytes for each item
+_MAX_COMMAS = 1_000_000  # an open array takes some 60 bytes for each item
 _PIECE = 1 << 20
 
 
@@ -46,7 +46,7 @@ def _below(
     if (type(node) is Raw and len(node) < shortest) or len(path) > _DEEPEST:
         return
     if rawjson.is_string(node):
-        if len(rawjson.spelling(node)) >= shortest:
+        if len(rawjson.escaped(node)) >= shortest:
             yield Found(holder, key, path, node)
     elif (type(node) is not Raw or _is_worth_opening(node, short)) and (
         opened := rawjson.members(node) or rawjson.items(node)
@@ -63,4 +63,4 @@ def _is_worth_opening(node: Raw, short: re.Pattern[bytes]) -> bool:
     if at == len(text):
         return False
     commas = (bytes(text[at : at + _PIECE]).count(b",") for at in range(0, len(text), _PIECE))
-    return rawjson.opener(node) == b"{" or sum(commas) <= _MOST_COMMAS
+    return rawjson.opener(node) == b"{" or sum(commas) <= _MAX_COMMAS

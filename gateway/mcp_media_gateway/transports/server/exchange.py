@@ -15,7 +15,7 @@ from mcp_media_gateway.transports.server.remote import EVENT_STREAM, Refused, Re
 _RETRY_SECONDS = 0.5
 _LONGEST_RETRY_SECONDS = 30
 _LINGER_SECONDS = 1
-_MOST_FRUITLESS_RESUMES = 4
+_MAX_FRUITLESS_RESUMES = 4
 
 
 class Exchange:
@@ -40,7 +40,7 @@ class Exchange:
             if not self._can_resume:
                 raise
         fruitless = 0
-        while self._can_resume and fruitless < _MOST_FRUITLESS_RESUMES:
+        while self._can_resume and fruitless < _MAX_FRUITLESS_RESUMES:
             await anyio.sleep(self.retry_seconds * 2**fruitless)
             before = self.last_event_id, anyio.current_time()
             try:

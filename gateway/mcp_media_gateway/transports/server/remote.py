@@ -22,7 +22,7 @@ from mcp_media_gateway.protocol.message import Frame, Message, Oversized, Unread
 EVENT_STREAM = "text/event-stream"
 SIGN_IN_SECONDS = 300
 
-_MOST_REDIRECTS = 5
+_MAX_REDIRECTS = 5
 _REDIRECTS = (301, 302, 303, 307, 308)
 _SHORT = Intake(1 << 20, Inflight(0))
 _TO_GET = {
@@ -91,7 +91,7 @@ class Remote:
         merged = {**(_TO_POST if message else _TO_GET), **headers, **self._configured}
         body, url = b"".join(message.parts) if message else None, url or self.url
         was_taken = False
-        for _ in range(_MOST_REDIRECTS):
+        for _ in range(_MAX_REDIRECTS):
             response = await self._request(method, url, merged, body)
             if 200 <= response.status < 300:
                 return closing(response)

@@ -122,7 +122,7 @@ def _repair_media(block: Block, kind: str, draft: Draft) -> Block:
         return _beyond_repair(
             block, "its data is missing" if data is None else "its data is not a string", draft
         )
-    if _URL.match(rawjson.spelling(data)):
+    if _URL.match(rawjson.escaped(data)):
         return _link_instead(block, rawjson.value(data).strip(), draft)
     if (decoded := encoding.read(data)) is None:
         return _beyond_repair(block, flaws.why_not_base64(strings.beginning(data, 4000).encode()), draft)

@@ -30,9 +30,9 @@ def read(node: Json) -> Decoded | None:
     """None if the string is no encoding of any bytes. JSON escapes are ordinary, and no fault."""
     if type(node) is Payload:
         return Decoded(node, True)
-    if payload := Payload.check(rawjson.spelling(node)):
+    if payload := Payload.check(rawjson.escaped(node)):
         return Decoded(payload, True)
-    text = strings.unescaped(node)
+    text = strings.unescape(node)
     payload = Payload.check(text)
     return _cleaned(text) if payload is None else Decoded(payload, True)
 

@@ -15,7 +15,7 @@ from mcp_media_gateway.transports.client.http.streams import Stream, stream_for
 from mcp_media_gateway.transports.client.http.wire import Rejection, Wire
 
 _RESUMABLE_SECONDS = 30
-_MOST_RESUMABLE = 8
+_MAX_RESUMABLE = 8
 _STANDALONE = "0"
 _ABOUT_NO_REQUEST = ("/list_changed", "/updated", "/tasks/status")
 
@@ -175,7 +175,7 @@ class _Session(Host):
 
     def _forget_finished(self) -> None:
         finished = self._finished
-        while finished and (len(finished) > _MOST_RESUMABLE or finished[0][0] < anyio.current_time()):
+        while finished and (len(finished) > _MAX_RESUMABLE or finished[0][0] < anyio.current_time()):
             self._forget(finished.popleft()[1])
 
     def _forget(self, name: str) -> None:

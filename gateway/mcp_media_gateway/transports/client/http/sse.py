@@ -11,7 +11,7 @@ from mcp_media_gateway.transports.client.http.streams import Stream
 from mcp_media_gateway.transports.client.http.wire import Wire, not_allowed
 
 # A request here holds no connection, so nothing else bounds their number.
-_MOST_OPEN_REQUESTS = 1000
+_MAX_OPEN_REQUESTS = 1000
 
 
 async def listen(hosts: Hosts, wire: Wire) -> None:
@@ -46,7 +46,7 @@ class _Session(Host):
             self.closing.set()
 
     async def post(self, wire: Wire, message: Message) -> None:
-        if message.request_ids and len(self.relay.due) >= _MOST_OPEN_REQUESTS:
+        if message.request_ids and len(self.relay.due) >= _MAX_OPEN_REQUESTS:
             raise self.site.refuse("open requests of a session", "Too many are unanswered", message.id)
         if message.stateless_revision:
             message.headers = None  # this transport mirrors nothing in them

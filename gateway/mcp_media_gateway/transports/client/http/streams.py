@@ -16,9 +16,9 @@ from mcp_media_gateway.protocol.message import Id, Message
 from mcp_media_gateway.system.tasks import Change
 from mcp_media_gateway.transports.client.http.wire import JSON, Wire
 
-_MOST_QUEUED = 256
-_MOST_QUEUED_BYTES = 16 << 20
-_MOST_REPLAYED = 100
+_MAX_QUEUED = 256
+_MAX_QUEUED_BYTES = 16 << 20
+_MAX_REPLAYED = 100
 _STALL_SECONDS = 5
 _RETRY_MILLISECONDS = 1000
 
@@ -53,7 +53,7 @@ class Stream:
         """The session's GET stream, if the client is listening to it."""
         self.headers: dict[str, str] = {}
         self.queued: deque[Message] = deque()
-        self.sent: deque[Message] = deque(maxlen=_MOST_REPLAYED if name else 0)
+        self.sent: deque[Message] = deque(maxlen=_MAX_REPLAYED if name else 0)
         self.change = Change()
         self._holds: dict[Message, Hold] = {}
 
@@ -173,7 +173,7 @@ class Stream:
 
     @property
     def _is_full(self) -> bool:
-        return len(self.queued) >= _MOST_QUEUED or self._queued_bytes > _MOST_QUEUED_BYTES
+        return len(self.queued) >= _MAX_QUEUED or self._queued_bytes > _MAX_QUEUED_BYTES
 
     def take(self) -> Message:
         message = self.queued.popleft()
