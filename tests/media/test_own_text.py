@@ -206,3 +206,25 @@ def test_a_long_prompt_keeps_its_picture(gateways):
         {"messages": [{"role": "user", "content": text(page)}]}, "prompts/get"
     )
     assert len(pictures([each["content"] for each in result["messages"]])) == 1
+
+
+def test_the_marker_of_a_table_offers_sql_and_that_of_a_log_does_not(gateways):
+    gateway = gateways("openai")
+    [marker] = MARKER.findall(words(gateway.blocks(text(everyday.records(3000)))))
+    assert "; sql can query it all;" in marker
+    assert "3000" in words(read_stored(gateway, *stored_uris(marker), sql="SELECT count(*) FROM data"))
+    assert "was cut before you saw it" in call(gateway, {"content": marker})
+    assert "sql" not in words(gateway.blocks(text(everyday.log(120_000))))
+
+
+@pytest.mark.parametrize("profile", ["generic", "claude", "openai"])
+def test_without_lift_a_blocks_copy_is_still_no_base64_but_other_base64_stays(tmp_path, profile):
+    copied, other = (b64(noisy("PNG", edge, edge)) for edge in (100, 101))
+    sent = {
+        "content": [{"type": "image", "mimeType": "image/png", "data": copied}],
+        "structuredContent": {"copy": copied, "other": other},
+    }
+    with under(tmp_path, profile, "content.lift=false") as gateway:
+        result = gateway.through(sent)
+    shown = words(result) + json.dumps(result.get("structuredContent"))
+    assert len(pictures(result)) == 1 and copied not in shown and other in shown

@@ -271,3 +271,12 @@ def test_the_limit_beside_a_picture_holds_by_itself(tmp_path):
         log = text(everyday.log(9000))
         assert gateway.blocks(log) == [log]
         assert len(words(gateway.blocks(log, image(noisy("PNG", 40, 40))))) <= 5000
+
+
+def test_in_json_a_key_comes_with_its_value_and_a_value_with_its_key(gateway):
+    packages = {f"package-{n}": {"version": f"1.{n}.0", "licence": "MIT"} for n in range(3000)}
+    uri = stored(gateway, json.dumps(packages, indent=2), "application/json")
+    assert found(gateway, uri, "1.1500.0")[1] == [
+        '"package-1500": { "version": "1.1500.0", "licence": "MIT" }'
+    ]
+    assert '"version": "1.1500.0"' in "".join(found(gateway, uri, "package-1500")[1])

@@ -1,10 +1,11 @@
-"""Finding base64 in a JSON string as it is spelt, in one pass. JSON inside it is escaped twice."""
+"""Finding base64 in a JSON string without unescaping it, in one pass. JSON inside it is escaped twice."""
 
 import re
 import string
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from mcp_media_gateway.system import simd
 from mcp_media_gateway.system.pipes import Buffer
 
 SHORTEST = 200
@@ -39,14 +40,14 @@ class _Line(NamedTuple):
 
 
 def has_any(text: Buffer) -> bool:
-    return _RUN in bytes(text).translate(_MASK)
+    return _RUN in simd.translate(text, _MASK)
 
 
 def find(text: memoryview) -> Iterator[tuple[Run, ...]]:
     """For each stretch, the ways to read it: after full lines, the next may be its last or other text."""
     mask = bytearray()
     for at in range(0, len(text), _PIECE):
-        mask += bytes(text[at : at + _PIECE]).translate(_MASK)
+        mask += simd.translate(text[at : at + _PIECE], _MASK)
     mask.append(0)
     end = 0
     while (start := mask.find(_RUN, end)) >= 0:

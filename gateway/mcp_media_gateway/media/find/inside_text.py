@@ -17,13 +17,14 @@ from mcp_media_gateway.media.off_loop import off_loop
 from mcp_media_gateway.media.structured import edits, walk
 from mcp_media_gateway.media.values import Block, File, Origin, Place
 from mcp_media_gateway.protocol import rawjson, strings
+from mcp_media_gateway.protocol.message import Message
 from mcp_media_gateway.protocol.payload import encoded_size
 from mcp_media_gateway.protocol.rawjson import Json
 
 _MIN_MOVED = 16_000  # characters of base64 in a result: a model can copy fewer, into any tool
 _MAX_ICON_EDGE = 128
 _LITTLE_ELSE = 300
-_MAX_SEARCHED_AT_ONCE = 1 << 20
+_MAX_SEARCHED_AT_ONCE = 1 << 22
 
 
 class _Text(NamedTuple):
@@ -37,21 +38,41 @@ def spares(policy: Policy, _has_data: bool) -> float:
 
 
 def applies(draft: Draft) -> bool:
-    message = draft.message
-    if not draft.call.policy.content.lift or message.size < base64_runs.SHORTEST:
+    return (draft.call.policy.content.lift or _may_print_a_copy(draft)) and _may_hold_base64(draft.message)
+
+
+def _may_print_a_copy(draft: Draft) -> bool:
+    """Even without `content.lift`, a block's copy in the data must not reach the model as base64."""
+    shows_data = draft.call.policy.content.structured != "hides_nothing"
+    return shows_data and draft.data is not None and bool(draft.files)
+
+
+def _may_hold_base64(message: Message) -> bool:
+    if message.size < base64_runs.SHORTEST:
         return False
     return message.size > _MAX_SEARCHED_AT_ONCE or any(map(base64_runs.has_any, message.parts))
 
 
-async def run(draft: Draft) -> None:
-    if not draft.call.policy.content.lift:
-        return
+async def _texts_with_files(draft: Draft) -> list[_Text]:
+    lifts = draft.call.policy.content.lift
     places: list[Block | walk.Found] = [
-        *(each for each in draft.blocks if each.text is not None and not (each.is_widget or each.run)),
-        *await walk.long_strings(draft.result, base64_runs.SHORTEST),
+        each for each in draft.blocks if lifts and each.text is not None and not (each.is_widget or each.run)
     ]
-    size = draft.message.size if places else 0
-    texts = [text for text in await off_loop(size, lambda: list(map(_search, places))) if text.files]
+    if draft.data is not None and applies(draft):
+        places += await walk.long_strings(draft.result, base64_runs.SHORTEST)
+    texts = await off_loop(draft.message.size if places else 0, lambda: list(map(_search, places)))
+    if not lifts:
+        present = _by_content(draft.files)
+        texts = [
+            text._replace(files=[each for each in text.files if present.get(each.file.data)])
+            for text in texts
+        ]
+    return [text for text in texts if text.files]
+
+
+async def run(draft: Draft) -> None:
+    if not (texts := await _texts_with_files(draft)):
+        return
     new, left_out, is_copy = _sort_out(texts, draft)
     is_costly = sum(encoded_size(file.size) for file in new.values()) >= _MIN_MOVED
 
@@ -89,12 +110,18 @@ def _is_icon(file: File) -> bool:
     return file.kind == "image" and is_small and encoded_size(file.size) < _MIN_MOVED
 
 
+def _by_content(files: list[File]) -> strings.Index[File]:
+    index = strings.Index[File]()
+    for file in files:
+        index.add(file.data, file)
+    return index
+
+
 def _sort_out(texts: list[_Text], draft: Draft) -> tuple[strings.Index[File], int, Callable[[Encoded], bool]]:
     """The files to show, each once; how many more there are; and a test for copies that a model reads."""
-    present, new, further = strings.Index[File](), strings.Index[File](), strings.Index[File]()
+    present, new, further = _by_content(draft.files), strings.Index[File](), strings.Index[File]()
     room = dict.fromkeys(("image", "resource"), budget.MAX_PICTURES)
     for file in draft.files:
-        present.add(file.data, file)
         if file.origin is not Origin.BLOCK:
             room["image" if file.kind == "image" else "resource"] -= 1
     for found in (found for text in texts for found in text.files):

@@ -10,6 +10,7 @@ from mcp_media_gateway.call import Call
 from mcp_media_gateway.media.markers import samples, wording
 from mcp_media_gateway.media.markers.samples import Samples
 from mcp_media_gateway.media.off_loop import off_loop
+from mcp_media_gateway.media.values import HEAD_BYTES
 from mcp_media_gateway.protocol import rawjson, strings
 from mcp_media_gateway.protocol.rawjson import Json
 from mcp_media_gateway.recent import Recent
@@ -69,9 +70,19 @@ async def cut(node: Json, room: int, shelf: "Shelf") -> tuple[Json, str] | None:
         _remember(call, stored, sampled)
     lines = text.count(b"\n", start, stop)
     amount = f"{lines:,} lines" if lines > 1 else f"{stop - start:,} bytes"
-    marker = wording.marker(f"{amount} are {wording.MISSING} them", stored.uri, call)
+    # A model that is not told would count the rows that it sees.
+    offer = "; sql can query it all" if _takes_sql(text, call) else ""
+    marker = wording.marker(f"{amount} are {wording.MISSING} them{offer}", stored.uri, call)
     ending = b"\n" if text[stop - 1 : stop] == b"\n" and stop < len(text) else b""
     return strings.escape(text[:start] + marker.encode() + ending + text[stop:]), marker
+
+
+def _takes_sql(text: bytes, call: Call) -> bool:
+    from mcp_media_gateway.media.readers.table import looks_like_table
+
+    return (
+        bool(call.policy.links.tool) and call.policy.content.documents and looks_like_table(text[:HEAD_BYTES])
+    )
 
 
 async def is_cut(call: Call, stored: "Stored") -> bool:

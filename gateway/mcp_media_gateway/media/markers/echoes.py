@@ -14,15 +14,14 @@ from mcp_media_gateway.media.definitions import fingerprint
 from mcp_media_gateway.media.markers import wording
 from mcp_media_gateway.media.off_loop import off_loop
 from mcp_media_gateway.recent import Recent
+from mcp_media_gateway.system.simd import contains
 
 if TYPE_CHECKING:
     from mcp_media_gateway.store import Stored
 
 _ALWAYS_SEARCHED_BYTES = 200_000
-_SHORT_BYTES = 4000
 _MAX_IN_A_MESSAGE = 1000
 _MAX_REMEMBERED = 50_000
-_SIGNS = ((b"oved out", b" "), (b"missing here", b" "), (wording.SCHEME, b"-"))
 
 _plain = Recent[int, None](_MAX_REMEMBERED)
 _live = Recent[tuple[str | None, str], None](_MAX_REMEMBERED)
@@ -32,11 +31,7 @@ def may_hold_any(text: bytes | bytearray, call: Call) -> bool:
     # Under a policy that seldom makes a marker, it does not pay to search megabytes.
     if len(text) > _ALWAYS_SEARCHED_BYTES and not call.policy.content.lift:
         return False
-    if len(text) < _SHORT_BYTES:
-        return b"oved out" in text or b"missing here" in text or wording.SCHEME in text
-    # Base64 has no space or dash, and one byte is found ten times quicker than a word.
-    spans = ((words, text.find(sign), text.rfind(sign)) for words, sign in _SIGNS)
-    return any(text.find(words, max(first - 20, 0), last + 20) >= 0 for words, first, last in spans)
+    return contains(text, b"oved out") or contains(text, b"missing here") or contains(text, wording.SCHEME)
 
 
 def _find(text: bytes | bytearray) -> list[bytes]:

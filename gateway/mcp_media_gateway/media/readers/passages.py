@@ -13,6 +13,7 @@ _MAX_PROSE_LINE = 600
 _CONTEXT = 160
 _MAX_WORD = 30
 _MAX_OBJECTS_TRIED = 30
+_KEY = re.compile(r'(?:"[^"]*"\s*)?:\s*\Z')
 _decode = json.JSONDecoder().raw_decode
 
 
@@ -23,6 +24,8 @@ def around(text: str, start: int, end: int, batch: Batch) -> Span:
     is_record = is_short and text[first:last].strip().startswith("{")
     if batch.is_json and not is_record and (record := _record(text, start, end)):
         return record
+    if batch.is_json and text[first:last].rstrip().endswith(("{", "[")):  # a key whose value follows
+        return first, _line_end(text, min(last + 2 * _CONTEXT, len(text)))
     if batch.is_rows or ROW.match(text, first):
         return (first, last) if is_short else _window(text, start, end, first, last)
     if last - first > _MAX_PROSE_LINE:
@@ -62,7 +65,7 @@ def _window(text: str, start: int, end: int, first: int, last: int) -> Span:
 
 
 def _record(text: str, start: int, end: int) -> Span | None:
-    """The innermost object around the hit that is an item of an array, or else just the innermost."""
+    """The innermost object around the hit that is an array's item, or else the innermost, with its key."""
     innermost, opening = None, start + 1
     for _ in range(_MAX_OBJECTS_TRIED):
         if (opening := text.rfind("{", max(end - _MAX_WHOLE, 0), opening)) < 0:
@@ -72,7 +75,7 @@ def _record(text: str, start: int, end: int) -> Span | None:
         except (ValueError, RecursionError):
             continue
         if closing >= end:
-            if not re.search(r":\s*\Z", text[max(opening - 100, 0) : opening]):
+            if not (key := _KEY.search(text, max(opening - 100, 0), opening)):
                 return opening, closing
-            innermost = innermost or (opening, closing)
+            innermost = innermost or (key.start(), closing)
     return innermost

@@ -165,7 +165,7 @@ def _passages(
 
 def _shown(text: str, start: int, stop: int, batch: Batch) -> str:
     shown = text[start:stop].strip()
-    if batch.is_json and shown.startswith("{") and shown.endswith("}"):
+    if batch.is_json and shown.startswith(("{", '"')) and shown.endswith("}"):
         return re.sub(r"\s*\n\s*", " ", shown)
     before = "..." if text[start - 1 : start] not in ("", "\n") and not text.startswith("\n", start) else ""
     return before + shown + ("..." if text[stop : stop + 1] not in ("", "\n") else "")

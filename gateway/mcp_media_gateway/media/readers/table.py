@@ -40,10 +40,14 @@ class Table(Reader):
 
 
 def is_table(file: File) -> bool:
-    """Text without a telling label, such as a server's own, counts if it begins as JSON or as rows do."""
     if file.type in TABLE_TYPES or file.type.endswith("+json"):
         return True
-    if file.type not in ("text/plain", UNKNOWN_TYPE) or not (head := charsets.preview(file.beginning)):
+    return file.type in ("text/plain", UNKNOWN_TYPE) and looks_like_table(file.beginning)
+
+
+def looks_like_table(beginning: bytes) -> bool:
+    """Text without a telling label, such as a server's own, counts if it begins as JSON or as rows do."""
+    if not (head := charsets.preview(beginning)):
         return False
     lines = [line for line in head.splitlines()[:-1] if line.strip()][-20:]
     counts = ([line.count(separator) for line in lines] for separator in ",;\t|")
