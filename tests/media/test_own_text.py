@@ -10,7 +10,7 @@ from tests.clients import everyday
 from tests.containers import eml
 from tests.harness import reply, sending, stored_uris
 from tests.media.model import CLIENT_PROFILES, MARKER, call, pictures, read_stored, texts, under, words
-from tests.samples import b64, image, noisy, text
+from tests.samples import b64, blob, image, noisy, text
 
 CLAUDE_CODE = {"clientInfo": {"name": "claude-code", "version": "1"}}
 TYPED = [{"name": "typed", "outputSchema": {"type": "object"}}]
@@ -228,3 +228,33 @@ def test_without_lift_a_blocks_copy_is_still_no_base64_but_other_base64_stays(tm
         result = gateway.through(sent)
     shown = words(result) + json.dumps(result.get("structuredContent"))
     assert len(pictures(result)) == 1 and copied not in shown and other in shown
+
+
+def test_the_uri_of_many_text_blocks_gives_all_of_them(gateways):
+    gateway = gateways("openai")
+    sent = [text(json.dumps({"id": n, "words": "w" * 200}, indent=2)) for n in range(1000)]
+    [uri] = stored_uris(words(gateway.blocks(*sent)))
+    assert "1000|0" in words(read_stored(gateway, uri, sql="SELECT count(*), min(id) FROM data"))
+
+
+def test_an_overview_of_a_text_file_cannot_be_written_back(gateways):
+    gateway = gateways("generic")
+    _note, overview = texts(gateway.blocks(blob(everyday.log(120_000).encode(), "text/plain")))
+    assert "was cut before you saw it" in call(gateway, {"content": overview})
+
+
+def test_a_cut_text_that_repeats_itself_goes_back_only_whole(tmp_path):
+    whole = json.dumps([{"state": ("open", "closed")[n % 2], "size": n % 3} for n in range(5000)], indent=1)
+    with under(tmp_path, "openai") as gateway:
+        [seen] = texts(gateway.blocks(text(whole)))
+        assert "was cut before you saw it" in call(gateway, {"content": MARKER.sub("", seen)})
+        for sent in (whole, whole[:3000]):
+            assert call(gateway, {"content": sent}) == {"content": sent}
+
+
+def test_a_part_of_a_compressed_member_names_the_file_that_its_uri_gives(gateways):
+    gateway, packed = gateways("generic"), gzip.compress(everyday.log(50_000).encode())
+    mail = eml("Log", "Attached.", {"run.log.gz": packed})
+    uri = stored_uris(words(gateway.blocks(blob(mail, "message/rfc822"))))[0]
+    note = texts(read_stored(gateway, uri, member="run.log.gz", page=1))[0]
+    assert note.startswith("run.log.gz (application/gzip") and gateway.read_back(*stored_uris(note)) == packed

@@ -141,6 +141,7 @@ def test_a_hit_in_json_is_a_whole_record_however_it_is_escaped(gateway, indent):
     for query in ("müller", "密码 😀"):
         summary, [hit] = found(gateway, uri, query)
         assert (summary, json.loads(hit)) == ("1 hit.", records[1500])
+    assert found(gateway, uri, "7801") == ("No hits.", [])  # it stands only in the escape of 码
 
 
 def test_in_prose_the_exact_phrase_comes_first_also_across_lines(gateway):
@@ -280,3 +281,10 @@ def test_in_json_a_key_comes_with_its_value_and_a_value_with_its_key(gateway):
         '"package-1500": { "version": "1.1500.0", "licence": "MIT" }'
     ]
     assert '"version": "1.1500.0"' in "".join(found(gateway, uri, "package-1500")[1])
+
+
+def test_a_hit_in_source_code_keeps_its_backslashes(gateway):
+    lines = [r"const url = /^https?:\/\/api/;", r'const dash = "\u2014";', r'log("M\u00DCLLER")']
+    uri = stored(gateway, LOG + "\n".join(lines))
+    for query, line in zip(("const url", r"\u2014", "müller"), lines, strict=True):
+        assert found(gateway, uri, query) == ("1 hit.", [line])

@@ -61,7 +61,7 @@ def test_a_killed_or_hung_worker_costs_one_block(tmp_path, is_killed, cause):
         link, note, after = gateway.receive()["result"]["content"]
         assert (gateway.read_back(link["uri"]), after) == (flat("BMP"), text("after"))
         assert cause in note["text"]
-        assert not is_alive(worker.pid)
+        eventually(lambda: not is_alive(worker.pid))  # the job's time began just after the result's
         assert gateway.blocks(image(flat("BMP", 9, 9)))[0]["type"] == "image"
         assert cause in gateway.blocks(image(flat("BMP")))[1]["text"]
 

@@ -50,7 +50,7 @@ def _named(database: Database, source: Source, columns: list[Column]) -> dict[Pa
 def _selection(source: Source, columns: dict[Path, Column]) -> str:
     """The SELECT list, with columns for the text of odd cells. It adds the warnings to the source."""
     tree: dict[str, Any] = {}
-    odd_texts = {}
+    texts = {}
     names = Names(path[0] for path in columns)
     for path, column in columns.items():
         branch = tree
@@ -58,13 +58,18 @@ def _selection(source: Source, columns: dict[Path, Column]) -> str:
             branch = branch.setdefault(name, {})
         branch[path[-1]] = column.value
         warnings = list(column.warnings)
-        if column.odd_text:
-            odd_texts[beside := names.claim("_".join((*path, "text")))] = column.odd_text
-            warnings.append(f"is NULL in {column.odd_cells}; {beside} has that text.")
+        if text := column.text or column.odd_text:
+            texts[beside := names.claim("_".join((*path, "text")))] = text
+            if column.odd_text:
+                warnings.append(f"is NULL in {column.odd_cells}; {beside} has that text.")
+            if column.text:
+                warnings.append(
+                    f"is stored as text, and was read as numbers (1.10 is 1.1); {beside} is the text."
+                )
         source.caveats += (Caveat(f"{'.'.join(path)} {each}", path[0]) for each in warnings)
         if column.order_warning:
             source.caveats.append(Caveat(f"{'.'.join(path)} {column.order_warning}", path[0], True))
-    return ", ".join(f"{_packed(value)} AS {identifier(name)}" for name, value in (tree | odd_texts).items())
+    return ", ".join(f"{_packed(value)} AS {identifier(name)}" for name, value in (tree | texts).items())
 
 
 def _packed(value: str | dict[str, Any]) -> str:

@@ -36,6 +36,8 @@ class Column:
     odd_text: str | None = None
     """SQL for the text of the cells whose value is NULL because they do not fit the type."""
     odd_cells: str = ""
+    text: str | None = None
+    """SQL for the text of every cell, where the numbers may be versions or codes."""
     warnings: list[str] = field(default_factory=list)
     """Sentences that go on from the column's name."""
     order_warning: str | None = None
@@ -202,13 +204,23 @@ class Typist:
                 warning = f"mixes {family.kind}s with other cells ({shown}), and {_ORDERED_AS_TEXT}"
                 return _text_column(index, order_warning=warning)
             column.odd_cells = f"{counted(cells - fitting, 'cell')} without a {family.kind} ({shown})"
-        if scale and not self._source.is_grid and index not in self._source.stored_fractions:
-            column.warnings.append("is stored as text, and was read as numbers.")  # 1.10 may be a version
+        if scale and self._may_be_versions(index, sample, scale):
+            column.text = cell
         if family.unit:
             column.warnings.append(f"is in {family.unit}.")
         if sql_type == "TIMESTAMPTZ" and facts[-1]:
             column.warnings.append("was converted to UTC.")
         return column
+
+    def _may_be_versions(self, index: int, sample: list[str], scale: int) -> bool:
+        """Amounts have a fixed number of decimals, or no zeros at the end. 1.10 beside 1.9 has neither."""
+        if index in self._source.stored_fractions:
+            return False
+        if not self._source.is_grid:
+            return True
+        has_fewer = any(re.fullmatch(rf"\d+\.\d{{1,{scale - 1}}}", cell) for cell in sample if scale > 1)
+        ends_in_zero = r"CASE WHEN v LIKE '%0' THEN regexp_full_match(v, '\d+\.\d+0') END"
+        return has_fewer and bool(self._rows(f"bool_or({ends_in_zero})", index)[0][0])
 
     def _text(self, index: int, sample: list[str]) -> Column:
         column = _text_column(index)

@@ -82,20 +82,17 @@ async def _share(sizes: dict[Block, int], room: int, draft: Draft) -> None:
     while long and sizes[long[-1]] <= max(left // len(long), cuts.MARKER_BYTES if len(sizes) < 10 else 0):
         left -= sizes[long.pop()]
     if long and len(sizes) > 1 and (left // len(long) < _MIN_SHARE or any(block.run for block in sizes)):
-        long, left = _join_the_last(sizes, room, draft)
+        long, left = _join(list(sizes), draft), room
     for block in long:
         await shorten(block, max(left // len(long), cuts.MARKER_BYTES), draft)
 
 
-def _join_the_last(sizes: dict[Block, int], room: int, draft: Draft) -> tuple[list[Block], int]:
-    """Too many to give each a marker: the first stay whole, and the rest join into one for each audience."""
-    rest, share = list(sizes), room // 2
-    while len(rest) > 1 and sizes[rest[0]] <= room - share and not rest[0].run:
-        room -= sizes[rest.pop(0)]
+def _join(texts: list[Block], draft: Draft) -> list[Block]:
+    """Join texts that are too many for a marker each, by audience, so that one URI gives all of them."""
     audiences: dict[bytes, list[Block]] = {}
-    for block in rest:
+    for block in texts:
         audiences.setdefault(b"".join(rawjson.dump(block.annotations)), []).append(block)
-    replacements = {block: [replace(block, json=None, run=None)] for block in rest}
+    replacements = {block: [replace(block, json=None, run=None)] for block in texts}
     joined = []
     for group in audiences.values():
         lines = [each for block in group for each in _with_heading(block)]
@@ -104,7 +101,7 @@ def _join_the_last(sizes: dict[Block, int], room: int, draft: Draft) -> tuple[li
         replacements[group[0]] = joined[-1:]
     draft.replace(replacements)
     draft.changed = True
-    return joined, room
+    return joined
 
 
 def _with_heading(block: Block) -> list[rawjson.Json]:

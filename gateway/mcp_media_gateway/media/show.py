@@ -11,6 +11,7 @@ from mcp_media_gateway.media import fate, geometry, members, readers, searching
 from mcp_media_gateway.media.client import Client
 from mcp_media_gateway.media.find.blobs import lifted
 from mcp_media_gateway.media.markers import echoes
+from mcp_media_gateway.media.readers import overview
 from mcp_media_gateway.media.readers.reader import Reader
 from mcp_media_gateway.media.values import NOT_TAKEN, Args, Budget, File, Origin, Place, Shown, View
 from mcp_media_gateway.protocol import rawjson
@@ -59,7 +60,7 @@ async def _part(file: File, client: Client, budget: Budget, args: Args) -> Shown
         views = list(filter(None, [await reader.read(file, client, budget, args) for reader in able]))
     await _learn_markers(file, views, client)
     stored = await client.keep(file) if file.origin is Origin.MEMBER else None
-    return Shown(replace(file, block=None), tuple(views), stored=stored, is_part=True)
+    return Shown(replace(file.wrapper or file, block=None), tuple(views), stored=stored, is_part=True)
 
 
 async def _first_view(file: File, client: Client, budget: Budget) -> Shown:
@@ -104,7 +105,7 @@ async def _learn_markers(file: File, views: list[View], client: Client) -> None:
     """Markers in a file are the server's words. Those in a cut text are known already, or are ours."""
     if not (file.is_text and file.origin is Origin.STORE):
         for text in (item for view in views for item in view.items if isinstance(item, str)):
-            await echoes.learn(text.encode(errors="replace"), client.call)
+            await echoes.learn(overview.GAP.sub("", text).encode(errors="replace"), client.call)
 
 
 def _failure(reader: Reader, error: CodecError) -> View:

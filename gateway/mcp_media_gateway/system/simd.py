@@ -4,11 +4,16 @@ import operator
 from collections.abc import Callable
 
 contains: Callable[[bytes | bytearray, bytes], bool]
+count: Callable[[bytes, bytes], int]
 translate: Callable[[bytes | bytearray | memoryview, bytes], bytes]
 
 try:
     import stringzilla
 
-    contains, translate = stringzilla.contains, stringzilla.translate
+    contains, count, translate = stringzilla.contains, stringzilla.count, stringzilla.translate
 except ImportError:  # it has no wheel for the newest Python
-    contains, translate = operator.contains, lambda data, table: bytes(data).translate(table)
+    contains, count, translate = (
+        operator.contains,
+        bytes.count,
+        lambda data, table: bytes(data).translate(table),
+    )

@@ -200,3 +200,11 @@ def test_any_way_to_save_a_table_gives_its_sum(seed):
         len(amounts),
         "0000",
     )
+
+
+def test_versions_keep_their_text_and_amounts_need_none():
+    rows = "".join(f"1.{n % 12},{n}.50,{n / 4}\n" for n in range(600))
+    table = f"version,price,share\n{rows}"
+    row, warnings = ask(table, "SELECT count(DISTINCT version_text), max(version) FROM data")
+    assert row == "12|1.9" and "(1.10 is 1.1); version_text is the text" in warnings
+    assert "_text" not in overview(table).replace("version_text", "")

@@ -32,7 +32,8 @@ class Refused(Exception):
 
 def cut_refusal(uri: str | None, call: Call) -> Refused:
     how = tool_name(call) if call.policy.links.tool else "resources/read"
-    read = f"use {how} on {uri} to read the rest" if uri else "read the rest in smaller parts"
+    part = "each page" if call.policy.links.tool else "the rest"
+    read = f"use {how} on {uri} to read {part}" if uri else "read the rest in smaller parts"
     return Refused(
         "it holds a text that was cut before you saw it, and sending that would delete the missing part. "
         f"Cut text is never put back. Edit the file in place, with a tool that changes only some lines, "

@@ -14,6 +14,7 @@ from mcp_media_gateway.media.values import HEAD_BYTES
 from mcp_media_gateway.protocol import rawjson, strings
 from mcp_media_gateway.protocol.rawjson import Json
 from mcp_media_gateway.recent import Recent
+from mcp_media_gateway.system import simd
 
 if TYPE_CHECKING:
     from mcp_media_gateway.media.store_access import Shelf
@@ -68,7 +69,7 @@ async def cut(node: Json, room: int, shelf: "Shelf") -> tuple[Json, str] | None:
         return None
     if call.policy.mode == "enforce":
         _remember(call, stored, sampled)
-    lines = text.count(b"\n", start, stop)
+    lines = simd.count(text, b"\n") - text.count(b"\n", 0, start) - text.count(b"\n", stop)
     amount = f"{lines:,} lines" if lines > 1 else f"{stop - start:,} bytes"
     # A model that is not told would count the rows that it sees.
     offer = "; sql can query it all" if _takes_sql(text, call) else ""

@@ -10,6 +10,8 @@ import string
 
 from msgspec import Struct
 
+from mcp_media_gateway.system import simd
+
 MIN_LETTERS = 200
 
 _SAMPLES = 12
@@ -29,6 +31,10 @@ class Samples(Struct):
     after: list[bytes]
     """From the start of the tail."""
     tail: list[bytes]
+    ends: tuple[bytes, bytes]
+    """The first letters of the head, and the last of the tail."""
+    lengths: tuple[int, int]
+    """Between which the letters of the two sides fall, without the missing part."""
 
     def are_closed_in(self, letters: bytes) -> bool:
         """Whether the two sides meet in this text, or most of one side reaches the cut, without the rest."""
@@ -36,8 +42,11 @@ class Samples(Struct):
         def share(samples: list[bytes]) -> float:
             return sum(each in letters for each in samples) / (len(samples) or 1)
 
+        if not (self.missing and (self.before or self.after)):  # a text that repeats itself has no samples
+            start, stop = letters.find(self.ends[0]), letters.rfind(self.ends[1])
+            return min(start, stop) >= 0 and self.lengths[0] < stop - start < self.lengths[1]
         before, after = share(self.before), share(self.after)
-        if not (before or after) or not self.missing or share(self.missing) > 1 / 4:
+        if not (before or after) or share(self.missing) > 1 / 4:
             return False
         holds_head, holds_tail = share(self.head) >= 1 / 3, share(self.tail) >= 1 / 3
         if min(before, after) >= 1 / 2:
@@ -55,11 +64,20 @@ def sample(text: bytes, start: int, stop: int) -> Samples:
         found = []
         for at in range(0, len(part), len(part) // _SAMPLES + 1):
             tries = (part[at : at + length] for length in _SAMPLE_LENGTHS if at + length <= len(part))
-            found += [each for each in tries if whole.count(each) == 1][:1]
+            found += [each for each in tries if simd.count(whole, each) == 1][:1]
         return found
 
     edges = head[-_EDGE_LETTERS:], tail[:_EDGE_LETTERS]
-    return Samples(spread(head), spread(edges[0]), spread(missing), spread(edges[1]), spread(tail))
+    shown, length = len(head) + len(tail), _SAMPLE_LENGTHS[-1]
+    return Samples(
+        spread(head),
+        spread(edges[0]),
+        spread(missing),
+        spread(edges[1]),
+        spread(tail),
+        ends=(head[:length], tail[-length:]),
+        lengths=(max(shown * 3 // 4, MIN_LETTERS), shown + min(len(missing), shown) // 2 - length),
+    )
 
 
 def letters_of(text: bytes | bytearray) -> bytes:

@@ -1,21 +1,28 @@
 """A glance at a text that is too long to give: its outline, and how it begins and ends."""
 
+import re
+
+from mcp_media_gateway.media.markers.wording import MISSING
 from mcp_media_gateway.media.readers.book import Book, Entry
 
 MAX_BYTES = 6000
+GAP = re.compile(rf"\n\[[\d,]+ bytes are {MISSING} them\]")
 
+_GAP_BYTES = 90
 _MAX_TITLE = 80
 
 
-async def of(book: Book, room: int) -> tuple[str, str]:
+async def of(book: Book, room: int, *, is_plain: bool) -> tuple[str, str]:
     """The text, and what it holds. Rows matter at both ends, as a log's last line or a table's total does."""
     listed = outline(book.index.outline, room // 2)
-    room -= len(listed.encode()) + 20
+    room -= len(listed.encode()) + _GAP_BYTES
     has_end = book.index.is_rows and not book.index.outline
     beginning = _whole_lines(await book.span(0, min(room * 2 // 3 if has_end else room, book.size)))
-    pieces = [listed, f"{beginning}\n[...]"]
-    if has_end:
-        pieces[-1] += "\n" + _whole_lines((await book.span(book.size - room // 3, book.size))[::-1])[::-1]
+    end = _whole_lines((await book.span(book.size - room // 3, book.size))[::-1])[::-1] if has_end else ""
+    # A plain text could be written back, and a call that holds these words is refused.
+    missing = book.size - len(f"{beginning}{end}".encode())
+    gap = f"[{missing:,} bytes are {MISSING} them]" if is_plain else "[...]"
+    pieces = [listed, f"{beginning}\n{gap}\n{end}"]
     what = "how it begins and ends" if has_end else "how it begins"
     return "\n\n".join(filter(None, pieces)).rstrip(), f"its outline, and {what}" if listed else what
 

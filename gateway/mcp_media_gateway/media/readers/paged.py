@@ -61,7 +61,8 @@ class Paged(Reader):
         else:
             room = min(budget.text, overview.MAX_BYTES)
             described = await _as_table(file, opened, client, room) if is_table else None
-            is_table, (text, what) = bool(described), described or await overview.of(opened, room)
+            is_table = bool(described)
+            text, what = described or await overview.of(opened, room, is_plain=self.is_plain)
             says, offers = [*_length(opened), f"Below: {what}."], ["find", "page"]
         small = await self._small_members(file, index.members, client, budget.text - len(text.encode()))
         if len(small) < len(index.members):
@@ -93,9 +94,8 @@ class Paged(Reader):
     async def pages(self, file: File, client: Client, first: int = 1) -> AsyncIterator[Batch]:
         opened = await self.open(file, client)
         numbers = wanted(first, opened.count, opened.count)
-        is_json = self.is_plain and (await opened.span(0, min(100, opened.size))).lstrip().startswith(
-            ("{", "[")
-        )
+        beginning = await opened.span(0, min(100, opened.size))
+        is_json = self.is_plain and table.OPENS_AS_JSON.match(beginning) is not None
         while numbers:
             taken = opened.fitting(numbers, _BATCH_BYTES)
             numbers = numbers[len(taken) :]

@@ -21,6 +21,13 @@ _MAX_KEPT = 80
 _MAX_PARTIAL_EACH = 3
 _MAX_SKIPPED_NAMED = 8
 _ESCAPES = re.compile(r"\\\\|\\/|(?:\\u(?!00[01]|0022|005[cC])[0-9a-fA-F]{4})+")
+_OPEN_ESCAPE = re.compile(r"(?<!\\)\\u[0-9a-f]{0,3}\Z")  # 2019 is no year in \u2019
+_SIGN_ESCAPES = {
+    "/": {"\\/"},
+    "'": {"\\u0027", "\\u2019"},
+    "σ": {"\\u03c2"},  # noqa: RUF001
+    **{sign: {f"\\u{ord(sign):04x}"} for sign in "<>&=+"},
+}
 _UNSPACED = re.compile(r"[\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff]{3,}")
 
 
@@ -62,9 +69,7 @@ class Search:
         self._skipped[member] = f"{member} ({cause})"
 
     def feed(self, batch: Batch, member: str = "") -> None:
-        texts = [
-            _ESCAPES.sub(_unescaped, each.text) if "\\" in each.text else each.text for each in batch.pages
-        ]
+        texts = [each.text for each in batch.pages]
         text, ends = "".join(texts), list(accumulate(map(len, texts)))
         folded = _fold(text)
 
@@ -86,7 +91,7 @@ class Search:
             )
             note(self._exact[is_whole], found.start(), start, stop)
         if len(self._words) > 1 and not self._exact_count:
-            self._frequency.update({word: folded.count(word) for word in self._words})
+            self._frequency.update({word: len(each.findall(folded)) for word, each in self._words.items()})
             any_word = re.compile("|".join(each.pattern for each in self._words.values()))
             for found, start, stop in _passages(any_word, text, folded, batch):
                 held = frozenset(
@@ -156,15 +161,20 @@ def _passages(
     pattern: re.Pattern[str], text: str, folded: str, batch: Batch
 ) -> Iterator[tuple[re.Match[str], int, int]]:
     """No two overlap, so nothing is shown twice."""
-    end = 0
-    while found := pattern.search(folded, end):
+    end = at = 0
+    while found := pattern.search(folded, at):
+        if batch.is_json and _OPEN_ESCAPE.search(folded, max(found.start() - 5, 0), found.start()):
+            at = found.start() + 1
+            continue
         start, stop = passages.around(text, found.start(), found.end(), batch)
         yield found, max(start, end), stop
-        end = max(stop, found.end(), end + 1)
+        end = at = max(stop, found.end(), end + 1)
 
 
 def _shown(text: str, start: int, stop: int, batch: Batch) -> str:
     shown = text[start:stop].strip()
+    if batch.is_json:
+        shown = _ESCAPES.sub(_unescaped, shown)
     if batch.is_json and shown.startswith(("{", '"')) and shown.endswith("}"):
         return re.sub(r"\s*\n\s*", " ", shown)
     before = "..." if text[start - 1 : start] not in ("", "\n") and not text.startswith("\n", start) else ""
@@ -195,7 +205,15 @@ def _fold(text: str) -> str:
 
 
 def _pattern(word: str) -> str:
-    return re.sub("ss|ß", "(?:ss|ß)", re.escape(word))
+    return "".join(map(_letter_pattern, re.findall("ss|.", word, re.DOTALL)))
+
+
+def _letter_pattern(letter: str) -> str:
+    """JSON, which may stand inside any text, can write a letter as an escape."""
+    forms = {"ss", "ß"} if letter in ("ss", "ß") else {letter}
+    cases = (each for form in forms for each in (form, form.upper()) if not each.isascii())
+    forms |= {json.dumps(each)[1:-1] for each in cases} | _SIGN_ESCAPES.get(letter, set())
+    return f"(?:{'|'.join(map(re.escape, sorted(forms)))})" if len(forms) > 1 else re.escape(letter)
 
 
 def _word_pattern(word: str) -> str:
@@ -209,7 +227,7 @@ def _parts(word: str) -> list[str]:
 
 
 def _unescaped(found: re.Match[str]) -> str:
-    """JSON may spell any letter as an escape."""
+    """A letter is easier to read than its escape, and in JSON it means the same."""
     return (
         found[0] if found[0] == "\\\\" else str(json.loads(f'"{found[0]}"')).encode(errors="replace").decode()
     )

@@ -11,7 +11,7 @@ from mcp_media_gateway.media.readers.reader import Forms, Reader
 from mcp_media_gateway.media.values import Args, Budget, File, View
 
 _MAX_ANSWER_BYTES = 12_000
-_OPENS_AS_JSON = re.compile(r'\s*(?:\[\s*[\[{]|\{\s*")')
+OPENS_AS_JSON = re.compile(r'\s*(?:\[\s*[\[{"]|\{\s*")')
 
 
 class Table(Reader):
@@ -52,7 +52,7 @@ def looks_like_table(beginning: bytes) -> bool:
     lines = [line for line in head.splitlines()[:-1] if line.strip()][-20:]
     counts = ([line.count(separator) for line in lines] for separator in ",;\t|")
     has_rows = any(each and 0 not in each and 2 * each.count(each[-1]) > len(each) for each in counts)
-    return has_rows or bool(_OPENS_AS_JSON.match(head))
+    return has_rows or bool(OPENS_AS_JSON.match(head))
 
 
 async def described(file: File, client: Client, room: int) -> str | None:
