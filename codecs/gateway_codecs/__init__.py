@@ -20,7 +20,7 @@ The modules that convert media load decoders, so they are imported by name where
     audio         transcoding; `soundtrack` reads the samples, and `pcm` those that have no header
     video         stills; `scenes` picks the most different, as it does the frames of an `animation`
     speech        transcripts, by `whisper`
-    demuxing      how those three open a file with FFmpeg
+    demuxing      how audio, video and speech open a file with FFmpeg
 """
 
 from .headers import image_header, looks_intact

@@ -1,6 +1,5 @@
 """Take the most different frames of a GIF, or of an animated WebP, PNG or AVIF."""
 
-import math
 from collections.abc import Iterator
 from itertools import islice
 
@@ -10,7 +9,7 @@ from .demuxing import open_media
 from .images.colour import to_srgb
 from .images.decode import with_image
 from .images.fitting import fit
-from .images.other_decoders import from_frame
+from .images.other_decoders import from_frame, size_cap
 from .images.source import Source, vips_load
 from .scenes import HEIGHT, WIDTH, Scene, most_different, split
 from .sniffing import sniff
@@ -21,7 +20,6 @@ _MAX_FRAMES, _MAX_PIXELS = 2000, 600_000_000
 _LOADERS = {"image/gif": "gif", "image/webp": "webp"}
 _DEMUXERS = {"image/png": "apng", "image/avif": "mov"}
 _GREY = 128
-_PADDING = 128  # FFmpeg counts it among a frame's pixels
 
 
 def scenes(data: bytes, count: int, limits: ImageLimits) -> Frames:
@@ -47,7 +45,7 @@ def _frames(data: bytes, source: Source, count: int) -> Iterator[Image]:
         height = strip.height // count
         yield from (strip.crop(0, top, strip.width, height) for top in range(0, strip.height, height))
     elif mime in _DEMUXERS:
-        cap = {"max_pixels": str(min(math.prod(side + _PADDING for side in source.stored_size), 2**31 - 1))}
+        cap = size_cap(*source.stored_size)
         with open_media(data, _DEMUXERS[mime], cap) as container:
             for stream in sorted(container.streams.video, key=lambda stream: -stream.frames)[:1]:
                 stream.codec_context.options = cap

@@ -17,7 +17,7 @@ from typing import IO
 
 from . import members
 from .containers import little_endian
-from .members import Entry, Names
+from .members import Entry, UniqueNames
 from .sniffing import sniff
 from .types import Compressed, Damaged, Document, Locked, Member, TooLarge, Unpacked, Unsupported
 
@@ -27,7 +27,7 @@ _LISTING_SECONDS = 5
 # Longer, so that whatever a listing has shown can be reached.
 _UNPACKING_SECONDS = 20
 # zipfile inflates all the LZMA data that it has read, however little was asked of it.
-_PIECE = 4096
+_CHUNK_BYTES = 4096
 
 _Stream = io.BufferedIOBase | IO[bytes]
 _DECOMPRESSORS: dict[str | None, Callable[[io.BytesIO], io.BufferedIOBase]] = {
@@ -36,7 +36,15 @@ _DECOMPRESSORS: dict[str | None, Callable[[io.BytesIO], io.BufferedIOBase]] = {
     "application/x-bzip2": bz2.open,
     "application/x-xz": lzma.open,
 }
-_BROKEN = (zipfile.BadZipFile, tarfile.TarError, lzma.LZMAError, zlib.error, EOFError, OSError, ValueError)
+_READ_ERRORS = (
+    zipfile.BadZipFile,
+    tarfile.TarError,
+    lzma.LZMAError,
+    zlib.error,
+    EOFError,
+    OSError,
+    ValueError,
+)
 _NEEDS_PASSWORD = "needs a password"
 
 
@@ -50,7 +58,7 @@ def listing(data: bytes) -> Document:
             count, total = count + 1, total + member.size
             if count <= MAX_ENTRIES:
                 listed.append(member)
-    except _Stopped as stop:
+    except _OverBudget as stop:
         remarks.append(f"The listing stops early, after {stop.limit}: the archive may hold more.")
     if count > MAX_ENTRIES:
         remarks.append(f"Only the first {MAX_ENTRIES:,} are listed.")
@@ -62,16 +70,16 @@ def listing(data: bytes) -> Document:
 
 
 def unpack(data: bytes, names: tuple[str, ...], max_bytes: int) -> tuple[Unpacked, ...]:
-    """The members of those names. They share `max_bytes` in the order asked, or in a tar as they lie."""
+    """Unpack the named members. They share `max_bytes` in the order asked, or for a tar in its own order."""
     archive = _Archive(data, _UNPACKING_SECONDS)
     entries = archive.entries()
     return members.take(members.in_order(entries, names) if archive.is_zip else entries, names, max_bytes)
 
 
 def peek(data: bytes, head_bytes: int) -> Compressed | None:
-    """The one file that a gzip, bzip2 or xz file holds. None if that is a tar."""
+    """The name, size and first bytes of the one file in a gzip, bzip2 or xz file. None if that is a tar."""
     archive = _Archive(data, _UNPACKING_SECONDS)
-    if not archive.is_lone:
+    if not archive.is_single_file:
         return None
     [member] = archive.members()
     [entry] = _Archive(data, _UNPACKING_SECONDS).entries()
@@ -79,7 +87,7 @@ def peek(data: bytes, head_bytes: int) -> Compressed | None:
 
 
 def decompress(data: bytes, max_bytes: int) -> bytes:
-    """That one file's bytes. 0 is no limit but the library's own."""
+    """Decompress a gzip, bzip2 or xz file. With a `max_bytes` of 0, only `MAX_INFLATED_BYTES` applies."""
     [entry] = _Archive(data, _UNPACKING_SECONDS).entries()
     content = entry.read(max_bytes or MAX_INFLATED_BYTES)
     if 0 < max_bytes < len(content):
@@ -87,16 +95,16 @@ def decompress(data: bytes, max_bytes: int) -> bytes:
     return content
 
 
-class _Stopped(TooLarge):
-    """Going on would cost too much."""
+class _OverBudget(TooLarge):
+    """The call has used up its bytes or its time."""
 
     def __init__(self, limit: str) -> None:
         super().__init__(f"unpacking stops after {limit}")
         self.limit = limit
 
 
-class _Ration:
-    """How far, and for how long, one call may inflate."""
+class _Budget:
+    """How many bytes one call may inflate, and for how long."""
 
     def __init__(self, seconds: int) -> None:
         self._seconds, self._deadline = seconds, time.monotonic() + seconds
@@ -104,37 +112,38 @@ class _Ration:
 
     def read(self, source: _Stream, size: int) -> bytes:
         if self.count >= MAX_INFLATED_BYTES:
-            raise _Stopped(f"{MAX_INFLATED_BYTES:,} unpacked bytes")
+            raise _OverBudget(f"{MAX_INFLATED_BYTES:,} unpacked bytes")
         if time.monotonic() > self._deadline:
-            raise _Stopped(f"{self._seconds} seconds")
+            raise _OverBudget(f"{self._seconds} seconds")
         piece = source.read(size)
         self.count += len(piece)
         return piece
 
-    def read_past(self, source: _Stream, room: int) -> bytes:
-        """All of it, or just enough to show that it does not fit."""
+    def read_up_to(self, source: _Stream, room: int) -> bytes:
+        """Read the whole stream, or stop just past `room` bytes, which shows that it does not fit."""
         content = io.BytesIO()
-        with _naming_damage("it"):
-            while content.tell() <= room and (piece := self.read(source, _PIECE)):
+        with _codec_errors("it"):
+            while content.tell() <= room and (piece := self.read(source, _CHUNK_BYTES)):
                 content.write(piece)
         return content.getvalue()
 
 
-class _Rationed(io.RawIOBase):
-    def __init__(self, source: _Stream, ration: _Ration) -> None:
-        self._source, self._ration = source, ration
+class _BudgetedStream(io.RawIOBase):
+    def __init__(self, source: _Stream, budget: _Budget) -> None:
+        self._source, self._budget = source, budget
 
     def read(self, size: int = -1) -> bytes:
-        return self._ration.read(self._source, size)
+        return self._budget.read(self._source, size)
 
 
 @contextmanager
-def _naming_damage(subject: str) -> Iterator[None]:
+def _codec_errors(subject: str) -> Iterator[None]:
+    """Turn the errors of zipfile, tarfile and the decompressors into a `CodecError` about `subject`."""
     try:
         yield
     except NotImplementedError:
         raise Unsupported(f"{subject} is compressed by a method that cannot be read") from None
-    except (*_BROKEN, OverflowError):
+    except (*_READ_ERRORS, OverflowError):
         raise Damaged(f"{subject} is cut short or corrupt") from None
 
 
@@ -142,45 +151,45 @@ class _Archive:
     """One pass over an archive. An entry of a tar can be read only until the next is asked for."""
 
     def __init__(self, data: bytes, seconds: int) -> None:
-        self._data, self._ration, self._names = data, _Ration(seconds), Names()
+        self._data, self._budget, self._names = data, _Budget(seconds), UniqueNames()
         decompressor = _DECOMPRESSORS.get(sniff(data))
         # The type counts first, since a tar starts with a file's name, such as PKG-INFO.
-        self.is_zip, self.is_lone = decompressor is None, False
+        self.is_zip, self.is_single_file = decompressor is None, False
         if decompressor:
             self._stream = decompressor(io.BytesIO(data))
-            with _naming_damage("the archive"):
-                self.is_lone = sniff(self._stream.read(tarfile.BLOCKSIZE)) != "application/x-tar"
+            with _codec_errors("the archive"):
+                self.is_single_file = sniff(self._stream.read(tarfile.BLOCKSIZE)) != "application/x-tar"
                 self._stream.seek(0)
         elif not data.startswith(b"PK"):
             raise Unsupported("only zip, tar, gzip, bzip2 and xz archives can be opened")
 
     def members(self) -> Iterator[Member]:
         for entry in self.entries():
-            if self.is_lone:
-                yield from self._measured(entry.member)
+            if self.is_single_file:
+                yield from self._with_size(entry.member)
             else:
                 yield entry.member
 
     def entries(self) -> Iterator[Entry]:
-        with _naming_damage("the archive"):
+        with _codec_errors("the archive"):
             if self.is_zip:
                 yield from self._zip_entries()
-            elif self.is_lone:
-                member = Member(members.inert(_stored_name(self._data)), 0)
-                yield Entry(member, partial(self._ration.read_past, self._stream))
+            elif self.is_single_file:
+                member = Member(members.sanitize(_stored_name(self._data)), 0)
+                yield Entry(member, partial(self._budget.read_up_to, self._stream))
             else:
                 yield from self._tar_entries()
 
-    def _measured(self, member: Member) -> Iterator[Member]:
-        """Only inflating a lone file tells its size."""
+    def _with_size(self, member: Member) -> Iterator[Member]:
+        """Yield the member with its size, which a compressed file tells only by being inflated."""
         try:
-            with _naming_damage("the archive"):
-                while self._ration.read(self._stream, 1 << 20):
+            with _codec_errors("the archive"):
+                while self._budget.read(self._stream, 1 << 20):
                     pass
-        except _Stopped:
-            yield member._replace(size=self._ration.count, remark="or more")
+        except _OverBudget:
+            yield member._replace(size=self._budget.count, remark="or more")
             raise
-        yield member._replace(size=self._ration.count)
+        yield member._replace(size=self._budget.count)
 
     def _zip_entries(self) -> Iterator[Entry]:
         archive = zipfile.ZipFile(io.BytesIO(self._data))
@@ -194,24 +203,27 @@ class _Archive:
             raise Locked(f"it {remark}")
         if remark:
             raise Unsupported(f"it is {remark}")
-        with _naming_damage("it"):
-            return self._ration.read_past(_open_zipped(archive, info), room)
+        with _codec_errors("it"):
+            return self._budget.read_up_to(_open_zipped(archive, info), room)
 
     def _tar_entries(self) -> Iterator[Entry]:
         with tarfile.open(
-            fileobj=_Rationed(self._stream, self._ration), mode="r|", encoding="utf-8"
+            fileobj=_BudgetedStream(self._stream, self._budget), mode="r|", encoding="utf-8"
         ) as archive:
             for info in archive:
                 if not info.isdir():
                     member = Member(self._names.add(info.name), info.size, _tar_remark(info))
                     yield Entry(member, partial(_read_tarred, archive, info))
             # tarfile takes a cut at or in a header for the end, which is really marked by blocks of zeros.
-            if self._ration.count < archive.offset + tarfile.BLOCKSIZE:
+            if self._budget.count < archive.offset + tarfile.BLOCKSIZE:
                 raise EOFError
 
 
 def _zip_name(info: zipfile.ZipInfo) -> str:
-    """macOS and Info-ZIP write UTF-8 without setting the flag that says so."""
+    """The member's name, as UTF-8 where it can be.
+
+    macOS and Info-ZIP write UTF-8 without setting the flag that says so.
+    """
     try:
         return info.filename if info.flag_bits & 0x800 else info.filename.encode("cp437").decode()
     except UnicodeError:
@@ -236,19 +248,19 @@ def _open_zipped(archive: zipfile.ZipFile, info: zipfile.ZipInfo) -> _Stream:
 
 def _tar_remark(info: tarfile.TarInfo) -> str:
     if info.issym() or info.islnk():
-        return f"a link to {members.inert(info.linkname)}"
+        return f"a link to {members.sanitize(info.linkname)}"
     return "a device or a pipe" if info.isdev() else ""
 
 
 def _read_tarred(archive: tarfile.TarFile, info: tarfile.TarInfo, room: int) -> bytes:
     if (remark := _tar_remark(info)) or not (file := archive.extractfile(info)):
         raise Unsupported(f"it is {remark}")
-    with _naming_damage("it"):
+    with _codec_errors("it"):
         return file.read(min(info.size, room + 1))
 
 
 def _stored_name(data: bytes) -> str:
-    """Only gzip keeps one (RFC 1952), after its optional extra field."""
+    """The original file name, which only gzip keeps (RFC 1952), after its optional extra field."""
     if not data.startswith(b"\x1f\x8b") or not data[3] & 8:
         return ""
     start = 12 + little_endian(data, 10, 2) if data[3] & 4 else 10

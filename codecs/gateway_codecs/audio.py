@@ -17,8 +17,8 @@ _MPEG_RATES = (8000, 11025, 12000, 16000, 22050, 24000, 32000, 44100, 48000)
 _MP3_KILOBITS = (8, 16, 24, 32, 40, 48, 56, 64, 80, 96, 112, 128, 160, 192, 224, 256, 320)
 # Encoders pad both ends by up to a few frames, which at 8 kHz last this long.
 _PADDING_SECONDS = 0.3
-_LONGEST_PACKET_SECONDS = 10
-_LONGEST_PAUSES_SECONDS = 12 * 3600
+_MAX_PACKET_SECONDS = 10
+_MAX_PAUSE_SECONDS = 12 * 3600
 
 
 class _Format(NamedTuple):
@@ -26,7 +26,7 @@ class _Format(NamedTuple):
     codec: str
     sample_format: str
     rates: tuple[int, ...] = ()
-    """Empty where any will do."""
+    """The sample rates that the codec allows. Empty if it allows any."""
     max_channels: int = len(LAYOUTS)
     usual_bitrate: int = 0
     """For each channel; 0 where lossless."""
@@ -82,7 +82,7 @@ _FORMATS = {
     "audio/aac": _AAC,
     "audio/mp4": _AAC._replace(muxer="ipod", header_bytes=900),
 }
-_COMPACT = ("audio/mpeg", "audio/ogg")
+_COMPACT_FORMATS = ("audio/mpeg", "audio/ogg")
 
 
 class _Plan(NamedTuple):
@@ -93,7 +93,10 @@ class _Plan(NamedTuple):
 
 
 def probe(data: bytes, label: str | None = None) -> AudioFacts:
-    """The duration comes from the packets, since headers often lack it or have it wrong."""
+    """The type, duration, sample rate and channels.
+
+    The duration comes from the packets, since headers often lack it or have it wrong.
+    """
     with open_sound(data, label) as container:
         stream = audio_stream(container)
         rate, channels = stream.codec_context.sample_rate, stream.codec_context.channels
@@ -111,7 +114,7 @@ def probe(data: bytes, label: str | None = None) -> AudioFacts:
 def convert(data: bytes, target: AudioTarget, label: str | None = None) -> Sound:
     """The same sound in the best of `target.formats` that fits. `label` matters only for raw samples."""
     facts = probe(data, label)
-    wanted = [essence(mime) for mime in target.formats] or [facts.mime, *_COMPACT]
+    wanted = [essence(mime) for mime in target.formats] or [facts.mime, *_COMPACT_FORMATS]
     writable = [mime for mime in dict.fromkeys(wanted) if mime in _FORMATS]
     if not writable:
         raise Unsupported("none of the accepted audio formats can be written")
@@ -124,18 +127,18 @@ def convert(data: bytes, target: AudioTarget, label: str | None = None) -> Sound
 
 
 def _packet_seconds(container: InputContainer, stream: av.AudioStream) -> float:
-    """0 if some packet does not tell a believable duration. Pauses that were not recorded count."""
+    """Add up the packets' durations, with any pauses between them. 0 if one has no believable duration."""
     total, tick, last = 0.0, float(stream.time_base or 0), None
     for packet in container.demux(stream):
         seconds = (packet.duration or 0) * tick
-        if packet.size and not 0 < seconds < _LONGEST_PACKET_SECONDS:
+        if packet.size and not 0 < seconds < _MAX_PACKET_SECONDS:
             return 0
         total += seconds
         last = packet if packet.size else last
     if last is None or last.pts is None:
         return total
     end = (last.pts + (last.duration or 0)) * tick - origin(container)
-    return end if _PADDING_SECONDS < end - total < _LONGEST_PAUSES_SECONDS else total
+    return end if _PADDING_SECONDS < end - total < _MAX_PAUSE_SECONDS else total
 
 
 # Planning
@@ -195,7 +198,7 @@ def _shortfalls(plan: _Plan, target: AudioTarget) -> tuple[bool, bool]:
 
 
 def _encode(frames: Iterable[av.AudioFrame], plan: _Plan, max_bytes: int) -> Sound | None:
-    """None as soon as the output is over `max_bytes`."""
+    """Encode the frames. Gives up, and returns None, as soon as the output is over `max_bytes`."""
     format, layout = _FORMATS[plan.mime], LAYOUTS[plan.channels - 1]
     output, samples, limit = io.BytesIO(), 0, max_bytes or float("inf")
     tick = Fraction(1, plan.sample_rate)
@@ -223,7 +226,7 @@ def _encode(frames: Iterable[av.AudioFrame], plan: _Plan, max_bytes: int) -> Sou
 
 
 def _checked(sound: Sound) -> Sound:
-    """FFmpeg can report success and write rubbish, so read the result back."""
+    """Read the result back and return it, since FFmpeg can report success and write rubbish."""
     written = probe(sound.data)
     is_as_long = abs(written.seconds - sound.seconds) <= _PADDING_SECONDS + 0.01 * sound.seconds
     if not is_as_long or (written.mime, written.channels) != (sound.mime, sound.channels):

@@ -4,8 +4,8 @@ import codecs
 import re
 from typing import NamedTuple
 
-_HEAD = 8192
-_SAMPLE = 32768
+_HEAD_BYTES = 8192
+_SAMPLE_BYTES = 32768
 _WESTERN = "cp1252"
 # A few accents fit many charsets about equally. The commonest wins unless another is this much likelier.
 _WESTERN_ODDS = 2
@@ -22,7 +22,7 @@ _BYTE_ORDER_MARKS = {
 }
 # Names that Python does not know.
 _ALIASES = {"windows-874": "cp874", "windows-31j": "cp932", "iso-8859-8-i": "iso8859-8", "sjis": "cp932"}
-# Programs that declare the first write the second, and browsers read it so.
+# Programs that declare a charset often write its superset, so browsers read it as that.
 _SUPERSETS = {
     "iso8859-1": "cp1252",
     "iso8859-9": "cp1254",
@@ -49,9 +49,9 @@ class Decoded(NamedTuple):
 
 def decode(data: bytes, label: str | None = None) -> Decoded:
     """The text, without its byte order mark. The mark decides first, then the label, then the bytes."""
-    if mark := _mark(data):
+    if mark := _byte_order_mark(data):
         return _read(data[len(mark) :], _BYTE_ORDER_MARKS[mark])
-    wide, stated = _unmarked_utf16(data[:_HEAD]), declared(label)
+    wide, stated = _unmarked_utf16(data[:_HEAD_BYTES]), declared(label)
     if stated in ("utf-16", "utf-32"):  # Python would take the byte order from the machine
         stated += "-be" if wide == "utf-16-be" or data[:1] == b"\0" else "-le"
     if wide and not (stated or "").startswith(("utf-16", "utf-32")):
@@ -66,7 +66,7 @@ def decode(data: bytes, label: str | None = None) -> Decoded:
 
 
 def remark(decoded: Decoded) -> str:
-    """What a reader should be told about a guess."""
+    """The sentence that tells a reader that the charset was guessed, or did not fit."""
     if "\ufffd" in decoded.text:
         return f"The text was read as {decoded.charset}; bytes that do not fit it are shown as \ufffd."
     return f"The text's charset was guessed to be {decoded.charset}."
@@ -76,13 +76,13 @@ def looks_like_text(head: bytes, label: str | None = None) -> bool:
     """Whether a file that starts so is text, in any charset. It loads no detector."""
     stated = declared(label) or ""
     if stated.startswith(("utf-16", "utf-32")):
-        return not re.search(_CONTROL, decode(head[:_HEAD], label).text)
-    return preview(head[:_HEAD]) is not None
+        return not re.search(_CONTROL, decode(head[:_HEAD_BYTES], label).text)
+    return preview(head[:_HEAD_BYTES]) is not None
 
 
 def preview(head: bytes) -> str | None:
     """The start of a file, or None if it is binary. The letters of legacy charsets become U+FFFD."""
-    mark = _mark(head)
+    mark = _byte_order_mark(head)
     charset = _BYTE_ORDER_MARKS.get(mark) or _unmarked_utf16(head) or "utf-8"
     text = head[len(mark) :].decode(charset, "replace")
     return None if re.search(_CONTROL, text) else text
@@ -100,7 +100,7 @@ def declared(label: str | None) -> str | None:
     return _SUPERSETS.get(name, name) if re.fullmatch(_CHARSET, name) else None
 
 
-def _mark(data: bytes) -> bytes:
+def _byte_order_mark(data: bytes) -> bytes:
     return next((mark for mark in _BYTE_ORDER_MARKS if data.startswith(mark)), b"")
 
 
@@ -115,7 +115,10 @@ def _read(data: bytes, charset: str) -> Decoded:
 
 
 def _unmarked_utf16(head: bytes) -> str | None:
-    """It opens with ASCII in every other byte, or its spaces and line ends show the byte order."""
+    """Detect UTF-16 that has no byte order mark, and name its codec.
+
+    Such a text opens with ASCII in every other byte, or its spaces and line ends show the byte order.
+    """
     if b"\0" not in head:
         return None
     if re.match(rb"(?:[\t-\r -~]\x00){4}", head):
@@ -131,7 +134,10 @@ def _unmarked_utf16(head: bytes) -> str | None:
 
 
 def _is_mostly_utf8(data: bytes, text: str) -> bool:
-    """Legacy charsets form a valid sequence by chance, but far less often than an invalid one."""
+    """Whether it is UTF-8 with a few bad bytes.
+
+    Legacy charsets form a valid sequence by chance, but far less often than an invalid one.
+    """
     invalid = text.count("\ufffd") - data.count("\ufffd".encode())
     valid = len(text) - len(text.encode("ascii", "ignore")) - invalid
     return valid >= invalid or (invalid == 1 and not re.search(_WESTERN_BYTE, data))
@@ -144,7 +150,7 @@ def _detect(data: bytes) -> str:
         _sample(data),
         ignore_threshold=True,
         encoding_era=chardet.EncodingEra.MODERN_WEB,
-        max_bytes=_SAMPLE,
+        max_bytes=_SAMPLE_BYTES,
         compat_names=False,
     )
     odds = {each["encoding"]: each["confidence"] for each in found}
@@ -155,12 +161,12 @@ def _detect(data: bytes) -> str:
 
 def _sample(data: bytes) -> bytes:
     """The lines that are not ASCII, wherever in the file they are."""
-    if b"\0" in data[:_HEAD]:  # UTF-16 has no lines to be found by their bytes
+    if b"\0" in data[:_HEAD_BYTES]:  # UTF-16 has no lines to be found by their bytes
         return data
     sample, end = bytearray(), 0
-    for line in re.finditer(rb"[\x80-\xff].{0,%d}" % _SAMPLE, data):
+    for line in re.finditer(rb"[\x80-\xff].{0,%d}" % _SAMPLE_BYTES, data):
         sample += data[max(end, line.start() - 40) : line.end()]
         end = line.end()
-        if len(sample) > _SAMPLE:
+        if len(sample) > _SAMPLE_BYTES:
             break
     return bytes(sample)

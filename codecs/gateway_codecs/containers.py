@@ -149,7 +149,7 @@ _OGG_AUDIO = (b"\x01vorbis", b"OpusHead", b"\x7fFLAC", b"fLaC", b"Speex ", b"PCM
 
 
 def ogg_types(data: Sliceable) -> Types:
-    """Every stream opens with a page that names its codec, and these pages come before all others."""
+    """Read the codec of each stream from its first page. These pages come before all others."""
     position, has_audio = 0, False
     for _ in range(_MAX_TRACKS):
         page = data[position : position + 300]
@@ -185,7 +185,7 @@ def asf_types(data: Sliceable) -> Types:
 
 _ZIP_TAIL = 22 + 0xFFFF
 _ZIP_DIRECTORY = 131072
-_TELLING_MEMBERS = (
+_TYPES_BY_MEMBER = (
     (rb"word/(?:document\d*\.xml|_rels/)", DOCX),
     (rb"xl/(?:workbook\.|worksheets/)", XLSX),
     (rb"ppt/(?:presentation\.xml|slides/)", PPTX),
@@ -209,12 +209,15 @@ def zip_types(data: Sliceable) -> Types:
     else:
         # Truncated, or Zip64. Each member also has its name in front of it.
         listing, before_name = data[:_ZIP_DIRECTORY], rb"(?s)PK\x03\x04.{26}"
-    found = (mime for name, mime in _TELLING_MEMBERS if re.search(before_name + name, listing))
+    found = (mime for name, mime in _TYPES_BY_MEMBER if re.search(before_name + name, listing))
     return (next(found, "application/zip"),)
 
 
 def _declared_type(data: Sliceable, position: int) -> str | None:
-    """OpenDocument and EPUB files state their type in a member named `mimetype`, which may be deflated."""
+    """The type that the zip member at `position` declares.
+
+    OpenDocument and EPUB files state their type in a member named `mimetype`, which may be deflated.
+    """
     member = data[position : position + 256]
     if member[26:28] != b"\x08\0" or member[30:38] != b"mimetype":
         return None
@@ -231,7 +234,7 @@ def _declared_type(data: Sliceable, position: int) -> str | None:
 
 # OLE compound files ([MS-CFB])
 
-_TELLING_STREAMS = {
+_TYPES_BY_STREAM = {
     "worddocument": DOC,
     "workbook": XLS,
     "book": XLS,
@@ -243,7 +246,7 @@ _OLE_ENTRY = 128
 
 
 def ole_types(data: Sliceable) -> Types:
-    """Only the root's own streams count: a workbook may have a Word document embedded further down."""
+    """Tell the format by the root's own streams, since a workbook may embed a Word document further down."""
     directory = _ole_directory(data)
     pending = [little_endian(directory, 76, 4)]
     for _ in range(256):
@@ -252,8 +255,8 @@ def ole_types(data: Sliceable) -> Types:
         start = pending.pop() * _OLE_ENTRY
         if entry := directory[start : start + _OLE_ENTRY]:
             name = entry[:64].decode("utf-16-le", "replace").partition("\0")[0].lower()
-            if name in _TELLING_STREAMS:
-                return (_TELLING_STREAMS[name],)
+            if name in _TYPES_BY_STREAM:
+                return (_TYPES_BY_STREAM[name],)
             pending += little_endian(entry, 68, 4), little_endian(entry, 72, 4)
     return ("application/x-ole-storage",)
 

@@ -42,7 +42,7 @@ def _displayed(width: int, height: int, animated: bool = False, exif: bytes = b"
 
 
 def _read_exif(data: Sliceable, chunk: Box) -> bytes:
-    """The leading bytes, where the first directory is in practice."""
+    """The start of an EXIF block, which in practice holds its first directory."""
     return data[chunk.start : min(chunk.end, chunk.start + _EXIF_BYTES)].removeprefix(b"Exif\0\0")
 
 

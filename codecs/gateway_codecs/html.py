@@ -26,18 +26,18 @@ _HEADINGS = ("h1", "h2", "h3", "h4", "h5", "h6")
 _SKIPPED = {"head", "title", "script", "style", "template", "iframe", "noembed", "datalist", "annotation"}
 _BLOCKS = """address article aside br caption center dd details dialog div dt fieldset figcaption figure
     footer form header legend li main menu nav ol option section summary text tr ul"""
-_EDGES = {
+_SEPARATORS = {
     **dict.fromkeys(("button", "input", "label", "select", "td", "textarea", "th"), " "),
     **dict.fromkeys(_BLOCKS.split(), "\n"),
     **dict.fromkeys(("blockquote", "dl", "hr", "p", "pre", "table", *_HEADINGS), _GAP),
 }
 _MATH_ROLES = {"msup": ("base", "sup"), "mfrac": ("numerator", "denominator")}
-# Those that stay open until they are closed, unlike a p or an li.
+# The tags that stay open until they are closed, unlike a p or an li.
 _NESTING = r"(?i)<(/?)(?:div|ul|ol|dl|blockquote|section|article|center|span|font|b|i)[\s>]"
 
 
 def read(data: bytes, label: str | None = None) -> Document:
-    """Nothing that the page refers to is fetched, and no script is run."""
+    """Extract the page's text. Nothing that the page refers to is fetched, and no script is run."""
     source = decode(data, label)
     text, remarks = text_of(source.text), []
     if source.is_guess:
@@ -48,7 +48,10 @@ def read(data: bytes, label: str | None = None) -> Document:
 
 
 def decode(data: bytes, label: str | None) -> charsets.Decoded:
-    """The label counts before the page's own word. A page that was saved as UTF-8 often keeps an old one."""
+    """Decode a page by its label, or else by the charset that it declares itself.
+
+    Valid UTF-8 wins over that declaration, since a page that was saved as UTF-8 often keeps an old one.
+    """
     decoded = charsets.decode(data, label)
     is_settled = not decoded.is_guess and (decoded.charset != "utf-8" or not data.isascii())
     if is_settled or decoded.charset.startswith("utf-16"):
@@ -88,10 +91,10 @@ class _Table:
     has_header: bool = False
 
     def text(self) -> str:
-        is_frame = not self.has_header and all(sum(bool(cell.text) for cell in row) < 2 for row in self.rows)
+        is_layout = not self.has_header and all(sum(bool(cell.text) for cell in row) < 2 for row in self.rows)
         lines = []
         for row, slots in zip(self.rows, self._grid(), strict=True):
-            if is_frame or (not self.has_header and any(cell.holds_blocks for cell in row)):
+            if is_layout or (not self.has_header and any(cell.holds_blocks for cell in row)):
                 lines += [cell.text for cell in row]
             elif any(cell.text for cell in row):
                 line = notation.row(re.sub(f"[{_GAP}{_KEPT_LINE_END}]", "\n", slot) for slot in slots)
@@ -99,7 +102,7 @@ class _Table:
         return "\n".join(lines)
 
     def _grid(self) -> Iterator[list[str]]:
-        """Each value stays under its heading, whatever the cells before it span."""
+        """Lay the rows out in columns, so that each value stays under its heading whatever the cells span."""
         merged_until: dict[int, int] = {}
         for number, row in enumerate(self.rows):
             slots: list[str] = []
@@ -127,7 +130,7 @@ class _Writer:
         self._rewriting = self._preformatted = 0
         self._rewrites: dict[str, _Rewrite] = {
             **dict.fromkeys(_HEADINGS, _heading),
-            **dict.fromkeys(("del", "s", "strike"), _struck),
+            **dict.fromkeys(("del", "s", "strike"), _strikethrough),
             **dict.fromkeys(("td", "th"), self._cell),
             **dict.fromkeys(("ol", "ul"), self._list),
             "a": self._link,
@@ -139,12 +142,12 @@ class _Writer:
             "numerator": lambda node, text: f"({text.strip()})/",
             "denominator": lambda node, text: f"({text.strip()})",
             "pre": self._code,
-            "sup": _raised,
+            "sup": _superscript,
             "table": self._table,
         }
 
     def write(self, root: LexborNode) -> str:
-        """Keeps its own stack, since unclosed tags nest deeper than Python's."""
+        """The text of a tree. It uses a stack of its own, since unclosed tags nest deeper than Python recurses."""
         stack = [self._visit(root)]
         while stack:
             node = next(stack[-1], None)
@@ -154,7 +157,7 @@ class _Writer:
                 self._add_text(node.text_content or "")
             elif node.is_element_node and node.tag not in _SKIPPED:
                 stack.append(self._visit(node))
-        text = _tidy("".join(self._pieces)).replace(_GAP, "\n\n")
+        text = _collapse_spaces("".join(self._pieces)).replace(_GAP, "\n\n")
         return text.replace(_KEPT_SPACE, " ").replace(_KEPT_LINE_END, "\n")
 
     def _add_text(self, text: str) -> None:
@@ -167,12 +170,12 @@ class _Writer:
     def _visit(self, node: LexborNode) -> Iterator[LexborNode]:
         """Yields the children to be written, and then rewrites what they have added."""
         tag = _role(node)
-        edge, rewrite = _EDGES.get(tag, ""), self._rewrites.get(tag)
+        separator, rewrite = _SEPARATORS.get(tag, ""), self._rewrites.get(tag)
         if self._rewriting >= _MAX_REWRITES:
             rewrite = None
         elif tag == "tr" and self._tables:
             self._tables[-1].rows.append([])
-        self._pieces.append(edge)
+        self._pieces.append(separator)
         start = len(self._pieces)
         if rewrite:
             self._open(tag, node)
@@ -180,7 +183,7 @@ class _Writer:
         if rewrite:
             self._pieces[start:] = [rewrite(node, "".join(self._pieces[start:]))]
             self._rewriting -= 1
-        self._pieces.append(edge)
+        self._pieces.append(separator)
 
     def _open(self, tag: str, node: LexborNode) -> None:
         self._rewriting += 1
@@ -192,7 +195,7 @@ class _Writer:
             self._preformatted += 1
 
     def _code(self, node: LexborNode, text: str) -> str:
-        """Fenced, so that a comment in it is not taken for a heading."""
+        """Fence a code block, so that a comment in it is not taken for a heading."""
         self._preformatted -= 1
         code = text.strip(_KEPT_LINE_END)
         return f"```\n{code}\n```" if code else ""
@@ -206,13 +209,13 @@ class _Writer:
         if self._numbers and (number := self._numbers[-1]) is not None:
             number = _number(node, "value", number)
             marker, self._numbers[-1] = f"{number}.", number + 1
-        text = _indented(_tidy(text), _KEPT_SPACE * 2)
+        text = _indented(_collapse_spaces(text), _KEPT_SPACE * 2)
         return f"{marker} {text}" if text else ""
 
     def _cell(self, node: LexborNode, text: str) -> str:
         if not self._tables or not self._tables[-1].rows:
             return text
-        table, text = self._tables[-1], _tidy(text)
+        table, text = self._tables[-1], _collapse_spaces(text)
         table.has_header |= node.tag == "th"
         columns = min(max(_number(node, "colspan", 1), 1), _MAX_SPAN)
         holds_blocks = bool(re.search(rf"(?:\A|[\n{_GAP}])(?:\|{_KEPT_SPACE}|#+ )", text))
@@ -224,7 +227,7 @@ class _Writer:
 
     def _link(self, node: LexborNode, text: str) -> str:
         address = re.sub(r"[\0-\x1f]", "", _attribute(node, "href")).replace(" ", "%20")
-        words = _tidy(text)
+        words = _collapse_spaces(text)
         if not words or re.match(r"(?i)$|#|javascript:|data:", address) or self._preformatted:
             return text
         try:
@@ -237,7 +240,9 @@ class _Writer:
         return _within_spaces(text, f"{words} ({address})" if is_block else f"[{words}]({address})")
 
 
-def _tidy(text: str) -> str:
+def _collapse_spaces(text: str) -> str:
+    """Collapse each run of white space to the widest break in it."""
+
     def widest(run: re.Match[str]) -> str:
         return next(space for space in (_GAP, "\n", " ") if space in run[0])
 
@@ -245,7 +250,7 @@ def _tidy(text: str) -> str:
 
 
 def _within_spaces(text: str, replacement: str) -> str:
-    """Puts it in the place of the words of `text`, and keeps the space on either side."""
+    """Replace the words of `text`, and keep the space on either side of them."""
     return text[: len(text) - len(text.lstrip())] + replacement + text[len(text.rstrip()) :]
 
 
@@ -267,17 +272,17 @@ def _heading(node: LexborNode, text: str) -> str:
     return f"{'#' * (_HEADINGS.index(node.tag) + 1)} {words}" if words else ""
 
 
-def _struck(node: LexborNode, text: str) -> str:
+def _strikethrough(node: LexborNode, text: str) -> str:
     return _within_spaces(text, f"~~{text.strip()}~~") if text.strip() else text
 
 
 def _quotation(node: LexborNode, text: str) -> str:
-    words = _tidy(text)
+    words = _collapse_spaces(text)
     return f"> {_indented(words, '> ')}" if words else ""
 
 
 def _role(node: LexborNode) -> str:
-    """Its tag, unless a style or its place in a formula says more."""
+    """The element's tag, or the part that it plays by its style or its place in a formula."""
     tag = node.tag or ""
     if tag == "span" and re.search(r"(?i)vertical-align\s*:\s*super", _attribute(node, "style")):
         return "sup"
@@ -286,8 +291,8 @@ def _role(node: LexborNode) -> str:
     return tag
 
 
-def _raised(node: LexborNode, text: str) -> str:
-    """What has no raised form, such as 1.5, must still not run into the number before it."""
+def _superscript(node: LexborNode, text: str) -> str:
+    """Write a superscript. One without a Unicode form, such as 1.5, becomes ^(1.5) to stay apart."""
     raised = notation.raised(text)
     return _within_spaces(text, f"^({text.strip()})") if re.match("[-+0-9]", raised) else raised
 
@@ -298,7 +303,7 @@ def _formula(node: LexborNode, text: str) -> str:
 
 
 def _picture(node: LexborNode, text: str) -> str:
-    """One that is neither described nor embedded is most often an ornament."""
+    """Mark a picture that is described or embedded. Any other is most often an ornament."""
     is_embedded = _attribute(node, "src").lower().startswith(("cid:", "data:"))
     described = notation.aside("Picture", notation.one_line(_attribute(node, "alt")))
     return described or ("[Picture]" if is_embedded else "")

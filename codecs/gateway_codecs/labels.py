@@ -18,7 +18,7 @@ ENCRYPTED_OFFICE = "application/encrypted"
 # Names built from an extension, such as image/jpg, audio/x-wav or application/png, need no entry.
 
 # Types whose files `signatures` recognises.
-_SIGNED = {
+_WITH_SIGNATURE = {
     "image/png": "png",
     "image/apng": "apng image/vnd.mozilla.apng",
     "image/jpeg": "jpg jpeg jpe jfif pjpeg",
@@ -172,11 +172,11 @@ _OTHER = {
     MBOX: "mbox",
 }
 
-_NAMES = {mime: names.split() for mime, names in (_SIGNED | _TEXT | _OTHER).items()}
+_NAMES = {mime: names.split() for mime, names in (_WITH_SIGNATURE | _TEXT | _OTHER).items()}
 # Where rows share an extension, the later one has it.
 _USUAL_NAME = {name: mime for mime, names in _NAMES.items() for name in (mime, *names)}
 
-SIGNED_TYPES = frozenset(_SIGNED)
+TYPES_WITH_SIGNATURE = frozenset(_WITH_SIGNATURE)
 KNOWN_TYPES = frozenset(_NAMES)
 
 DOCUMENT_TYPES = frozenset(

@@ -22,7 +22,7 @@ MBOX_SEPARATOR = r"From (?:[^\s@]++@\S++|[^\r\n]{0,300}\d:\d\d[^\r\n]{0,60})\r?\
 # git writes a patch as an mbox with this date. It is source code, to be left as it is.
 _PATCH_DATE = "Mon Sep 17 00:00:00 2001"
 _HEADER_LINES = r"(?:[!-9;-~]++[ \t]*+:.*+\n?(?:[ \t].*+\n?)*+)++"
-# Fields as only a mail has them, and fields that a note or a settings file may have too.
+# Only a mail has the transport fields. A note or a settings file may have the address fields too.
 _TRANSPORT_FIELDS = (
     r"received:\s*\(?(?:from|by|qmail)\s",
     r"message-id:\s*+\S+@",

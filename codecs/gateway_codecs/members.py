@@ -10,24 +10,24 @@ from .types import CodecError, Member, Unpacked
 NO_NAME = "[no name]"
 _MAX_NAME = 500
 # Control characters, line separators, marks that reorder text, and bytes that were not UTF-8.
-_NOT_INERT = re.compile("[\0-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+_UNSAFE_CHARACTERS = re.compile("[\0-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
 class Entry(NamedTuple):
     member: Member
     read: Callable[[int], bytes]
-    """Gives the content, but may stop once it has more bytes than it is told. Raises a `CodecError`."""
+    """Reads the content, and may stop once it is past the given number of bytes. Raises a `CodecError`."""
     label: str | None = None
 
 
-class Names:
+class UniqueNames:
     """Gives each member a name of its own: the second a.txt becomes "a (2).txt"."""
 
     def __init__(self, *reserved: str) -> None:
         self._counts = dict.fromkeys(reserved, 1)
 
     def add(self, stored: str) -> str:
-        name = first = inert(stored) or NO_NAME
+        name = first = sanitize(stored) or NO_NAME
         while name in self._counts:
             self._counts[first] += 1
             stem, extension = posixpath.splitext(first)
@@ -36,10 +36,10 @@ class Names:
         return name
 
 
-def inert(text: str) -> str:
-    """Short enough to show, and unable to leave its line."""
+def sanitize(text: str) -> str:
+    """Shorten a name and escape its control characters, so that it stays on its line of a listing."""
     short = text if len(text) <= _MAX_NAME else f"{text[:_MAX_NAME]}…"
-    return _NOT_INERT.sub(lambda found: found[0].encode("unicode_escape").decode(), short)
+    return _UNSAFE_CHARACTERS.sub(lambda found: found[0].encode("unicode_escape").decode(), short)
 
 
 def line(member: Member) -> str:
@@ -48,29 +48,32 @@ def line(member: Member) -> str:
 
 
 def in_order(entries: Iterable[Entry], names: tuple[str, ...]) -> Iterator[Entry]:
-    """For `take`, where entries can be read in any order."""
+    """The named entries in the order of `names`, for `take`. Only for entries that can be read in any order."""
     wanted = dict.fromkeys(names)
     found = {entry.member.name: entry for entry in entries if entry.member.name in wanted}
     yield from (found[name] for name in wanted if name in found)
 
 
 def take(entries: Iterable[Entry], names: tuple[str, ...], max_bytes: int) -> tuple[Unpacked, ...]:
-    """The named entries, in the order of `names`. Room goes to them in the order of `entries`."""
-    wanted, room, absence = set(names), max_bytes, "there is no member of that name"
+    """Read the named entries, and return them in the order of `names`.
+
+    They use up `max_bytes` in the order of `entries`.
+    """
+    wanted, room, why_missing = set(names), max_bytes, "there is no member of that name"
     found: dict[str, Unpacked] = {}
     try:
         for entry in entries:
             if (name := entry.member.name) in wanted:
-                found[name] = _taken(entry, room, max_bytes)
+                found[name] = _read_entry(entry, room, max_bytes)
                 room -= len(found[name].data)
             if len(found) == len(wanted):
                 break
     except CodecError as error:
-        absence = str(error)
-    return tuple(found.get(name) or Unpacked(name, error=absence) for name in names)
+        why_missing = str(error)
+    return tuple(found.get(name) or Unpacked(name, error=why_missing) for name in names)
 
 
-def _taken(entry: Entry, room: int, max_bytes: int) -> Unpacked:
+def _read_entry(entry: Entry, room: int, max_bytes: int) -> Unpacked:
     name, size, _ = entry.member
     try:
         if size <= room and len(data := entry.read(room)) <= room:

@@ -45,7 +45,7 @@ def stream_at(data: Sliceable, start: int) -> str | None:
 
 
 def stream_near(data: Sliceable, start: int) -> str | None:
-    """As `stream_at`, past padding or the rest of a frame that was cut."""
+    """Like `stream_at`, but skips padding or the rest of a frame that was cut."""
     syncs = re.finditer(rb"\xff(?=[\xe2-\xfd][^\xf0-\xff])", data[start : start + _SEARCH_BYTES])
     streams = (stream_at(data, start + sync.start()) for sync in islice(syncs, _SEARCH_ATTEMPTS))
     return next(filter(None, streams), None)

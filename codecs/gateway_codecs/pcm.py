@@ -34,7 +34,7 @@ class Layout(NamedTuple):
 
 
 def raw_layout(label: str, data: bytes) -> Layout | None:
-    """None unless the label names raw samples."""
+    """The sample format, rate and channels that the label gives. None unless it names raw samples."""
     kind, _, subtype = essence(label).partition("/")
     demuxer = _DEMUXERS.get(subtype.removeprefix("x-")) if kind == "audio" else None
     if demuxer is None:
@@ -57,7 +57,7 @@ def _number(text: str) -> int:
 
 
 def _byte_order(data: bytes, channels: int, labelled: _Order) -> _Order:
-    """Many senders of L16 ignore its byte order. Believe the label unless it makes noise of a signal."""
+    """The labelled byte order, unless only the other gives a signal: many senders of L16 get it wrong."""
     other: _Order = "big" if labelled == "little" else "little"
     is_wrong = _roughness(data, channels, labelled) > max(0.8, 2 * _roughness(data, channels, other))
     return other if is_wrong else labelled

@@ -5,24 +5,34 @@ import zlib
 
 from . import markup
 from .headers import image_header
-from .labels import DOCX, ENCRYPTED_OFFICE, KNOWN_TYPES, PPTX, SIGNED_TYPES, SVG, XLSX, essence, is_text
+from .labels import (
+    DOCX,
+    ENCRYPTED_OFFICE,
+    KNOWN_TYPES,
+    PPTX,
+    SVG,
+    TYPES_WITH_SIGNATURE,
+    XLSX,
+    essence,
+    is_text,
+)
 from .sniffing import Evidence, Finding, examine, guess
 from .types import Sliceable
 
 _WELL_FORMED = r"(?:application|audio|chemical|font|image|message|model|text|video)/[\w.+-]+"
-_SAYS_NOTHING = r"\w+/(?:x-)?(?:octet-?stream|binary|unknown|(?:force-)?download|data|file|blob)"
+_GENERIC = r"\w+/(?:x-)?(?:octet-?stream|binary|unknown|(?:force-)?download|data|file|blob)"
 _RAW_SAMPLES = r"audio/(?:x-)?(?:l\d+|l?pcm.*|raw|basic|(?:a|u|mu)-?law|g7\d\d.*|[suf]\d+(?:le|be)?|linear16)"
 
 _OFFICE_OPEN_XML = r"application/vnd\.openxmlformats-officedocument\."
 _ANY_OFFICE = rf"application/(?:msword|vnd\.ms-.+)|{_OFFICE_OPEN_XML}.+"
-_ON_ZIP = (
+_ZIP_BASED = (
     rf".+\+zip|{_OFFICE_OPEN_XML}.+|application/vnd\.oasis\.opendocument\..+|image/openraster"
     r"|application/java-archive|application/vnd\.android\.package-archive"
 )
 
-# The labels that say more than these types do, and that their bytes do not contradict.
+# For each sniffed type, the more specific labels that its bytes do not contradict.
 _REFINEMENTS = {
-    "application/zip": _ON_ZIP,
+    "application/zip": _ZIP_BASED,
     "application/java-archive": r".+\+zip|application/vnd\.android\.package-archive",
     "application/epub+zip": r"application/(?:x-ibooks\+zip|vnd\.recordare\.musicxml)",
     DOCX: rf"{_OFFICE_OPEN_XML}wordprocessingml\..+|application/vnd\.ms-word\..+",
@@ -46,7 +56,7 @@ _REFINEMENTS = {
 # Formats that vendors build their own on, and how the names of those start. Nobody can list them all,
 # so here a label that is new to us has the benefit of the doubt.
 _APPLICATION = ("application/", "model/")
-_FOUNDATIONS: dict[str, tuple[str, ...]] = {
+_BASE_FORMATS: dict[str, tuple[str, ...]] = {
     "application/zip": (*_APPLICATION, "image/vnd."),
     "application/gzip": _APPLICATION,
     "application/java-archive": _APPLICATION,
@@ -74,21 +84,21 @@ def reconcile(label: str | None, data: Sliceable) -> str | None:
     claimed = essence(label or "")
     finding = examine(data)
     if finding is None:
-        guessed = guess(data) if _yields_to_a_guess(claimed) else None
+        guessed = guess(data) if _may_be_guessed(claimed) else None
         if guessed is None:
             return label
         finding = Finding((guessed,), Evidence.SIGNATURE)
     if label is None or not (claimed in finding.types or _is_plausible(claimed, finding, data)):
         return finding.types[0]
-    return _respelled(label, claimed, finding)
+    return _normalized(label, claimed, finding)
 
 
 def _is_generic(claimed: str) -> bool:
-    return not re.fullmatch(_WELL_FORMED, claimed) or bool(re.fullmatch(_SAYS_NOTHING, claimed))
+    return not re.fullmatch(_WELL_FORMED, claimed) or bool(re.fullmatch(_GENERIC, claimed))
 
 
-def _yields_to_a_guess(claimed: str) -> bool:
-    """Raw samples can look like anything, and so can a format that we have never heard of."""
+def _may_be_guessed(claimed: str) -> bool:
+    """Whether a guess may replace the label. Raw samples and unknown formats can look like anything."""
     if re.fullmatch(_RAW_SAMPLES, claimed):
         return False
     return claimed in KNOWN_TYPES or is_text(claimed) or _is_generic(claimed)
@@ -113,7 +123,7 @@ def _is_plausible(claimed: str, finding: Finding, data: Sliceable) -> bool:
     return (
         claimed not in KNOWN_TYPES
         and not is_text(claimed)
-        and claimed.startswith(_FOUNDATIONS.get(found, ()))
+        and claimed.startswith(_BASE_FORMATS.get(found, ()))
     )
 
 
@@ -122,7 +132,9 @@ def _suits_text(claimed: str) -> bool:
         return False
     if is_text(claimed):
         return True
-    return claimed not in SIGNED_TYPES and not claimed.startswith(("image/", "audio/", "video/", "font/"))
+    return claimed not in TYPES_WITH_SIGNATURE and not claimed.startswith(
+        ("image/", "audio/", "video/", "font/")
+    )
 
 
 def _is_compressed_svg(data: Sliceable) -> bool:
@@ -133,8 +145,8 @@ def _is_compressed_svg(data: Sliceable) -> bool:
     return markup.document_type(head) == SVG
 
 
-def _respelled(label: str, claimed: str, finding: Finding) -> str:
-    """A true label under its usual name, with its parameters."""
+def _normalized(label: str, claimed: str, finding: Finding) -> str:
+    """Rewrite a correct label under its usual name, and keep its parameters."""
     name, *parameters = label.split(";")
     valid = [parameter for parameter in parameters if "=" in parameter]
     is_usual = name.rstrip() == claimed and valid == parameters

@@ -6,11 +6,11 @@ from typing import NamedTuple
 from pyvips import Image
 
 WIDTH, HEIGHT = 128, 72
-"""Of a thumbnail, which is 8-bit RGB without padding."""
+"""The size of a thumbnail, which is 8-bit RGB without padding."""
 MAX_OTHERS = 24
 
 _SIZE = WIDTH * HEIGHT * 3
-# A sample's change counts from the first figure, below which it is noise, up to the second.
+# A change in a sample is ignored up to `_NOISE`, and capped at `_FULL_CHANGE`.
 _NOISE, _FULL_CHANGE = 12, 60
 # Eight pixels that change fully: more than a pointer that moves, and less than a new line of text.
 _MIN_DISTANCE = 8 * 3 * (_FULL_CHANGE - _NOISE)
@@ -31,7 +31,7 @@ class Scene(NamedTuple):
 
 
 def split(frames: Iterable[tuple[int, bytes]]) -> list[Scene]:
-    """A scene lasts until a frame differs from its first."""
+    """Group frames into scenes. A scene lasts until a frame differs from its first."""
     scenes: list[Scene] = []
     for moment, thumbnail in frames:
         if not scenes or _distances(scenes[-1].thumbnail, thumbnail)[0] >= _MIN_DISTANCE:

@@ -126,7 +126,7 @@ _SHORT_SIGNATURES = (
 
 @cache
 def _compiled(pattern: bytes) -> re.Pattern[bytes]:
-    """Compiling on first use keeps the import fast."""
+    """Compile a pattern on first use, which keeps the import fast."""
     return re.compile(pattern, re.DOTALL)
 
 

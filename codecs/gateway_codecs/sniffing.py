@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from . import charsets, markup, mpeg_audio, signatures
 from .containers import Types
-from .labels import EML, MBOX, RTF, SIGNED_TYPES, SVG, UNKNOWN_TYPE, essence, is_text
+from .labels import EML, MBOX, RTF, SVG, TYPES_WITH_SIGNATURE, UNKNOWN_TYPE, essence, is_text
 from .types import Sliceable
 
 if TYPE_CHECKING:
@@ -19,8 +19,8 @@ _MAGIC_HEAD = 2048
 _MAGIC_STRENGTH = 70
 # Its rules for obscure formats also fire on runs of small numbers, such as one clip of raw audio in 75.
 # So a finding counts only if the file starts with a word, as most signatures do, or is one of these.
-_SPELLED_SIGNATURE = rb"(?s).{0,2}[A-Za-z]{3}"
-_UNSPELLED_TYPES = {
+_STARTS_WITH_WORD = rb"(?s).{0,2}[A-Za-z]{3}"
+_TRUSTED_MAGIC_TYPES = {
     "application/vnd.microsoft.portable-executable",
     "application/vnd.tcpdump.pcap",
     "application/vnd.ms-fontobject",
@@ -67,6 +67,7 @@ def has_strong_signature(data: Sliceable) -> bool:
 
 
 def examine(data: Sliceable) -> Finding | None:
+    """The types that a signature, markup or audio frames show, with the kind of evidence."""
     if types := signatures.by_signature(data):
         return Finding(types, Evidence.SIGNATURE)
     if mime := markup.document_type(data):
@@ -85,7 +86,7 @@ def guess(data: Sliceable) -> str | None:
 
 
 def _is_utf16(data: Sliceable) -> bool:
-    """Its byte order mark is also the start of an MPEG frame."""
+    """Whether it is UTF-16 text, whose byte order mark is also the start of an MPEG frame."""
     return data[:2] == b"\xff\xfe" and charsets.preview(data[:_MAGIC_HEAD]) is not None
 
 
@@ -96,9 +97,14 @@ def _by_magic(head: bytes) -> str | None:
         return None
     mime = essence(magic.mime_type)
     # Our own signatures are stricter, and have already ruled their types out.
-    if mime == UNKNOWN_TYPE or mime in SIGNED_TYPES or is_text(mime) or magic.strength < _MAGIC_STRENGTH:
+    if (
+        mime == UNKNOWN_TYPE
+        or mime in TYPES_WITH_SIGNATURE
+        or is_text(mime)
+        or magic.strength < _MAGIC_STRENGTH
+    ):
         return None
-    return mime if mime in _UNSPELLED_TYPES or re.match(_SPELLED_SIGNATURE, head) else None
+    return mime if mime in _TRUSTED_MAGIC_TYPES or re.match(_STARTS_WITH_WORD, head) else None
 
 
 @cache

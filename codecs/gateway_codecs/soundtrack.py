@@ -18,14 +18,14 @@ _BATCH_SAMPLES = 16384
 # Otherwise FFmpeg searches a WAV's samples for a hidden compressed stream, which is most of the time.
 _WAV_OPTIONS = {"max_probe_packets": "1"}
 # After a seek, some decoders need a few packets before their output is right.
-_RUN_UP_SECONDS = 1
+_PREROLL_SECONDS = 1
 # A smaller jump in the timestamps is only their rounding.
 _GAP_SECONDS = 0.1
 _OGG_FIRST_PAGE, _OGG_PAGE = b"OggS\0\2", b"OggS\0\0"
 
 
 def raw_samples(data: bytes, label: str | None) -> Layout | None:
-    """How to read them, if the label names raw samples and the bytes have no header after all."""
+    """The layout of the samples, if the label names raw ones and the bytes really have no header."""
     finding = examine(data)
     has_header = finding is not None and finding.evidence is Evidence.SIGNATURE
     return None if has_header else raw_layout(label or "", data)
@@ -49,7 +49,7 @@ def audio_stream(container: InputContainer) -> av.AudioStream:
 
 
 def decode(container: InputContainer) -> Iterator[av.AudioFrame]:
-    """A stray bad packet, such as a trailing tag, is skipped."""
+    """Decode the first audio stream. A stray bad packet, such as a trailing tag, is skipped."""
     good = bad = 0
     for packet in container.demux(audio_stream(container)):
         try:
@@ -75,7 +75,7 @@ def resample(
 
 
 def _batches(frames: Iterable[av.AudioFrame]) -> Iterator[av.AudioFrame]:
-    """Passing a decoder's short frames on one by one costs as much as decoding them."""
+    """Join a decoder's short frames, since passing them on one by one costs as much as decoding them."""
     queue = av.AudioFifo()
     for frame in frames:
         frame.pts = None
@@ -100,10 +100,10 @@ def excerpt(data: bytes, start: float, stop: float, rate: int, label: str | None
     """Mono 16-bit samples between these seconds, or fewer where the sound ends first. A gap is silence."""
     # Each Ogg stream that is chained after another starts its timestamps again.
     is_chained = data.startswith(_OGG_FIRST_PAGE) and data.rfind(_OGG_FIRST_PAGE) > data.find(_OGG_PAGE)
-    if start > _RUN_UP_SECONDS and not is_chained:
+    if start > _PREROLL_SECONDS and not is_chained:
         # Not every file can seek, or lands early enough.
         with suppress(Damaged), open_sound(data, label) as container:
-            container.seek(int((origin(container) + start - _RUN_UP_SECONDS) * av.time_base))
+            container.seek(int((origin(container) + start - _PREROLL_SECONDS) * av.time_base))
             first = next(frames := decode(container))
             if first.time is not None and first.time - origin(container) <= start:
                 return _between(_in_runs(chain([first], frames), origin(container)), start, stop, rate)

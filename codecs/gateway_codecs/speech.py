@@ -10,7 +10,7 @@ from .types import Unsupported, Utterance
 if TYPE_CHECKING:
     from .whisper import Whisper
 
-_REACH_SECONDS = 3
+_MAX_SHIFT_SECONDS = 3
 
 
 def transcribe(
@@ -18,7 +18,7 @@ def transcribe(
 ) -> list[Utterance]:
     """What is said between these seconds of a recording or a video, with the model in that folder.
 
-    Each end moves by up to three seconds to a pause, alike for the stretches on both sides of it.
+    Each end moves by up to three seconds to a pause, the same one for the stretches on both sides of it.
     """
     if not has_sound(data, label):
         return []
@@ -26,12 +26,12 @@ def transcribe(
     from .whisper import RATE, as_samples
 
     first = _cut(data, start, label) if start > 0 else 0
-    sound = as_samples(excerpt(data, first, stop + _REACH_SECONDS, RATE, label))
-    if first + len(sound) / RATE > stop - _REACH_SECONDS:
+    sound = as_samples(excerpt(data, first, stop + _MAX_SHIFT_SECONDS, RATE, label))
+    if first + len(sound) / RATE > stop - _MAX_SHIFT_SECONDS:
         sound = sound[: max(0, round((_cut(data, stop, label) - first) * RATE))]
     return [
         Utterance(round(first + each.start, 2), round(first + each.end, 2), each.text)
-        for each in whisper.listen(sound)
+        for each in whisper.transcribe(sound)
     ]
 
 
@@ -42,7 +42,7 @@ def _cut(data: bytes, boundary: float, label: str | None) -> float:
     """
     from .whisper import RATE, as_samples, quietest
 
-    first, last = max(0, boundary - _REACH_SECONDS), boundary + _REACH_SECONDS
+    first, last = max(0, boundary - _MAX_SHIFT_SECONDS), boundary + _MAX_SHIFT_SECONDS
     sound = as_samples(excerpt(data, first, last, RATE, label))
     return last if len(sound) < round((last - first) * RATE) else first + quietest(sound) / RATE
 

@@ -97,7 +97,7 @@ class Scenes(NamedTuple):
     other_seconds: tuple[float, ...]
     """A moment in each of the most different scenes that have no still."""
     is_sampled: bool = False
-    """Whether the video is too long to be looked at every second, so that a scene may be missed."""
+    """Whether some seconds of a long video were skipped, so that a scene may be missed."""
 
 
 class Frame(NamedTuple):

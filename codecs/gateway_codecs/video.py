@@ -25,7 +25,7 @@ from .types import CodecError, Damaged, ImageLimits, Region, Scenes, Still, Unsu
 # FFmpeg gives the turn that a frame needs, in degrees anticlockwise; these are its EXIF orientations.
 _ORIENTATIONS = {90: 8, 180: 3, 270: 6}
 _MAX_PIXELS = ImageLimits().max_pixels
-# The search for scenes decodes as much as 100 seconds of 720p hold. A smaller frame costs the second figure.
+# The search for scenes decodes at most the pixels of 100 seconds of 720p. A tiny frame counts as the minimum.
 _MAX_DECODED_PIXELS, _MIN_FRAME_PIXELS = 2_800_000_000, 100_000
 _MIN_SAMPLES, _MAX_SAMPLES = 24, 600
 _TRANSITION_SECONDS = 0.75
@@ -33,7 +33,7 @@ _RECENT_FRAMES = 4
 
 
 def probe(data: bytes, max_pixels: int = _MAX_PIXELS) -> VideoFacts:
-    """The size is that of a still: upright, with square pixels."""
+    """The duration, the size of a still (upright, with square pixels), and whether there is sound."""
     video = _Video(data, max_pixels)
     source, _ = next(video.frames(video.shown[:1]))
     return VideoFacts(video.seconds, source.whole.width, source.whole.height, video.has_sound)
@@ -42,7 +42,7 @@ def probe(data: bytes, max_pixels: int = _MAX_PIXELS) -> VideoFacts:
 def scenes(data: bytes, count: int, limits: ImageLimits) -> Scenes:
     """A still of each of the `count` most different scenes, or of fewer if the video has no more."""
     video = _Video(data, limits.max_pixels)
-    times = _samples(video)
+    times = _sample_times(video)
     found = _without_transitions(split(video.thumbnails(times)), video)
     shown, others = most_different(found, max(0, count))
     frames = video.frames(shown) if shown else ()
@@ -73,8 +73,8 @@ def still_at(data: bytes, seconds: float, limits: ImageLimits, region: Region | 
     return Still(fit_source(source, limits, region), shown_from)
 
 
-def _samples(video: "_Video") -> list[int]:
-    """The frames to look at: two a second, or as many of the most telling as there is time to decode."""
+def _sample_times(video: "_Video") -> list[int]:
+    """The times of the frames to compare: two a second, or the likeliest changes if that is too much work."""
     parts = min(max(_MIN_SAMPLES, round(2 * video.seconds)), _MAX_SAMPLES)
     regular = [video.shown_at(video.seconds * (part + 0.5) / parts) for part in range(parts)]
     # A change of scene takes many bytes. It is looked at a little later too, once any fade is over.
@@ -89,7 +89,7 @@ def _samples(video: "_Video") -> list[int]:
     left = _MAX_DECODED_PIXELS // video.pixels
     decoded_to: dict[int, int] = {}
     times: set[int] = set()
-    for time, stretch in zip(wanted, video.leading_to(wanted), strict=True):
+    for time, stretch in zip(wanted, video.packets_needed(wanted), strict=True):
         cost = max(0, stretch.stop - decoded_to.get(stretch.start, stretch.start))
         if cost <= left or not times:
             left -= cost
@@ -99,7 +99,7 @@ def _samples(video: "_Video") -> list[int]:
 
 
 def _spread(times: Sequence[int]) -> list[int]:
-    """In an order of which any beginning covers the whole evenly: that of their numbers' reversed bits."""
+    """Reorder times so that any prefix covers the whole evenly. It sorts by the reversed bits of the index."""
     return [times[number] for number in sorted(range(len(times)), key=lambda number: f"{number:b}"[::-1])]
 
 
@@ -117,7 +117,7 @@ def _without_transitions(found: list[Scene], video: "_Video") -> list[Scene]:
 
 
 class _Video:
-    """Times are in the stream's own ticks."""
+    """An index of a video's packets, and the decoding of chosen frames. Times are in the stream's ticks."""
 
     def __init__(self, data: bytes, max_pixels: int) -> None:
         self._data, self._max_pixels = data, max_pixels
@@ -152,7 +152,7 @@ class _Video:
         return [max(self._times[key], self.shown[0]) for key in self._key_frames]
 
     def largest_changes(self, count: int) -> list[int]:
-        """The times of the frames, other than key frames, that most outgrow those just before them."""
+        """The times of the frames, key frames aside, whose packets are largest beside those just before."""
         keys, sizes = set(self._key_frames), self._sizes
 
         def growth(number: int) -> int:
@@ -164,8 +164,8 @@ class _Video:
 
     def frames(self, times: Sequence[int]) -> Iterator[tuple[Source, float]]:
         """The frames of those times, each with its seconds. It yields at least one."""
-        for time, frame, shape in self._decoded(times):
-            yield _as_source(frame, shape), self.seconds_at(time)
+        for time, frame, aspect in self._decoded(times):
+            yield _as_source(frame, aspect), self.seconds_at(time)
 
     def thumbnails(self, times: Sequence[int]) -> Iterator[tuple[int, bytes]]:
         scaler = VideoReformatter()
@@ -173,7 +173,7 @@ class _Video:
             small = scaler.reformat(frame, WIDTH, HEIGHT, "rgb24", interpolation="AREA")
             yield time, bytes(from_frame(small).write_to_memory())
 
-    def leading_to(self, times: Sequence[int]) -> Iterator[range]:
+    def packets_needed(self, times: Sequence[int]) -> Iterator[range]:
         """For each time, the numbers of the packets from the key frame before it up to its frame."""
         wanted = set(times)
         numbers: dict[int, int] = {}
@@ -188,9 +188,9 @@ class _Video:
             yield range(next((key for key in keys if self._times[key] <= time), 0), last + 2)
 
     def _decoded(self, times: Sequence[int]) -> Iterator[tuple[int, av.VideoFrame, float]]:
-        """Each frame with its time and the shape of its pixels."""
+        """Decode the frames of those times. Each comes with its time and its pixel aspect ratio."""
         pending, is_needed = times, bytearray(len(self._times) + 1)
-        for stretch in self.leading_to(times):
+        for stretch in self.packets_needed(times):
             is_needed[stretch.start : stretch.stop] = b"\1" * len(stretch)
         with self._open() as (container, stream):
             for frame in _decode(container, stream, is_needed):
@@ -226,7 +226,7 @@ def _video_stream(streams: Sequence[av.VideoStream]) -> av.VideoStream:
 def _timed_packets(
     container: InputContainer, stream: av.VideoStream
 ) -> Iterator[tuple[int, "av.Packet[av.VideoStream]"]]:
-    """A packet that lacks a time, as in AVI and MPEG, is given one."""
+    """Each packet with its time. One that lacks a time, as in AVI and MPEG, is given one."""
     following = 0
     for packet in container.demux(stream):
         if packet.size:
@@ -257,8 +257,8 @@ def _decode(
         yield from decode(None)
 
 
-def _as_source(frame: av.VideoFrame, shape: float) -> Source:
-    """Pixels that are not square are made so by shrinking one side, which `render` does on the way."""
-    size = max(1, round(frame.width * min(1, shape))), max(1, round(frame.height / max(1, shape)))
+def _as_source(frame: av.VideoFrame, aspect: float) -> Source:
+    """Wrap a frame as an image. Its size makes the pixels square, and `render` shrinks one side to match."""
+    size = max(1, round(frame.width * min(1, aspect))), max(1, round(frame.height / max(1, aspect)))
     orientation = _ORIENTATIONS.get(round(frame.rotation) % 360, 1)
     return Source(size, lambda _: from_frame(frame), orientation, is_lossy=True)

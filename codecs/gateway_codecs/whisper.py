@@ -25,13 +25,13 @@ _HOP = RATE // 100
 _PAUSE_HOPS = 50
 _MAX_GAIN = 30
 # The model hears at most 30 seconds at once. A piece with both ends moved to a pause stays within that.
-_PIECE, _REACH, _WINDOW = 24 * RATE, 2 * RATE, 30 * RATE
-_PIECES_AT_ONCE = 3
+_PIECE, _MAX_SHIFT, _WINDOW = 24 * RATE, 2 * RATE, 30 * RATE
+_BATCH_SIZE = 3
 # The encoder's cost follows the length of its input, but the model needs to hear silence after the words.
 _SILENCE, _SHORTEST_WINDOW = 3 * RATE, 20 * RATE
 _SHORTEST_REST = RATE
 _ROUGH_SECONDS = 0.5
-_MAX_CHARACTERS_A_SECOND = 30
+_MAX_CHARACTERS_PER_SECOND = 30
 _LOOP = re.compile(r"(.{1,80}?)\1{4,}")
 # Whisper's own rule for a piece without speech.
 _NO_SPEECH_PROBABILITY, _DOUBTFUL_SCORE = 0.6, -1.0
@@ -60,7 +60,7 @@ class Whisper:
             raise CodecError("the speech model is damaged, or is not in faster-whisper's format") from error
         self._model = self._whisper.model
 
-    def listen(self, sound: Samples) -> Iterator[Utterance]:
+    def transcribe(self, sound: Samples) -> Iterator[Utterance]:
         if not sound.any():
             return
         sound = sound * min(_MAX_GAIN, 0.9 / abs(sound).max())  # a faint voice would be taken for silence
@@ -77,11 +77,13 @@ class Whisper:
 
     def _utterances(self, voice: Samples) -> Iterator[Utterance]:
         count = math.ceil(len(voice) / _PIECE)
-        near = (len(voice) * number // count - _REACH for number in range(1, count))
-        pieces = list(pairwise([0, *(at + quietest(voice[at : at + 2 * _REACH]) for at in near), len(voice)]))
+        near = (len(voice) * number // count - _MAX_SHIFT for number in range(1, count))
+        pieces = list(
+            pairwise([0, *(at + quietest(voice[at : at + 2 * _MAX_SHIFT]) for at in near), len(voice)])
+        )
         shortest = _SHORTEST_WINDOW
         while pieces:
-            batch, pieces = pieces[:_PIECES_AT_ONCE], pieces[_PIECES_AT_ONCE:]
+            batch, pieces = pieces[:_BATCH_SIZE], pieces[_BATCH_SIZE:]
             heard = self._decode([voice[first:last] for first, last in batch], shortest)
             for (first, last), utterances in zip(batch, heard, strict=True):
                 for start, end, text in utterances:
@@ -114,7 +116,10 @@ class Whisper:
             )
 
     def _timed(self, tokens: list[int], tokenizer: Tokenizer, seconds: float) -> Iterator[Utterance]:
-        """Words stand between two timestamps. The last may be missing, as where the tokens ran out."""
+        """Turn tokens into utterances.
+
+        Words stand between two timestamps. The last may be missing, as where the tokens ran out.
+        """
         zero, step = tokenizer.timestamp_begin, self._whisper.time_precision
         runs = [list(run) for _, run in groupby([zero, *tokens], lambda token: token >= zero)]
         for at in range(1, len(runs), 2):
@@ -124,7 +129,7 @@ class Whisper:
                 return  # it is decoded again, whole
             end = min(seconds, (runs[at + 1][0] - zero) * step) if is_closed else seconds
             text = tokenizer.decode(runs[at]).strip()
-            if len(text) > _MAX_CHARACTERS_A_SECOND * (end - start):  # nobody talks so fast
+            if len(text) > _MAX_CHARACTERS_PER_SECOND * (end - start):  # nobody talks so fast
                 text = _LOOP.sub(r"\1…", text)
             if start < end and any(map(str.isalnum, text)):
                 yield Utterance(start, end, text)

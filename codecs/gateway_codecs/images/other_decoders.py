@@ -21,7 +21,7 @@ from .source import Source
 if TYPE_CHECKING:
     from av import VideoCodecContext, VideoFrame
 
-_PADDING = 128
+_PADDING = 128  # FFmpeg counts it among a frame's pixels
 _BITMAP_INFO = struct.Struct("<IiiHHI12xI4x")
 _QOI_END = bytes(7) + b"\1"
 _DISPLAY_P3 = 12  # Colour primaries, ITU-T H.273.
@@ -67,7 +67,7 @@ def by_ffmpeg(
         import av
 
         decoder = cast("VideoCodecContext", av.CodecContext.create(codec, "r"))
-        decoder.options = {**_at_most(width, height), **options}
+        decoder.options = {**size_cap(width, height), **options}
         try:
             frames = decoder.decode(av.Packet(data)) or decoder.decode(None)
             return with_profile(from_frame(frames[0]), profile)
@@ -79,8 +79,8 @@ def by_ffmpeg(
     return Source((width, height), lambda _: decode())
 
 
-def _at_most(width: int, height: int) -> dict[str, str]:
-    """Holds a decoder to the size that was checked, should it read the header differently."""
+def size_cap(width: int, height: int) -> dict[str, str]:
+    """FFmpeg options that hold a decoder to the checked size, in case it reads the header differently."""
     return {"max_pixels": str(min((width + _PADDING) * (height + _PADDING), 2**31 - 1))}
 
 
@@ -90,7 +90,7 @@ def animation(cover: Source, demuxer: str, data: bytes, frames: int) -> Source:
     def decode(number: int) -> Image:
         from ..demuxing import open_media
 
-        cap = _at_most(*cover.stored_size)
+        cap = size_cap(*cover.stored_size)
         with open_media(data, demuxer, cap) as container:
             for stream in sorted(container.streams.video, key=lambda stream: -stream.frames)[:1]:
                 stream.codec_context.options = {**cap, "err_detect": "crccheck+explode"}

@@ -12,7 +12,7 @@ from .. import charsets, members
 from ..documents import notation
 from ..labels import MBOX, MSG
 from ..markup import MBOX_SEPARATOR
-from ..members import Entry, Names
+from ..members import Entry, UniqueNames
 from ..sniffing import sniff
 from ..types import CodecError, Document, Heading, Member, Unpacked
 from . import mime, outlook
@@ -24,7 +24,7 @@ SOURCE = "source"
 
 def read(data: bytes) -> Document:
     """One part, or for an mbox a part and a line of the outline for each message."""
-    names = Names(SOURCE)
+    names = UniqueNames(SOURCE)
     if sniff(data) != MBOX:
         (letter,) = _letters(data)
         own = _members(letter, names)
@@ -42,7 +42,7 @@ def read(data: bytes) -> Document:
 
 def unpack(data: bytes, names: tuple[str, ...], max_bytes: int) -> tuple[Unpacked, ...]:
     """The attachments of those names, which share `max_bytes` in the order asked."""
-    given = Names(SOURCE)
+    given = UniqueNames(SOURCE)
     entries = (entry for letter in _letters(data) for entry in _entries(letter, given))
     return members.take(members.in_order(entries, names), names, max_bytes)
 
@@ -67,13 +67,13 @@ def _letters(data: bytes) -> Iterator[Letter]:
             yield Letter(remarks=[f"It cannot be read: {error}."])
 
 
-def _entries(letter: Letter, names: Names) -> Iterator[Entry]:
+def _entries(letter: Letter, names: UniqueNames) -> Iterator[Entry]:
     for attachment in letter.attachments:
         member = Member(names.add(attachment.name), len(attachment.data), attachment.fault)
         yield Entry(member, attachment.read, attachment.label)
 
 
-def _members(letter: Letter, names: Names) -> tuple[Member, ...]:
+def _members(letter: Letter, names: UniqueNames) -> tuple[Member, ...]:
     return tuple(entry.member for entry in _entries(letter, names))
 
 
@@ -87,4 +87,4 @@ def _title(letter: Letter) -> str:
     headers = letter.shown_headers()
     origin = ", ".join(headers[name] for name in ("From", "Date") if name in headers)
     subject = headers.get("Subject", "[no subject]")
-    return members.inert(f"{subject} ({origin})" if origin else subject)
+    return members.sanitize(f"{subject} ({origin})" if origin else subject)
