@@ -1,4 +1,4 @@
-"""What only a browser draws in an SVG, rewritten so that librsvg draws it too."""
+"""Rewrite the parts of an SVG that only a browser draws, so that librsvg draws them too."""
 
 import html
 import re
@@ -16,18 +16,21 @@ _FONT_SIZE, _LINE_HEIGHT = 14, 21
 
 def portable(svg: bytes) -> bytes:
     if b"<!ENTITY" not in svg:
-        svg = _ENTITY.sub(_numbered, svg)
+        svg = _ENTITY.sub(_numeric_entity, svg)
     return _FOREIGN.sub(_as_text, svg)
 
 
-def _numbered(entity: re.Match[bytes]) -> bytes:
-    """HTML's named entities, such as `&nbsp;`, are errors in XML."""
+def _numeric_entity(entity: re.Match[bytes]) -> bytes:
+    """Write one of HTML's named entities, such as `&nbsp;`, by number, since XML does not know the name."""
     characters = html5.get(entity[1].decode(), "")
     return b"".join(b"&#%d;" % ord(character) for character in characters) or entity[0]
 
 
 def _as_text(foreign: re.Match[bytes]) -> bytes:
-    """Mermaid writes each label as HTML in a box. One without a size, as in draw.io, has a fallback."""
+    """Turn a box of HTML, as Mermaid writes each label, into SVG text.
+
+    A box without a size, as in draw.io, is left alone because it has a fallback.
+    """
     box = {name: float(number) for name, number in _NUMBER.findall(foreign[1])}
     width, height = box.get(b"width"), box.get(b"height")
     if not (width and height):

@@ -14,15 +14,17 @@ _GREYS = ("b-w", "grey16")
 def to_srgb(image: Image) -> Image:
     if image.get_typeof(PROFILE) and _changes_colours(image.get(PROFILE)):
         try:
-            return _one_alpha(image.icc_transform("srgb", embedded=True, intent="perceptual", depth=8))
+            return _drop_unused_bands(
+                image.icc_transform("srgb", embedded=True, intent="perceptual", depth=8)
+            )
         except pyvips.Error:
             pass  # Viewers ignore a profile that is broken or does not suit the pixels.
     if image.interpretation == "cmyk":
-        return _one_alpha(_plain_inks(image))
+        return _drop_unused_bands(_cmyk_to_srgb(image))
     if (image.format, image.interpretation) == ("uchar", "srgb") and image.bands >= 3:
-        return _one_alpha(image)  # even a step that changes nothing would cost a copy
+        return _drop_unused_bands(image)  # even a step that changes nothing would cost a copy
     is_grey = image.interpretation in _GREYS or image.bands < 3
-    return _one_alpha(image.colourspace("b-w" if is_grey else "srgb").cast("uchar"))
+    return _drop_unused_bands(image.colourspace("b-w" if is_grey else "srgb").cast("uchar"))
 
 
 def is_translucent(image: Image) -> bool:
@@ -34,14 +36,14 @@ def on_white(image: Image) -> Image:
     return image.flatten(background=255) if image.hasalpha() else image
 
 
-def _plain_inks(image: Image) -> Image:
-    """Without a profile, take the inks as the opposites of light. libvips would assume a printing press."""
+def _cmyk_to_srgb(image: Image) -> Image:
+    """Convert CMYK without a profile by inverting the inks. libvips would assume a printing press."""
     image = image.cast("uchar", shift=True)
     rgb = (image[:3].invert() * image[3].invert() / 255).rint().cast("uchar")
     return (rgb.bandjoin(image[4]) if image.bands > 4 else rgb).copy(interpretation="srgb")
 
 
-def _one_alpha(image: Image) -> Image:
+def _drop_unused_bands(image: Image) -> Image:
     """Drop an opaque alpha band, and any extra bands that a TIFF has after it."""
     colours = 1 if image.interpretation in _GREYS else 3
     if image.bands == colours:
@@ -52,7 +54,10 @@ def _one_alpha(image: Image) -> Image:
 
 @lru_cache(maxsize=8)
 def _changes_colours(profile: bytes) -> bool:
-    """Most profiles are some edition of sRGB, and trying a few colours costs far less than a transform."""
+    """Whether the profile differs visibly from sRGB.
+
+    Most profiles are some edition of sRGB, and trying a few colours costs far less than a transform.
+    """
     if profile[16:20] != b"RGB ":
         return True
     colours = bytes(chain.from_iterable(product((0, 48, 128, 208, 255), repeat=3)))

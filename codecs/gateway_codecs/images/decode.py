@@ -35,7 +35,7 @@ _DENSE_PNG_BYTES = 2_000_000
 _MAX_PIXELS = ImageLimits().max_pixels
 _SVG_MIN_EDGE, _SVG_MAX_EDGE = 256, 32_000
 _SVG_MAX_PIXELS = 32_000_000
-_SVG_DISTANCE = 100_000
+_SVG_REDUCTION = 100_000
 
 # A cached operation would keep its input alive, and no image is seen twice.
 pyvips.cache_set_max(0)
@@ -73,7 +73,7 @@ def _header(source: Source) -> ImageHeader:
 
 
 def _ends_early(animation: bytes) -> bool:
-    """The PNG and GIF loaders are content with the frames that are whole."""
+    """Whether an animation is cut short, which the PNG and GIF loaders do not report."""
     mime = sniff(animation)
     if mime == "image/gif":
         return not walk_gif(animation)[1]
@@ -81,7 +81,10 @@ def _ends_early(animation: bytes) -> bool:
 
 
 def with_image(data: bytes, max_pixels: int, job: Callable[[Source], _Result], frame: int = 0) -> _Result:
-    """libvips decodes lazily, so its errors anywhere in the job become the library's own."""
+    """Open the image and run `job` on it.
+
+    libvips decodes lazily, so its errors anywhere in the job are turned into a `CodecError`.
+    """
     try:
         try:
             return job(_open(data, max_pixels, frame))
@@ -94,10 +97,10 @@ def with_image(data: bytes, max_pixels: int, job: Callable[[Source], _Result], f
             other_decoders.by_ffmpeg("mjpeg", data, *lenient.stored_size, err_detect="explode").load(1)
             return job(lenient)
     except (pyvips.Error, struct.error, Damaged) as error:
-        words = f"{error} {error.__cause__}"
-        if _NO_MEMORY.search(words):
+        message = f"{error} {error.__cause__}"
+        if _NO_MEMORY.search(message):
             raise TooLarge("the image needs more memory than is allowed") from error
-        if _NO_DECODER.search(words):
+        if _NO_DECODER.search(message):
             raise Unsupported("no decoder for this variant of the format") from error
         if isinstance(error, Damaged):
             raise
@@ -105,7 +108,7 @@ def with_image(data: bytes, max_pixels: int, job: Callable[[Source], _Result], f
 
 
 def _is_harmless(warning: str, data: bytes) -> bool:
-    """Whether it is one of libjpeg's about a file that every viewer shows whole."""
+    """Whether the warning is one that libjpeg gives for a file that every viewer shows whole."""
     if sniff(data) != "image/jpeg":
         return False
     if stray := _STRAY_BYTES.search(warning):
@@ -136,7 +139,7 @@ def _open(data: bytes, max_pixels: int, frame: int) -> Source:
     return source
 
 
-def _plain(loader: str, data: bytes, fail_on: str = "error", **options: int) -> Source:
+def _open_with_vips(loader: str, data: bytes, fail_on: str = "error", **options: int) -> Source:
     load = partial(vips_load, loader, data, fail_on, **options)
     header = load()
     is_opaque_png = loader == "png" and not header.hasalpha()
@@ -150,27 +153,27 @@ def _plain(loader: str, data: bytes, fail_on: str = "error", **options: int) -> 
         field("orientation"),
         field("n-pages"),
         png_density=len(data) / (header.width * header.height) if is_opaque_png else 0,
-        frame=lambda page: _plain(loader, data, fail_on, page=page),
+        frame=lambda page: _open_with_vips(loader, data, fail_on, page=page),
         may_be_faint=loader == "png" and header.format != "uchar",
     )
 
 
 def _jpeg(data: bytes, fail_on: str = "warning") -> Source:
-    """libjpeg fills in what damage has cost, and only warns."""
-    source = _plain("jpeg", data)
+    """Open a JPEG. A warning fails it by default, since libjpeg fills in damaged parts and only warns."""
+    source = _open_with_vips("jpeg", data)
 
     def load(scale: float) -> Image:
-        # The decoder shrinks by these factors for less than it costs not to.
-        most = min(1 / scale, *source.stored_size)
+        # Decoding at one of these reductions is quicker than at full size.
+        max_shrink = min(1 / scale, *source.stored_size)
         return vips_load(
-            "jpeg", data, fail_on, shrink=max(factor for factor in (1, 2, 4, 8) if factor <= most)
+            "jpeg", data, fail_on, shrink=max(factor for factor in (1, 2, 4, 8) if factor <= max_shrink)
         )
 
     return source._replace(load=load, is_lossy=True)
 
 
 def _png(data: bytes) -> Source:
-    source, header = _plain("png", data), image_header(data)
+    source, header = _open_with_vips("png", data), image_header(data)
     if header and header.animated:
         (frames,) = struct.unpack_from(">I", data, data.index(b"acTL") + 4)
         return other_decoders.animation(source, "apng", data, frames)
@@ -185,7 +188,7 @@ def _png(data: bytes) -> Source:
 
 
 def _webp(data: bytes) -> Source:
-    source = _plain("webp", data)
+    source = _open_with_vips("webp", data)
     if data[12:16] != b"VP8 ":
         return source
 
@@ -205,7 +208,7 @@ def _tiff(data: bytes) -> Source:
 
 def _avif(data: bytes) -> Source:
     other_decoders.check_heif_length(data)
-    source = _plain("heif", data)._replace(is_lossy=True)
+    source = _open_with_vips("heif", data)._replace(is_lossy=True)
     # libvips sees only the cover of a sequence. The track's table of sample sizes has the count.
     if data[8:12] == b"avis" and (table := data.find(b"stsz")) > 0:
         return other_decoders.animation(
@@ -220,7 +223,7 @@ def _icon(data: bytes) -> Source:
 
 
 def _svg(data: bytes, max_pixels: int) -> Source:
-    """A drawing has no pixels of its own, so a tiny one is taken to be larger and a huge one smaller.
+    """Open an SVG. It has no pixels of its own, so a tiny one is enlarged and a huge one reduced.
 
     Loaded from memory it has no base URI, and so librsvg follows no reference but `data:`.
     """
@@ -241,18 +244,18 @@ def _svg(data: bytes, max_pixels: int) -> Source:
 
 def _svg_size(data: bytes) -> tuple[int, int]:
     header = vips_load("svg", data)
-    # libvips reports a side of over a hundred million pixels as 1, so measure those from afar.
+    # libvips reports a side of over a hundred million pixels as 1, so measure those scaled down.
     if 1 in (header.width, header.height):
         with suppress(pyvips.Error):
-            distant = vips_load("svg", data, scale=1 / _SVG_DISTANCE)
-            return distant.width * _SVG_DISTANCE, distant.height * _SVG_DISTANCE
+            reduced = vips_load("svg", data, scale=1 / _SVG_REDUCTION)
+            return reduced.width * _SVG_REDUCTION, reduced.height * _SVG_REDUCTION
     return header.width, header.height
 
 
 _OPENERS: dict[str, Callable[[bytes], Source]] = {
     "image/png": _png,
     "image/jpeg": _jpeg,
-    "image/gif": partial(_plain, "gif", fail_on="warning"),
+    "image/gif": partial(_open_with_vips, "gif", fail_on="warning"),
     "image/webp": _webp,
     "image/tiff": _tiff,
     "image/avif": _avif,

@@ -13,13 +13,16 @@ from contextlib import suppress
 import pyvips
 from isal import isal_zlib
 
-_PIECE = 1 << 20
+_PIECE_BYTES = 1 << 20
 _STORED_BLOCK = 0xFFFF
-_ahead = ThreadPoolExecutor(1)
+_inflating_thread = ThreadPoolExecutor(1)
 
 
 class DensePng:
-    """Must outlive the images that it loads: libvips calls back into it, and holds no reference."""
+    """Loads such a PNG.
+
+    It must outlive the images that it loads: libvips calls back into it, and holds no reference.
+    """
 
     def __init__(self, png: bytes) -> None:
         self._png = png
@@ -34,15 +37,15 @@ class DensePng:
 
 def _inflating_source(png: bytes) -> pyvips.SourceCustom:
     pieces = _uncompressed(memoryview(png))
-    coming = _ahead.submit(next, pieces, b"")
+    upcoming = _inflating_thread.submit(next, pieces, b"")
     current = io.BytesIO()
 
     def read(size: int) -> bytes:
-        nonlocal coming, current
+        nonlocal upcoming, current
         if data := current.read(size):
             return data
-        current = io.BytesIO(coming.result())
-        coming = _ahead.submit(next, pieces, b"")
+        current = io.BytesIO(upcoming.result())
+        upcoming = _inflating_thread.submit(next, pieces, b"")
         return current.read(size)
 
     source = pyvips.SourceCustom()
@@ -51,13 +54,13 @@ def _inflating_source(png: bytes) -> pyvips.SourceCustom:
 
 
 def _uncompressed(png: memoryview) -> Iterator[bytes]:
-    """Damage ends it early, which libpng then reports."""
+    """Yield the same PNG without compression, in pieces. Damage ends it early, which libpng then reports."""
     with suppress(isal_zlib.error, struct.error):  # type: ignore[arg-type]
         start, compressed = _image_data(png)
         yield bytes(png[:start]) + _chunk(b"IDAT", [b"\x78\x01"])
         inflater, checksum = isal_zlib.decompressobj(), 1
         for part in compressed:
-            while rows := inflater.decompress(part, _PIECE):
+            while rows := inflater.decompress(part, _PIECE_BYTES):
                 checksum = isal_zlib.adler32(rows, checksum)
                 yield _chunk(b"IDAT", _stored_blocks(memoryview(rows)))
                 part = memoryview(inflater.unconsumed_tail)
@@ -79,9 +82,9 @@ def _image_data(png: memoryview) -> tuple[int, Iterator[memoryview]]:
         for _, kind, content in chunks(start):
             if kind != b"IDAT":
                 break
-            for offset in range(0, len(content), _PIECE // 2):
-                batch += content[offset : offset + _PIECE // 2]
-                if len(batch) >= _PIECE // 4:
+            for offset in range(0, len(content), _PIECE_BYTES // 2):
+                batch += content[offset : offset + _PIECE_BYTES // 2]
+                if len(batch) >= _PIECE_BYTES // 4:
                     yield memoryview(batch)
                     batch = bytearray()
         yield memoryview(batch)

@@ -20,8 +20,8 @@ from .writers import (
     pieces_of,
 )
 
-_SMALLEST_EDGE = 8
-_HOPE = 1.1  # an estimate this far over the budget is still worth a try
+_MIN_EDGE = 8
+_ESTIMATE_SLACK = 1.1  # an estimate this far over the budget is still worth a try
 _PNG_GROWTH = 3.5  # of a screenshot's bytes for each pixel, when it is scaled and written quickly
 _GRAPHIC_DENSITY = 0.5  # a photo takes over a byte for each pixel
 _STRIP_ROWS = 16
@@ -32,7 +32,10 @@ _MAX_MEAN_ERROR = 6  # of 255: about what JPEG at the lowest quality does to a p
 
 
 def best_file(pixels: Image, limits: ImageLimits, source: Source) -> Encoded:
-    """The pixels are read once, from the top, so they may be decoded on the way."""
+    """Encode the pixels as the best file that meets the limits.
+
+    They are read once, from the top, so they may be decoded on the way.
+    """
     drafts, budget = _first_draft(pixels, limits, source), limits.max_bytes
     suits_png = PNG.mime in limits.formats and (
         pixels.hasalpha() or not drafts.has_quality or (not source.is_lossy and _is_graphic(drafts.pixels))
@@ -53,12 +56,12 @@ def best_file(pixels: Image, limits: ImageLimits, source: Source) -> Encoded:
 
 
 def _first_draft(pixels: Image, limits: ImageLimits, source: Source) -> Drafts:
-    """Where the source foretells the best file, write that while decoding, and keep the rows for others."""
+    """Start the drafts. If the source predicts the best format, write that while the pixels are decoded."""
     room = (limits.max_bytes or math.inf) / (pixels.width * pixels.height)
     is_light_png = 0 < source.png_density < min(_GRAPHIC_DENSITY, room / _PNG_GROWTH)
     writer = PNG if is_light_png else JPEG
-    is_foretold = (is_light_png or source.is_lossy) and writer.mime in limits.formats
-    if not is_foretold or pixels.hasalpha() or max(pixels.width, pixels.height) > _MAX_STREAMED_EDGE:
+    is_predicted = (is_light_png or source.is_lossy) and writer.mime in limits.formats
+    if not is_predicted or pixels.hasalpha() or max(pixels.width, pixels.height) > _MAX_STREAMED_EDGE:
         return Drafts(pixels.copy_memory(), limits.formats)
     kept = pixels.tilecache(
         tile_width=pixels.width, tile_height=_STRIP_ROWS, max_tiles=-1, threaded=True, persistent=True
@@ -70,7 +73,7 @@ def _first_draft(pixels: Image, limits: ImageLimits, source: Source) -> Drafts:
 
 
 def _if_it_fits(drafts: Drafts, writer: Writer, budget: int) -> Encoded | None:
-    if drafts.size(writer) > _HOPE * budget:
+    if drafts.size(writer) > _ESTIMATE_SLACK * budget:
         return None
     file = drafts.file(writer)
     return file if file.size <= budget else None
@@ -85,9 +88,12 @@ def _lossless(drafts: Drafts, budget: int) -> Encoded | None:
 
 
 def _lossy(drafts: Drafts, budget: int) -> Encoded | None:
-    """Each file that is written corrects the estimates, so the choice is made until it falls on a file."""
+    """The best lossy file that fits.
+
+    Each file that is written corrects the estimates, so the choice is repeated until it picks a written one.
+    """
     qualities = range(GOOD_QUALITY, LOW_QUALITY, -5) if drafts.has_quality else ()
-    writers = [*map(drafts.lossy.at, qualities), _lowest(drafts)]
+    writers = [*map(drafts.lossy.at, qualities), _lowest_quality(drafts)]
 
     def best() -> Writer | None:
         return next((writer for writer in writers if drafts.size(writer) <= budget), None)
@@ -99,13 +105,16 @@ def _lossy(drafts: Drafts, budget: int) -> Encoded | None:
     return _if_it_fits(drafts, writer or writers[-1], budget)  # the last chance to keep every pixel
 
 
-def _lowest(drafts: Drafts) -> Writer:
+def _lowest_quality(drafts: Drafts) -> Writer:
     return drafts.lossy.at(LOW_QUALITY) if drafts.has_quality else drafts.lossy
 
 
 def _in_few_colours(drafts: Drafts, budget: int) -> Encoded | None:
-    """Dense text takes half the bytes of a JPEG this way, and stays sharp."""
-    if drafts.size(_lowest(drafts)) > 6 * budget:
+    """A palette PNG, if one fits and looks right.
+
+    Dense text takes half the bytes of a JPEG this way, and stays sharp.
+    """
+    if drafts.size(_lowest_quality(drafts)) > 6 * budget:
         return None
     for writer in (PALETTE_PNG, PALETTE_PNG.at(4)):
         if drafts.difference(writer).abs().avg() > _MAX_MEAN_ERROR:
@@ -116,14 +125,15 @@ def _in_few_colours(drafts: Drafts, budget: int) -> Encoded | None:
 
 
 def _shrunk(drafts: Drafts, budget: int, min_edge: int) -> Encoded:
-    width, height, writer = drafts.pixels.width, drafts.pixels.height, _lowest(drafts)
-    least = max(_SMALLEST_EDGE / max(width, height), min_edge / min(width, height))
+    """Scale the picture down until it fits."""
+    width, height, writer = drafts.pixels.width, drafts.pixels.height, _lowest_quality(drafts)
+    min_scale = max(_MIN_EDGE / max(width, height), min_edge / min(width, height))
     scale, size = 1.0, drafts.size(writer)
     # Size goes as a power of the scale: under 2, as detail gets denser. Each try refines the power.
     power = 1.6
     fitting: Encoded | None = None
-    while scale > least or fitting:
-        next_scale = min(1, max(least, scale * (0.96 * budget / size) ** (1 / power)))
+    while scale > min_scale or fitting:
+        next_scale = min(1, max(min_scale, scale * (0.96 * budget / size) ** (1 / power)))
         file = writer.write(resize(drafts.pixels, scaled(width, next_scale), scaled(height, next_scale)))
         if fitting:
             return file if file.size <= budget else fitting
@@ -151,11 +161,17 @@ def _is_graphic(pixels: Image) -> bool:
 
 
 def _has_flat_areas(runs: list[bytes], bands: int) -> bool:
-    """Drawings and screenshots have runs of exactly one colour, which a camera's noise breaks up."""
+    """Whether many of the runs are flat.
+
+    Drawings and screenshots have runs of exactly one colour, which a camera's noise breaks up.
+    """
     middle = slice(_RUN // 2 * bands, (_RUN // 2 + 1) * bands)
     return sum(run[:bands] == run[middle] == run[-bands:] for run in runs) > len(runs) / 4
 
 
 def _has_palette(colours: set[bytes]) -> bool:
-    """JPEG smears dithering. Greys do not count, since even a photo has only 256 of them."""
+    """Whether there are few colours, as in dithering, which JPEG smears.
+
+    Greys do not count, since even a photo has only 256 of them.
+    """
     return len(colours) <= 256 and any(colour[0] != colour[-1] for colour in colours)

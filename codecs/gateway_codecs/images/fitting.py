@@ -8,10 +8,10 @@ from ..tiling import tile_regions
 from ..types import CodecError, ImageLimits, Picture, Region
 from .decode import with_image
 from .encode import best_file
-from .levels import levelled
+from .levels import stretch_levels
 from .render import render, resize, scaled
 from .source import Source
-from .visibility import Remarks, visible
+from .visibility import Remarks, make_visible
 from .writers import FEW_COLOURS, Drafts, Encoded, longest_edge
 
 _TILE_SCALES = (1, 0.85, 0.7)  # at the last, 14 px text can still be read
@@ -24,10 +24,10 @@ def fit(data: bytes, limits: ImageLimits, region: Region | None = None, frame: i
 
 
 def fit_source(source: Source, limits: ImageLimits, region: Region | None = None) -> Picture:
-    source, region = levelled(source), clip(region or source.whole, source.whole)
+    source, region = stretch_levels(source), clip(region or source.whole, source.whole)
 
     def write(rendered: Image) -> Picture:
-        pixels, remarks = visible(rendered, limits)
+        pixels, remarks = make_visible(rendered, limits)
         return _picture(best_file(pixels, limits, source), source, region, remarks)
 
     return render(source, region, _scale(region, limits), write)
@@ -47,11 +47,12 @@ def _tiles(source: Source, limits: ImageLimits, count: int, total: int) -> list[
     regions = tile_regions(source.whole.width, source.whole.height, limits.max_edge)[: max(0, count)]
     if not regions:
         return []
-    source = levelled(source)
+    source = stretch_levels(source)
     cuts = _cut(source, regions, _scale(regions[0], limits))
     for scale in _TILE_SCALES:
         shown = [
-            visible(resize(cut, scaled(cut.width, scale), scaled(cut.height, scale)), limits) for cut in cuts
+            make_visible(resize(cut, scaled(cut.width, scale), scaled(cut.height, scale)), limits)
+            for cut in cuts
         ]
         drafts = [Drafts(pixels.copy_memory(), limits.formats) for pixels, _ in shown]
         if writers := share(drafts, limits.max_bytes, total, or_fewer=scale == _TILE_SCALES[-1]):
@@ -68,7 +69,7 @@ def _tiles(source: Source, limits: ImageLimits, count: int, total: int) -> list[
 
 
 def _cut(source: Source, regions: Sequence[Region], scale: float) -> list[Image]:
-    """One rendering holds them all."""
+    """Render the image once, and crop each region out of that."""
     right = max(region.x + region.width for region in regions)
     bottom = max(region.y + region.height for region in regions)
     sheet = render(source, Region(0, 0, right, bottom), scale, Image.copy_memory)

@@ -33,7 +33,7 @@ def font_remarks(svg: bytes) -> tuple[str, ...]:
 
 
 def _drawn_characters(svg: bytes) -> set[str]:
-    """Those within `text` elements, less tooltips, what is hidden and what is for another language."""
+    """The characters in `text` elements, except tooltips, hidden text and text for another language."""
     characters: set[str] = set()
     states = ["outside"]
 
@@ -57,14 +57,17 @@ def _drawn_characters(svg: bytes) -> set[str]:
 
 
 def _has_no_font(character: str) -> bool:
-    """librsvg and `Image.text` both draw with Pango, whose boxes all have the same frame."""
+    """Whether the character is drawn as a box.
+
+    librsvg and `Image.text` both draw with Pango, whose boxes all have the same frame.
+    """
     frame = _frame(character)
     return frame == _frame(_UNASSIGNED if character <= "\uffff" else _UNASSIGNED_ASTRAL)
 
 
 @lru_cache(maxsize=_MAX_TRIALS)
 def _frame(character: str) -> tuple[int, int, bytes] | None:
-    """The size and the top row of its ink. There is none for a blank, or for anything without a font."""
+    """The size and top row of the drawn character. None for a blank, or if there is no font at all."""
     try:
         ink = Image.text(f"&#{ord(character)};", font="sans 40")
     except pyvips.Error:

@@ -1,4 +1,4 @@
-"""Make 8 bits of deeper samples. Measurements often use little of their range, and would show as black."""
+"""Reduce deeper samples to 8 bits. Measurements often use little of their range, and would show as black."""
 
 import math
 import struct
@@ -9,14 +9,17 @@ from pyvips import Image
 from .source import Source
 
 _SAMPLE_EDGE = 256
-_HUGE = 1e30  # beyond this a value stands for "no data"
-_HUGE_AS_BITS = int.from_bytes(struct.pack(">f", _HUGE))
+_NO_DATA = 1e30  # beyond this a value stands for "no data"
+_NO_DATA_BITS = int.from_bytes(struct.pack(">f", _NO_DATA))
 _WHITES = {"uchar": (255,), "ushort": (65535,), "float": (1, 255), "double": (1, 255)}
 _COLOURS = {"b-w": 1, "grey16": 1, "srgb": 3, "rgb16": 3, "scrgb": 3}
 
 
-def levelled(source: Source) -> Source:
-    """The range is that of the whole image, so that all its regions and tiles agree."""
+def stretch_levels(source: Source) -> Source:
+    """Stretch faint samples from black to white.
+
+    The range is that of the whole image, so that all its regions and tiles agree.
+    """
     if not source.may_be_faint:
         return source
     image = source.load(1)
@@ -25,10 +28,10 @@ def levelled(source: Source) -> Source:
     whites, remarks = _WHITES.get(image.format, ()), source.remarks
     values = _sampled(image[:colours])
     low, high = values[0], values[-1]
-    if not _is_plain(low, high, whites) or low == high:  # the sample may have missed something small
+    if not _fills_usual_range(low, high, whites) or low == high:  # the sample may have missed something small
         low, high = _extremes(source.load(1)[:colours])
     low, high = _without_outliers(values, low, high)
-    if _is_plain(low, high, whites):
+    if _fills_usual_range(low, high, whites):
         low, high = 0, next(white for white in whites if high <= white)
     else:
         low = low if low < high else min(0, high - 1)
@@ -47,7 +50,7 @@ def levelled(source: Source) -> Source:
     return source._replace(load=load, may_be_faint=False, remarks=remarks)
 
 
-def _is_plain(low: float, high: float, whites: tuple[int, ...]) -> bool:
+def _fills_usual_range(low: float, high: float, whites: tuple[int, ...]) -> bool:
     """Whether the values show well in a range that is usual for their type."""
     if whites == _WHITES["uchar"]:  # only a mask, with its few small labels, does not
         return high >= 32 or low == high
@@ -55,20 +58,20 @@ def _is_plain(low: float, high: float, whites: tuple[int, ...]) -> bool:
 
 
 def _is_number(samples: Image) -> Image:
-    """By the bits, since libvips takes NaN to be less than anything."""
-    return (samples.cast("float").copy(format="int") & 0x7FFFFFFF) < _HUGE_AS_BITS
+    """A mask of the samples that hold data. It tests the bits, as libvips takes NaN to be less than anything."""
+    return (samples.cast("float").copy(format="int") & 0x7FFFFFFF) < _NO_DATA_BITS
 
 
 def _sampled(samples: Image) -> list[float]:
     steps = (math.ceil(side / _SAMPLE_EDGE) for side in (samples.width, samples.height))
     values = array("d", bytes(samples.subsample(*steps).cast("double").write_to_memory()))
-    return sorted(value for value in values if abs(value) < _HUGE) or [0]
+    return sorted(value for value in values if abs(value) < _NO_DATA) or [0]
 
 
 def _extremes(samples: Image) -> tuple[float, float]:
     is_number, samples = _is_number(samples), samples.cast("double")
     # One pass gives both: the greatest value is the least of the negatives.
-    both = is_number.ifthenelse(samples, _HUGE).bandjoin(is_number.ifthenelse(samples * -1, _HUGE))
+    both = is_number.ifthenelse(samples, _NO_DATA).bandjoin(is_number.ifthenelse(samples * -1, _NO_DATA))
     statistics = both.stats()
     least = [statistics(0, 1 + band)[0] for band in range(both.bands)]
     low, high = min(least[: samples.bands]), -min(least[samples.bands :])
@@ -76,9 +79,12 @@ def _extremes(samples: Image) -> tuple[float, float]:
 
 
 def _without_outliers(values: list[float], low: float, high: float) -> tuple[float, float]:
-    """A hot pixel, or the -9999 that marks a gap in a map, would leave one grey for all the rest."""
+    """Narrow the range to leave out outliers.
+
+    A hot pixel, or the -9999 that marks a gap in a map, would leave one grey for all the rest.
+    """
     rest = [value for value in values if value != low] if low < 0 else values
     if len(set(rest)) < 16:
         return low, high
-    most_low, most_high = rest[len(rest) // 1000], rest[-1 - len(rest) // 1000]
-    return (most_low, most_high) if 0 < most_high - most_low < (high - low) / 4 else (low, high)
+    inner_low, inner_high = rest[len(rest) // 1000], rest[-1 - len(rest) // 1000]
+    return (inner_low, inner_high) if 0 < inner_high - inner_low < (high - low) / 4 else (low, high)

@@ -142,7 +142,10 @@ def largest_icon(data: bytes) -> bytes:
 
 
 def icon_bitmap(icon: bytes) -> Source:
-    """The colours, then a one-bit mask that stands in for alpha. The declared height counts both."""
+    """Open an icon's bitmap.
+
+    It has the colours, then a one-bit mask that stands in for alpha. The declared height counts both.
+    """
     header_size, width, both_heights, _, depth, compression, colours = _BITMAP_INFO.unpack_from(icon)
     height = both_heights // 2
     rows_start = header_size + 4 * (colours or (2**depth if depth <= 8 else 0))
@@ -201,7 +204,7 @@ def heic(data: bytes, number: int = 0) -> Source:
 
 
 def check_heif_length(data: bytes) -> None:
-    """libheif leaves the tiles that a truncated HEIC or AVIF lacks blank."""
+    """Refuse a truncated HEIC or AVIF, since libheif would leave the missing tiles blank."""
     if any(box.kind == b"mdat" and box.end > len(data) for box in boxes(data, 0, len(data))):
         raise Damaged("the image is truncated")
 

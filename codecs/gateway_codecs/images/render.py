@@ -15,7 +15,7 @@ _Result = TypeVar("_Result")
 # The EXIF orientations that mirror the upright image's x and y, besides any swap of the two.
 _MIRRORS_X = (2, 3, 6, 7)
 _MIRRORS_Y = (3, 4, 7, 8)
-_STREAMS = "vips-sequential"
+_SEQUENTIAL = "vips-sequential"
 _EXACT_PIXELS = 4_000_000
 
 
@@ -47,29 +47,29 @@ def scaled(length: int, scale: float) -> int:
 
 
 def resize(image: Image, width: int, height: int) -> Image:
-    """In memory, to be read in any order."""
-    if not _needs_weights(image, width, height):
+    """Resize into memory, so that the result can be read in any order."""
+    if not _needs_premultiply(image, width, height):
         return _stretch(image, width, height).copy_memory()
-    return _unweighted(_stretch(_weighted(image), width, height), image.format).copy_memory()
+    return _unpremultiplied(_stretch(_premultiplied(image), width, height), image.format).copy_memory()
 
 
 def _resize_while_loading(load: Callable[[], Image], width: int, height: int, in_order: bool) -> Image:
-    """An image with alpha is decoded now, since the alpha decides what is done next."""
+    """Resize as the rows stream in. An image with alpha is decoded now, as the alpha decides the method."""
 
     def ready(image: Image) -> Image:
         # libvips scales an image that streams on the thread that decodes it, to keep its rows in order.
         # Up to a halving, the loader's cache allows other threads to do it.
         if not in_order and height < image.height <= 2 * height:
             image = image.copy()
-            image.remove(_STREAMS)
+            image.remove(_SEQUENTIAL)
         return image
 
     image = load()
     if not image.hasalpha():
         return _stretch(ready(image), width, height)
-    if not (_needs_weights(image, width, height) and image.get_typeof(_STREAMS)):
+    if not (_needs_premultiply(image, width, height) and image.get_typeof(_SEQUENTIAL)):
         return resize(image, width, height)
-    # Weighting is slow, and the alpha of most screenshots is opaque. One with a shadow shows it at once.
+    # Premultiplying is slow, and the alpha of most screenshots is opaque. One with a shadow shows it at once.
     if not is_translucent(image.crop(0, 0, image.width, 1)):
         plain = _stretch(ready(load()), width, height).copy_memory()
         if not is_translucent(plain):
@@ -77,18 +77,21 @@ def _resize_while_loading(load: Callable[[], Image], width: int, height: int, in
     return resize(ready(load()), width, height)
 
 
-def _needs_weights(image: Image, width: int, height: int) -> bool:
-    """Without them the colour of invisible pixels would bleed into their neighbours."""
+def _needs_premultiply(image: Image, width: int, height: int) -> bool:
+    """Whether to premultiply alpha, without which invisible pixels would bleed into their neighbours."""
     return bool(image.hasalpha()) and (width, height) != (image.width, image.height)
 
 
-def _weighted(image: Image) -> Image:
-    """Bytes scale in a third of the time of floats, but leave a slight rim and round faint colours."""
+def _premultiplied(image: Image) -> Image:
+    """Premultiply alpha, as bytes if the image is large.
+
+    Bytes scale in a third of the time of floats, but leave a slight rim and round faint colours.
+    """
     is_large = image.format == "uchar" and image.width * image.height > _EXACT_PIXELS
     return image.premultiply().cast("uchar") if is_large else image.premultiply()
 
 
-def _unweighted(image: Image, format: str) -> Image:
+def _unpremultiplied(image: Image, format: str) -> Image:
     colours = image.unpremultiply()
     return (colours if format == "float" else colours.rint()).cast(format)
 
@@ -120,7 +123,7 @@ def _upright(image: Image, source: Source) -> Image:
 
 
 def _crop(image: Image, region: Region, full_size: tuple[int, int]) -> Image:
-    """The region is in full-size pixels, and the loader may have shrunk the image."""
+    """Crop to a region given in full-size pixels, though the loader may have shrunk the image."""
 
     def span(start: int, length: int, loaded: int, full: int) -> tuple[int, int]:
         length = scaled(length, loaded / full)

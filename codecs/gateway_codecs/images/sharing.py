@@ -10,7 +10,7 @@ from .writers import FEW_COLOURS, LOW_QUALITY, PALETTE_PNG, PNG, Drafts, Writer
 
 _THREADS = 4
 _QUALITIES = (72, LOW_QUALITY, 40, 20)
-_WORTH_OF_A_BYTE = 30  # a `_loss` of less than this for each byte saved cannot be seen
+_INVISIBLE_LOSS_PER_BYTE = 30  # a `_loss` of less than this for each byte saved cannot be seen
 _BEST_CASE = 0.75  # of an estimate
 
 _Losses = dict[Writer, float]
@@ -19,7 +19,7 @@ _Losses = dict[Writer, float]
 class _Change(NamedTuple):
     """Another writer for one tile."""
 
-    worth: float
+    loss_per_byte: float
     """The loss that each byte avoids."""
     growth: float
     tile: int
@@ -34,13 +34,13 @@ def share(tiles: Sequence[Drafts], each: int, total: int, *, or_fewer: bool) -> 
     limits = each or math.inf, total or math.inf
     choices: list[_Losses] = [{} for _ in tiles]
     with ThreadPoolExecutor(_THREADS) as threads:
-        for writers, hope in ((_faithful, 1), (_thrifty, _BEST_CASE)):
+        for writers, discount in ((_good_writers, 1), (_compact_writers, _BEST_CASE)):
             for losses, more in zip(choices, threads.map(_losses, tiles, map(writers, tiles)), strict=True):
                 losses |= more
-            least = 1 if or_fewer and writers is _thrifty else len(tiles)
+            min_tiles = 1 if or_fewer and writers is _compact_writers else len(tiles)
             # A plan rests on estimates, which its files correct. So the first that fits is tried once more.
             has_fitted = False
-            while len(plan := _plan(tiles, choices, *limits, hope)) >= least:
+            while len(plan := _plan(tiles, choices, *limits, discount)) >= min_tiles:
                 sizes = [file.size for file in threads.map(Drafts.file, tiles, plan)]
                 if _how_many_fit(sizes, *limits) == len(plan):
                     if has_fitted:
@@ -49,13 +49,13 @@ def share(tiles: Sequence[Drafts], each: int, total: int, *, or_fewer: bool) -> 
     return []
 
 
-def _faithful(tile: Drafts) -> Iterator[Writer]:
+def _good_writers(tile: Drafts) -> Iterator[Writer]:
     yield tile.lossy
     if PNG.mime in tile.formats:
         yield from (PNG.at(2), PALETTE_PNG)
 
 
-def _thrifty(tile: Drafts) -> Iterator[Writer]:
+def _compact_writers(tile: Drafts) -> Iterator[Writer]:
     if tile.has_quality:
         yield from map(tile.lossy.at, _QUALITIES)
     if PNG.mime in tile.formats:
@@ -77,8 +77,9 @@ def _loss(tile: Drafts, writer: Writer) -> float:
 
 
 def _plan(
-    tiles: Sequence[Drafts], choices: Sequence[_Losses], each: float, total: float, hope: float
+    tiles: Sequence[Drafts], choices: Sequence[_Losses], each: float, total: float, discount: float
 ) -> list[Writer]:
+    """Choose a writer for each of the leading tiles that fit, trading loss against bytes."""
     options = []  # for each tile: the size and loss of each writer that fits
     for tile, losses in zip(tiles, choices, strict=True):
         sized = {writer: (tile.size(writer), loss) for writer, loss in losses.items()}
@@ -88,9 +89,13 @@ def _plan(
     smallest = [
         (tile, min(costs, key=costs.__getitem__)) for tile, costs in zip(tiles, options, strict=False)
     ]
-    least = [tile.size(writer) * (1 if tile.is_written(writer) else hope) for tile, writer in smallest]
-    del options[_how_many_fit(least, each, total) :]
-    plan = [min(costs, key=lambda w: costs[w][1] + _WORTH_OF_A_BYTE * costs[w][0]) for costs in options]
+    min_sizes = [
+        tile.size(writer) * (1 if tile.is_written(writer) else discount) for tile, writer in smallest
+    ]
+    del options[_how_many_fit(min_sizes, each, total) :]
+    plan = [
+        min(costs, key=lambda w: costs[w][1] + _INVISIBLE_LOSS_PER_BYTE * costs[w][0]) for costs in options
+    ]
 
     def spare() -> float:
         return total - sum(costs[writer][0] for costs, writer in zip(options, plan, strict=True))
@@ -105,11 +110,13 @@ def _plan(
     while spare() < 0:
         if not (savings := [change for change in changes() if change.growth < 0]):
             return [writer for _, writer in smallest[: len(plan)]]
-        cheapest = min(savings, key=lambda change: change.worth)
+        cheapest = min(savings, key=lambda change: change.loss_per_byte)
         plan[cheapest.tile] = cheapest.writer
     # The last step down usually saves more than it had to.
-    while gains := [one for one in changes() if 0 < one.growth <= spare() and one.worth > _WORTH_OF_A_BYTE]:
-        best = max(gains, key=lambda change: change.worth)
+    while gains := [
+        one for one in changes() if 0 < one.growth <= spare() and one.loss_per_byte > _INVISIBLE_LOSS_PER_BYTE
+    ]:
+        best = max(gains, key=lambda change: change.loss_per_byte)
         plan[best.tile] = best.writer
     return plan
 

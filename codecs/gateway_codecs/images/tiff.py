@@ -1,4 +1,4 @@
-"""Any page of a TIFF, restated as a plain one that libvips can read.
+"""Rewrite any page of a TIFF as a plain one that libvips can read.
 
 Its wheel lacks zstd and LZMA, and it reads neither tiles in separate planes nor 64-bit samples. None of that
 takes a new decoder: only other tags, and at most another wrapping of the same strips or tiles.
@@ -12,7 +12,7 @@ import zlib
 from collections.abc import Iterator
 from enum import IntEnum
 from functools import cache
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from pyvips import Image
 
@@ -27,7 +27,7 @@ else:
 
 
 class _Tag(IntEnum):
-    """Those that bear on the pixels. The rest are left out, so that none can cause a warning."""
+    """The tags that affect the pixels. The rest are left out, so that none can cause a warning."""
 
     WIDTH, HEIGHT, BITS, COMPRESSION, PHOTOMETRIC, FILL_ORDER = 256, 257, 258, 259, 262, 266
     STRIP_OFFSETS, ORIENTATION, SAMPLES, STRIP_ROWS, STRIP_SIZES, PLANAR = 273, 274, 277, 278, 279, 284
@@ -65,7 +65,7 @@ class _Page(NamedTuple):
     def __call__(self, tag: int, default: int = 1) -> int:
         return (self.tags.get(tag) or (default,))[0]
 
-    def but(self, tags: dict[int, tuple[int, ...]]) -> "_Page":
+    def with_tags(self, tags: dict[int, tuple[int, ...]]) -> "_Page":
         return self._replace(tags=self.tags | tags)
 
     @property
@@ -74,7 +74,7 @@ class _Page(NamedTuple):
 
     @property
     def piece_tags(self) -> tuple[int, int]:
-        """Those with the offsets and the sizes of its strips or tiles."""
+        """The two tags that hold the offsets and the sizes of the page's strips or tiles."""
         if _Tag.TILE_OFFSETS in self.tags:
             return _Tag.TILE_OFFSETS, _Tag.TILE_SIZES
         return _Tag.STRIP_OFFSETS, _Tag.STRIP_SIZES
@@ -130,14 +130,13 @@ def _directories(data: bytes, order: str) -> Iterator[list[tuple[int, int, int, 
 
 def _tags(data: bytes, order: str, entries: list[tuple[int, int, int, bytes]]) -> dict[int, tuple[int, ...]]:
     tags: dict[int, tuple[int, ...]] = {}
+    byte_order: Literal["little", "big"] = "little" if order == "<" else "big"
     for tag, kind, count, field in entries:
         if tag in _KNOWN and kind in _NUMBERS and tag not in tags:
             values = struct.Struct(f"{order}{count}{_NUMBERS[kind]}")
             if values.size <= len(field):
                 tags[tag] = values.unpack_from(field)
-            elif (at := int.from_bytes(field, "little" if order == "<" else "big")) + values.size <= len(
-                data
-            ):
+            elif (at := int.from_bytes(field, byte_order)) + values.size <= len(data):
                 tags[tag] = values.unpack_from(data, at)
             elif tag != _Tag.PROFILE:
                 raise Damaged("the image is truncated")
@@ -145,7 +144,7 @@ def _tags(data: bytes, order: str, entries: list[tuple[int, int, int, bytes]]) -
 
 
 def _as_file(page: _Page) -> bytes:
-    """A directory that has only this page, and then the old file, so that one cut short still ends early."""
+    """Write a TIFF of only this page. The old file comes last, so that one cut short still ends early."""
     tags = {tag: values for tag, values in sorted(page.tags.items()) if values}
     at = 14 + 12 * len(tags)
     start = at + sum(len(values) * (1 if tag in _BLOBS else 4) for tag, values in tags.items())
@@ -161,7 +160,7 @@ def _as_file(page: _Page) -> bytes:
 
 
 def _rewrapped(page: _Page) -> _Page:
-    """Zstd and LZMA become Deflate that only stores, to which libtiff applies the same predictors."""
+    """Turn zstd and LZMA into Deflate that only stores, to which libtiff applies the same predictors."""
     compression = page(_Tag.COMPRESSION)
     if compression in (_DEFLATE, _OLD_DEFLATE):
         for _ in _unpacked(page):  # libtiff stops short of the checksums
@@ -174,25 +173,25 @@ def _rewrapped(page: _Page) -> _Page:
         file += zlib.compress(piece, 0)
         sizes.append(len(file) - offsets[-1])
     places = dict(zip(page.piece_tags, (tuple(offsets), tuple(sizes)), strict=True))
-    return page._replace(file=bytes(file)).but({_Tag.COMPRESSION: (_DEFLATE,), **places})
+    return page._replace(file=bytes(file)).with_tags({_Tag.COMPRESSION: (_DEFLATE,), **places})
 
 
 def _unpacked(page: _Page) -> Iterator[bytes]:
-    """No more pieces, and not much larger, than the size of the page calls for."""
+    """Decompress the strips or tiles: no more of them, and not much larger, than the page's size calls for."""
     width, height, samples = page(_Tag.WIDTH), page(_Tag.HEIGHT), page(_Tag.SAMPLES)
     across = page(_Tag.TILE_WIDTH, width) or width
     down = page(_Tag.TILE_HEIGHT, min(height, page(_Tag.STRIP_ROWS, height))) or height
     planes = samples if page(_Tag.PLANAR) == 2 else 1
-    most = min(2 * math.ceil(across * samples / planes * page(_Tag.BITS) / 8) * down + 1, sys.maxsize)
+    max_bytes = min(2 * math.ceil(across * samples / planes * page(_Tag.BITS) / 8) * down + 1, sys.maxsize)
     count = math.ceil(width / across) * math.ceil(height / down) * planes
     offsets, sizes = (page.tags.get(tag, ())[:count] for tag in page.piece_tags)
     for offset, size in zip(offsets, sizes, strict=False):
         unpacker = _REWRAPPED.get(page(_Tag.COMPRESSION), zlib.decompressobj)()
         try:
-            piece = unpacker.decompress(page.file[offset : offset + size], most)
+            piece = unpacker.decompress(page.file[offset : offset + size], max_bytes)
         except (zlib.error, lzma.LZMAError, zstd.ZstdError) as error:
             raise Damaged("the image is truncated or cannot be decoded") from error
-        if size and not unpacker.eof and len(piece) < most:
+        if size and not unpacker.eof and len(piece) < max_bytes:
             raise Damaged("the image is truncated or cannot be decoded")
         yield piece
 
@@ -210,7 +209,7 @@ def _pixels(page: _Page) -> Image:
 
 
 def _as_grey(page: _Page, samples: int, bits: int, sample_format: int) -> _Page:
-    return page.but(
+    return page.with_tags(
         {
             _Tag.SAMPLES: (samples,),
             _Tag.BITS: (bits,),
@@ -236,14 +235,16 @@ def _from_planes(page: _Page) -> Image:
     grey = _as_grey(page, 1, page(_Tag.BITS), page(_Tag.SAMPLE_FORMAT))
     each = len(page.tags[page.piece_tags[0]]) // page(_Tag.SAMPLES)
     first, *rest = (
-        _pixels(grey.but({tag: page.tags.get(tag, ())[each * plane :][:each] for tag in page.piece_tags}))
+        _pixels(
+            grey.with_tags({tag: page.tags.get(tag, ())[each * plane :][:each] for tag in page.piece_tags})
+        )
         for plane in range(min(page(_Tag.SAMPLES), 5))  # four inks and alpha are the most that can show
     )
     return _in_colour(page, first.bandjoin(rest))
 
 
 def _from_halves(page: _Page) -> Image:
-    """Each 64-bit sample is read as two of 32 bits."""
+    """Read each 64-bit sample as two of 32 bits."""
     if page(_Tag.PREDICTOR) != 1:
         raise Unsupported("no decoder for a 64-bit TIFF with a predictor")
     samples, sample_format = page(_Tag.SAMPLES), page(_Tag.SAMPLE_FORMAT)

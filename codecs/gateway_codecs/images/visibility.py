@@ -1,4 +1,4 @@
-"""Keep a picture from vanishing or being refused: a background where it needs one, and a least size."""
+"""Keep a picture from vanishing or being refused: a background where it needs one, and a minimum size."""
 
 import math
 
@@ -7,19 +7,22 @@ from pyvips import Image
 from ..types import ImageLimits
 
 _DARK, _LIGHT = 70, 225
-_LARGEST_ENLARGED = 1024
+_MAX_ENLARGED_EDGE = 1024
 
 Remarks = tuple[str, ...]
 
 
-def visible(pixels: Image, limits: ImageLimits) -> tuple[Image, Remarks]:
+def make_visible(pixels: Image, limits: ImageLimits) -> tuple[Image, Remarks]:
     pixels, on_background = _on_background(pixels)
-    pixels, enlarged = _at_least(pixels, limits)
+    pixels, enlarged = _with_min_size(pixels, limits)
     return pixels, on_background + enlarged
 
 
 def _on_background(pixels: Image) -> tuple[Image, Remarks]:
-    """Clients lay a picture on black or on white, or just drop its alpha. Its outline must show on either."""
+    """Add a background if the picture's outline would vanish on black or on white.
+
+    Clients lay a picture on either, or just drop its alpha.
+    """
     if not pixels.hasalpha():
         return pixels, ()
     alpha, brightness = pixels[-1], pixels[:-1].colourspace("b-w")
@@ -30,16 +33,21 @@ def _on_background(pixels: Image) -> tuple[Image, Remarks]:
     is_light = sum(counts[_LIGHT:]) > sum(counts) / (2 if is_dark else 50)
     if not is_dark and not is_light:
         return (alpha == 0).ifthenelse(0, pixels), ()  # a shape may be in the alpha alone
-    name, level = ("white", 255) if not is_light else ("grey", 128) if is_dark else ("black", 0)
+    if is_dark and is_light:
+        name, level = "grey", 128
+    elif is_dark:
+        name, level = "white", 255
+    else:
+        name, level = "black", 0
     return pixels.flatten(background=level), (f"Its transparent parts are drawn on {name}.",)
 
 
-def _at_least(pixels: Image, limits: ImageLimits) -> tuple[Image, Remarks]:
-    least, width, height = limits.min_edge, pixels.width, pixels.height
-    if min(width, height) >= least:
+def _with_min_size(pixels: Image, limits: ImageLimits) -> tuple[Image, Remarks]:
+    min_edge, width, height = limits.min_edge, pixels.width, pixels.height
+    if min(width, height) >= min_edge:
         return pixels, ()
-    factor = math.ceil(least / min(width, height))
-    if factor * max(width, height) <= min(limits.max_edge or _LARGEST_ENLARGED, _LARGEST_ENLARGED):
+    factor = math.ceil(min_edge / min(width, height))
+    if factor * max(width, height) <= min(limits.max_edge or _MAX_ENLARGED_EDGE, _MAX_ENLARGED_EDGE):
         return pixels.zoom(factor, factor), (f"It is enlarged {factor} times.",)
-    padded = pixels.embed(0, 0, max(width, least), max(height, least), extend="white")
+    padded = pixels.embed(0, 0, max(width, min_edge), max(height, min_edge), extend="white")
     return padded, (f"Only its top left {width}x{height} is the picture, and the rest is white padding.",)

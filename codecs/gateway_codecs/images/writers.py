@@ -64,7 +64,10 @@ def _save_palette_png(image: Image, bits: int) -> bytes:
 
 
 def _save_poster_png(image: Image, shades: int) -> bytes:
-    """Most of the bytes of text are the shades of its edges. Unlike a small palette, this keeps its hues."""
+    """Save with a few shades of each channel.
+
+    Most of the bytes of text are the shades of its edges. Unlike a small palette, this keeps its hues.
+    """
     step = 255 / (shades - 1)
     # Rounding leans to the dark, so that pale text stays.
     table = ((Image.identity() / step + 0.35).floor() * step).cast("uchar")
@@ -94,7 +97,7 @@ def longest_edge(formats: Sequence[str]) -> int:
 
 
 class Drafts:
-    """The files that some pixels can become, each written once and foretold by a sample."""
+    """The files that some pixels can become. Each is written at most once, and a sample estimates its size."""
 
     def __init__(self, pixels: Image, formats: Sequence[str]) -> None:
         self.pixels, self.formats = pixels, formats
@@ -114,7 +117,7 @@ class Drafts:
         return writer in self._files
 
     def size(self, writer: Writer) -> float:
-        """Exact once the file is written, and a better estimate once any is."""
+        """The file's size: exact once it is written, and otherwise an estimate, which any written file improves."""
         if self.is_written(writer) or self._sample is self.pixels:
             return self.file(writer).size
         share = _area(self.pixels) / _area(self._sample)
@@ -124,7 +127,7 @@ class Drafts:
         return self._trial(writer).size * share
 
     def difference(self, writer: Writer) -> Image:
-        """Between the sample and what the writer makes of it."""
+        """What the writer changes in the sample, pixel by pixel."""
         shown = Image.new_from_buffer(self._trial(writer).data, "")
         return on_white(shown) - on_white(self._sample)
 
@@ -137,7 +140,10 @@ class Drafts:
 
     @cached_property
     def _sample(self) -> Image:
-        """Each row of blocks gives the piece in one column, in turn, so that lines of text cannot bias it."""
+        """A part of the pixels to estimate sizes from.
+
+        Each row of blocks gives a piece from the next column in turn, so that lines of text cannot bias it.
+        """
         pixels = self.pixels
         columns, rows = min(_COLUMNS, pixels.width // _NARROWEST), pixels.height // _BLOCK
         if columns < 2 or rows < 2 * _COLUMNS or _area(pixels) < _COLUMNS * SMALL_PIXELS:
@@ -156,6 +162,6 @@ def _area(pixels: Image) -> int:
 
 
 def pieces_of(pixels: Image, corners: Iterable[tuple[int, int]], width: int, height: int) -> list[bytes]:
-    """Far quicker than an operation of libvips, which would start its threads."""
+    """Fetch rectangles of pixels. This is far quicker than a libvips operation, which starts threads."""
     region = Region.new(pixels)
     return [bytes(region.fetch(x, y, width, height)) for x, y in corners]

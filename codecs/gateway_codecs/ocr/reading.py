@@ -13,10 +13,10 @@ from pyvips import Image
 
 from ..images.decode import with_image
 from ..images.fitting import clip
-from ..images.levels import levelled
+from ..images.levels import stretch_levels
 from ..images.render import render
 from ..images.source import Source
-from ..images.visibility import visible
+from ..images.visibility import make_visible
 from ..types import Document, ImageLimits, Region
 from . import layout, models
 from .finding import LONG, Box, cut_out, find_lines, side_by_side
@@ -82,7 +82,7 @@ def read_image(data: bytes, region: Region | None, frame: int, max_pixels: int) 
 def _pixels(source: Source, region: Region | None) -> Pixels:
     _, _, width, height = region = clip(region or source.whole, source.whole)
     scale = min(1, math.sqrt(_MAX_PIXELS / (width * height)), _MAX_EDGE / max(width, height))
-    image, _ = visible(render(levelled(source), region, scale, Image.copy_memory), ImageLimits())
+    image, _ = make_visible(render(stretch_levels(source), region, scale, Image.copy_memory), ImageLimits())
     if image.hasalpha():
         image = image.flatten(background=255)
     rows = np.atleast_3d(image.numpy().reshape(image.height, image.width, image.bands))
