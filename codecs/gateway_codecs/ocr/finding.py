@@ -14,13 +14,13 @@ from .models import LINE_HEIGHT, Pixels
 
 _SHORT_EDGE, _USUAL_PIXELS, _MAX_PIXELS = 1000, 1_300_000, 16_000_000
 _MAX_ZOOM = 2
-# Lines that are lower than the first figure for the detector are sought again, enlarged to the second.
+# If lines reach the detector lower than `_LOW_LINE` pixels, it runs again with them enlarged to `_GOOD_LINE`.
 _LOW_LINE, _GOOD_LINE = 19, 30
 _TILE, _OVERLAP, _GRID = 896, 64, 32
-_CORE, _MIN_CHANCE, _GROWTH = 0.3, 0.5, 1.6
+_CORE, _MIN_PROBABILITY, _GROWTH = 0.3, 0.5, 1.6
 _MIN_CORE = 3
-_END_ROOM = 0.2  # in heights, for a sign or a stop that the detector left out
-LONG = 2.2
+_END_PADDING = 0.2  # in heights, for a sign or a stop that the detector left out
+LONG_RATIO = 2.2
 """A box with one side this many times the other shows which way its writing runs."""
 
 cv2.setNumThreads(0)
@@ -37,7 +37,7 @@ class Box(NamedTuple):
 
     @property
     def is_long(self) -> bool:
-        return max(self.length, self.height) >= LONG * min(self.length, self.height)
+        return max(self.length, self.height) >= LONG_RATIO * min(self.length, self.height)
 
     def turned(self, quarters: int) -> "Box":
         """The same rectangle, to be read in another direction."""
@@ -46,7 +46,7 @@ class Box(NamedTuple):
 
 
 def find_lines(pixels: Pixels) -> list[Box]:
-    """Each box runs along its longer side, in either direction."""
+    """Find a box around each line. Each box runs along its longer side, in either direction."""
     height, width = pixels.shape[:2]
     largest = min(_MAX_ZOOM, math.sqrt(_MAX_PIXELS / (width * height)))
     scale = min(
@@ -61,8 +61,8 @@ def find_lines(pixels: Pixels) -> list[Box]:
     return boxes
 
 
-def side_by_side(boxes: list[Box], angle: float) -> Iterator[Box]:
-    """The boxes, running the way of the page, and with no letter in two of them."""
+def align_to_page(boxes: list[Box], angle: float) -> Iterator[Box]:
+    """Turn the boxes the way the page runs, and move their ends so that no letter is in two of them."""
     boxes = [box.turned(round((angle - box.angle) / 90)) for box in boxes]
     boxes = [
         box if box.is_long or abs(box.angle - angle) < 10 else box._replace(angle=angle) for box in boxes
@@ -74,7 +74,7 @@ def side_by_side(boxes: list[Box], angle: float) -> Iterator[Box]:
         is_beside = (abs(across) < np.minimum(heights, box.height) / 2) & (abs(along) > box.length / 2)
         gaps = abs(along) - (lengths + box.length) / 2
         start, end = (
-            max(-box.length / 4, (gaps[is_beside & side] / 2).min(initial=_END_ROOM * box.height))
+            max(-box.length / 4, (gaps[is_beside & side] / 2).min(initial=_END_PADDING * box.height))
             for side in (along < 0, along > 0)
         )
         shift = (end - start) / 2
@@ -96,15 +96,15 @@ def cut_out(pixels: Pixels, box: Box) -> Pixels:
 
 
 def _boxes(pixels: Pixels, scale: float) -> Iterator[Box]:
-    chances = _chances(pixels, scale)
-    cores = cv2.dilate((chances > 255 * _CORE).astype(np.uint8), np.ones((2, 2), np.uint8))
+    probabilities = _probability_map(pixels, scale)
+    cores = cv2.dilate((probabilities > 255 * _CORE).astype(np.uint8), np.ones((2, 2), np.uint8))
     for outline in cv2.findContours(cores, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)[0]:
         (x, y), (length, height), angle = cv2.minAreaRect(outline)
         left, top, columns, rows = cv2.boundingRect(outline)
         inside = np.zeros((rows, columns), np.uint8)
         cv2.fillPoly(inside, [outline], (1,), offset=(-left, -top))
-        chance = cv2.mean(chances[top : top + rows, left : left + columns], inside)[0] / 255
-        if min(length, height) >= _MIN_CORE and chance >= _MIN_CHANCE:
+        probability = cv2.mean(probabilities[top : top + rows, left : left + columns], inside)[0] / 255
+        if min(length, height) >= _MIN_CORE and probability >= _MIN_PROBABILITY:
             # The detector is trained to mark a line shrunk by its area over its perimeter.
             margin = _GROWTH * length * height / (length + height)
             box = Box(
@@ -113,14 +113,14 @@ def _boxes(pixels: Pixels, scale: float) -> Iterator[Box]:
             yield box if length >= height else box.turned(1)
 
 
-def _chances(pixels: Pixels, scale: float) -> Pixels:
+def _probability_map(pixels: Pixels, scale: float) -> Pixels:
     """The detector's map, from 0 to 255. It is made in overlapping tiles, which bounds its memory."""
     height, width = (max(1, round(side * scale)) for side in pixels.shape[:2])
     scaled = cv2.resize(
         pixels, (width, height), interpolation=cv2.INTER_AREA if scale < 1 else cv2.INTER_CUBIC
     )
     padded = cv2.copyMakeBorder(scaled, 0, -height % _GRID, 0, -width % _GRID, cv2.BORDER_REPLICATE)
-    chances = np.zeros(padded.shape[:2], np.uint8)
+    probabilities = np.zeros(padded.shape[:2], np.uint8)
     across = _spans(padded.shape[1], 2 * _TILE)
     down = _spans(padded.shape[0], _TILE**2 // max(_TILE // 2, across[0].stop))
     for rows, columns in product(down, across):
@@ -129,8 +129,8 @@ def _chances(pixels: Pixels, scale: float) -> Pixels:
         found = models.detect(tile)[
             rows.start - top : rows.stop - top, columns.start - left : columns.stop - left
         ]
-        chances[rows, columns] = 255 * found
-    return chances[:height, :width]
+        probabilities[rows, columns] = 255 * found
+    return probabilities[:height, :width]
 
 
 def _spans(length: int, longest: int) -> list[slice]:

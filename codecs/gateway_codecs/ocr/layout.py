@@ -22,10 +22,10 @@ class Line(NamedTuple):
     left: float
     right: float
     y: float
-    """Of its middle, from the top."""
+    """The distance of its middle from the top."""
     height: float
     slope: float = 0
-    goes_on: bool = False
+    continues: bool = False
     """Whether it was found as one with the line before it, though a wide space parts them."""
 
 
@@ -33,13 +33,18 @@ Row = list[Line]
 
 
 def arrange(lines: list[Line]) -> str:
-    """A blank line parts columns and paragraphs."""
-    return "\n\n".join(_written(_rows(block)) for block in _blocks(_straightened(_joined(lines)), _MAX_DEPTH))
+    """The text of the lines in reading order, with a blank line between columns and between paragraphs."""
+    return "\n\n".join(
+        _block_text(_rows(block)) for block in _blocks(_straightened(_joined(lines)), _MAX_DEPTH)
+    )
 
 
 def _joined(lines: list[Line]) -> list[Line]:
-    """A wide space is a gutter only where other lines nearby start at the same margin."""
-    starts = sorted((line for line in lines if not line.goes_on), key=lambda line: line.left)
+    """Rejoin the lines that were split at a wide space.
+
+    Such a space is a gutter only where other lines nearby start at the same margin.
+    """
+    starts = sorted((line for line in lines if not line.continues), key=lambda line: line.left)
     lefts = [line.left for line in starts]
 
     def is_at_margin(line: Line) -> bool:
@@ -50,7 +55,7 @@ def _joined(lines: list[Line]) -> list[Line]:
 
     joined: list[Line] = []
     for line in lines:
-        if line.goes_on and not is_at_margin(line):
+        if line.continues and not is_at_margin(line):
             before = joined[-1]
             y = before.y + before.slope * (line.right - before.right) / 2
             joined[-1] = before._replace(text=f"{before.text} {line.text}", right=line.right, y=y)
@@ -60,7 +65,10 @@ def _joined(lines: list[Line]) -> list[Line]:
 
 
 def _straightened(lines: list[Line]) -> list[Line]:
-    """In a photo the rows fan out, so that their slope changes down the page."""
+    """Correct the lines' heights for perspective.
+
+    In a photo the rows fan out, so that their slope changes down the page.
+    """
     long = [line for line in lines if line.right - line.left > _PROSE_LENGTH * line.height]
     if len({round(line.y / line.height) for line in long}) < 2 * _MIN_LINES:
         return lines
@@ -70,11 +78,12 @@ def _straightened(lines: list[Line]) -> list[Line]:
 
 
 def _blocks(lines: list[Line], depth: int) -> Iterator[list[Line]]:
-    """Takes out the tallest pair of columns, and then does the same above, in and below them."""
+    """Split into blocks: take out the tallest pair of columns, and do the same above, in and below them."""
     pairs = _column_pairs(lines) if depth and lines else ()
     left, right = max(pairs, key=lambda pair: len(pair[0]) + len(pair[1]), default=([], []))
     if not left:
-        yield from filter(None, [lines])
+        if lines:
+            yield lines
         return
     taken = {*left, *right}
     top = min(line.y for line in taken)
@@ -108,7 +117,7 @@ def _runs(rows: list[Row], x: float, slack: float) -> Iterator[list[Row]]:
         at_margin = [
             number
             for number, first in enumerate(firsts)
-            if first and first.left < x + 4 * slack and not _are_figures([first])
+            if first and first.left < x + 4 * slack and not _are_numbers([first])
         ]
         if at_margin:
             start = max((n + 1 for n in range(at_margin[0]) if firsts[n]), default=0)
@@ -120,7 +129,7 @@ def _runs(rows: list[Row], x: float, slack: float) -> Iterator[list[Row]]:
 
 def _are_columns(left: list[Line], right: list[Line]) -> bool:
     """Whether the lines on the two sides of a gutter are read apart, unlike the cells of a table."""
-    if min(len(left), len(right)) < _MIN_LINES or _are_figures(left) or _are_figures(right):
+    if min(len(left), len(right)) < _MIN_LINES or _are_numbers(left) or _are_numbers(right):
         return False
     if _is_prose(left) and _is_prose(right):
         return True
@@ -134,13 +143,13 @@ def _are_columns(left: list[Line], right: list[Line]) -> bool:
     return are_side_by_side and aligned < 0.6 * len(fewer)
 
 
-def _are_figures(lines: list[Line]) -> bool:
+def _are_numbers(lines: list[Line]) -> bool:
     texts = (line.text for line in lines)
     return sum(sum(map(str.isdigit, text)) > sum(map(str.isalpha, text)) for text in texts) >= len(lines) / 3
 
 
 def _is_prose(lines: list[Line]) -> bool:
-    """Its lines are close together, and many fill the column and go on with a sentence."""
+    """Whether the lines are close together, and many fill the column and continue a sentence."""
     width = quantiles((line.right - line.left for line in lines), method="inclusive")[2]
     height = median(line.height for line in lines)
     full = sum(abs(line.right - line.left - width) < 0.15 * width for line in lines)
@@ -174,14 +183,16 @@ def _middle(line: Line) -> float:
     return (line.left + line.right) / 2
 
 
-def _written(rows: list[Row]) -> str:
+def _block_text(rows: list[Row]) -> str:
     texts: list[str] = []
     for has_cells, run in groupby(rows, lambda row: len(row) > 1):
         table = list(run)
-        texts += (has_cells and _as_table(table)) or map(_as_text, table)
+        table_lines = _as_table(table) if has_cells else []
+        texts += table_lines or map(_as_text, table)
     for number, (above, below) in enumerate(pairwise(rows)):
-        if below[0].y - above[0].y > _PARAGRAPH_GAP * max(above[0].height, below[0].height):
-            texts[number] += "\n" if len(above) == len(below) == 1 else ""
+        is_far = below[0].y - above[0].y > _PARAGRAPH_GAP * max(above[0].height, below[0].height)
+        if is_far and len(above) == len(below) == 1:
+            texts[number] += "\n"
     return "\n".join(texts)
 
 

@@ -18,29 +18,29 @@ Pixels = NDArray[np.uint8]
 LINE_HEIGHT = 48
 STEP = 8
 """The pixels of a line that each of the recogniser's guesses stands for."""
-_MIN_SPACE_CHANCE = 0.3
+_MIN_SPACE_PROBABILITY = 0.3
 
 
-class Guesses(NamedTuple):
+class Prediction(NamedTuple):
     """For each step along a line: the likeliest character or "" for none, and how likely it is."""
 
     characters: list[str]
-    chances: NDArray[np.float32]
+    probabilities: NDArray[np.float32]
 
 
 def detect(pixels: Pixels) -> NDArray[np.float32]:
     """For each pixel, the chance that it lies in the core of a line. Both sides are multiples of 32."""
-    chances: NDArray[np.float32] = _run("det", pixels)[0]
-    return chances
+    probabilities: NDArray[np.float32] = _run("det", pixels)[0]
+    return probabilities
 
 
-def recognise(line: Pixels) -> Guesses:
-    """The line is upright and `LINE_HEIGHT` high."""
-    chances, alphabet = _run("rec", line), _alphabet()
-    likeliest = chances.argmax(1)
+def recognise(line: Pixels) -> Prediction:
+    """Read one line, which must be upright and `LINE_HEIGHT` high."""
+    probabilities, alphabet = _run("rec", line), _alphabet()
+    likeliest = probabilities.argmax(1)
     # It runs words together more often than it splits one, so a fair chance of a space is enough.
-    likeliest[(likeliest == 0) & (chances[:, -1] > _MIN_SPACE_CHANCE)] = len(alphabet) - 1
-    return Guesses([alphabet[index] for index in likeliest], chances.max(1))
+    likeliest[(likeliest == 0) & (probabilities[:, -1] > _MIN_SPACE_PROBABILITY)] = len(alphabet) - 1
+    return Prediction([alphabet[index] for index in likeliest], probabilities.max(1))
 
 
 def _run(network: str, pixels: Pixels) -> NDArray[np.float32]:

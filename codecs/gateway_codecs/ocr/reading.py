@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 from pyvips import Image
 
+from ..images.colour import on_white
 from ..images.decode import with_image
 from ..images.fitting import clip
 from ..images.levels import stretch_levels
@@ -19,20 +20,20 @@ from ..images.source import Source
 from ..images.visibility import make_visible
 from ..types import Document, ImageLimits, Region
 from . import layout, models
-from .finding import LONG, Box, cut_out, find_lines, side_by_side
-from .models import LINE_HEIGHT, STEP, Guesses, Pixels
+from .finding import LONG_RATIO, Box, align_to_page, cut_out, find_lines
+from .models import LINE_HEIGHT, STEP, Pixels, Prediction
 
 UNREAD = "[?]"
 _MAX_PIXELS, _MAX_EDGE = 24_000_000, 32_000
 _MAX_STEPS, _CONTEXT_STEPS = 200, 16
 _MARGIN = 0.35  # between a box and its ink, in heights
-_CLOSER = 0.85
+_TIGHTER_HEIGHT = 0.85
 _SAMPLES = 4
 _SURE, _LEGIBLE, _LIKELY = 0.9, 0.7, 0.5
 # No character that the recogniser knows is as wide as this many steps.
 _UNREAD_STEPS = 7
 _GUTTER_STEPS = 3
-# With the few letters beside them that only look like Latin ones.
+# Unread marks, with the few letters beside them that only look like Latin ones.
 _UNREAD_WORDS = re.compile(r"(?:\b[A-Za-z]{1,3})?\[\?\](?: ?[A-Za-z]{0,3}\[\?\])*(?:[A-Za-z]{1,3}\b)?")
 _IDEOGRAPH = re.compile("[\u3040-\u9fff]")  # or kana
 _REMARKS = {
@@ -52,7 +53,7 @@ class _Phrase(NamedTuple):
 
 class _Reading(NamedTuple):
     phrases: list[_Phrase]
-    chance: float
+    probability: float
     """The mean over its characters."""
     weakest: float
     evidence: float
@@ -83,8 +84,7 @@ def _pixels(source: Source, region: Region | None) -> Pixels:
     _, _, width, height = region = clip(region or source.whole, source.whole)
     scale = min(1, math.sqrt(_MAX_PIXELS / (width * height)), _MAX_EDGE / max(width, height))
     image, _ = make_visible(render(stretch_levels(source), region, scale, Image.copy_memory), ImageLimits())
-    if image.hasalpha():
-        image = image.flatten(background=255)
+    image = on_white(image)
     rows = np.atleast_3d(image.numpy().reshape(image.height, image.width, image.bands))
     return cast(Pixels, cv2.cvtColor(rows, cv2.COLOR_GRAY2BGR if image.bands == 1 else cv2.COLOR_RGB2BGR))
 
@@ -93,15 +93,15 @@ def _lines(pixels: Pixels, boxes: list[Box], angle: float) -> list[layout.Line]:
     """The lines, placed as on the page when it is turned upright."""
     cos, sin = math.cos(math.radians(angle)), math.sin(math.radians(angle))
     lines = []
-    for box in side_by_side(boxes, angle):
-        reading = _read(pixels, box) if box.height < LONG * box.length else _Reading([], 0, 0, 0)
-        if reading.chance < _SURE and box.height > 1.4 * box.length:
+    for box in align_to_page(boxes, angle):
+        reading = _read(pixels, box) if box.height < LONG_RATIO * box.length else _Reading([], 0, 0, 0)
+        if reading.probability < _SURE and box.height > 1.4 * box.length:
             others = (_read(pixels, box.turned(quarters)) for quarters in (1, -1))
             reading = max(reading, *others, key=lambda each: each.evidence)
-        elif reading.weakest < _SURE and _may_be_figures(reading):
+        elif reading.weakest < _SURE and _may_be_numbers(reading):
             # The doubt often comes from a sliver of the line above or below.
-            closer = _read(pixels, box._replace(height=_CLOSER * box.height))
-            reading = max(reading, closer, key=lambda each: each.evidence)
+            tighter = _read(pixels, box._replace(height=_TIGHTER_HEIGHT * box.height))
+            reading = max(reading, tighter, key=lambda each: each.evidence)
         x, y = box.x * cos + box.y * sin, box.y * cos - box.x * sin
         slope = math.tan(math.radians(box.angle - angle))
         reach = max(box.length / 4, box.length / 2 - _MARGIN * box.height)
@@ -112,7 +112,7 @@ def _lines(pixels: Pixels, boxes: list[Box], angle: float) -> list[layout.Line]:
     return lines
 
 
-def _may_be_figures(reading: _Reading) -> bool:
+def _may_be_numbers(reading: _Reading) -> bool:
     return any(len(phrase.text) == 1 or re.search(r"\d", phrase.text) for phrase in reading.phrases)
 
 
@@ -127,7 +127,7 @@ def _page_angle(pixels: Pixels, boxes: list[Box]) -> float:
     angle = float(np.median([box.angle for box in most[: len(most) // 2 + 1]]))
     samples = [box._replace(length=min(box.length, 8 * box.height)) for box in most[:_SAMPLES]]
     forwards = [_read(pixels, box) for box in samples]
-    if min(each.chance for each in forwards) > 0.97:
+    if min(each.probability for each in forwards) > 0.97:
         return angle
     backwards = sum(_read(pixels, box.turned(2)).evidence for box in samples)
     return angle + 180 if backwards > 1 + max(0, sum(each.evidence for each in forwards)) else angle
@@ -138,33 +138,39 @@ def _is_level(box: Box) -> bool:
 
 
 def _trusted(reading: _Reading, box: Box) -> list[_Phrase]:
-    """A short stretch without a sure character is an icon or a speck, and not writing."""
+    """The phrases that are sure enough to keep.
+
+    An unsure long line is marked as unread. An unsure short one is an icon or a speck, and is dropped.
+    """
     # A digit on its own is always in doubt, since it might be a letter.
     is_digit = len(reading.phrases) == 1 and reading.phrases[0].text.isdigit() and not box.is_long
-    if reading.chance >= (_LIKELY if is_digit else _LEGIBLE):
+    if reading.probability >= (_LIKELY if is_digit else _LEGIBLE):
         return reading.phrases
     return [_Phrase(UNREAD, 0, 1)] if reading.phrases and box.is_long else []
 
 
 def _read(pixels: Pixels, box: Box) -> _Reading:
     line = cut_out(pixels, box)
-    characters, chances = _guesses(line)
+    characters, probabilities = _predict(line)
     is_inked = _ink(line, len(characters))
     written = [""] * len(characters)
     known, start = [], 0
     # The recogniser repeats a character over the steps that it covers, and skips one that it does not know.
     for character, run in groupby(characters):
         steps = slice(start, start := start + len(list(run)))
-        chance = float(chances[steps].max())
+        probability = float(probabilities[steps].max())
         if character.strip():
-            known.append(chance)
-            is_unread = bool(_IDEOGRAPH.match(character)) and chance < _LIKELY
+            known.append(probability)
+            is_unread = bool(_IDEOGRAPH.match(character)) and probability < _LIKELY
         else:
             is_unread = bool(is_inked[steps].sum() >= _UNREAD_STEPS)
         written[steps.start] = UNREAD if is_unread else character
     phrases = list(_phrases(written, is_inked))
     return _Reading(
-        phrases, sum(known) / max(1, len(known)), min(known, default=0), sum(chance - 0.8 for chance in known)
+        phrases,
+        sum(known) / max(1, len(known)),
+        min(known, default=0),
+        sum(probability - 0.8 for probability in known),
     )
 
 
@@ -178,12 +184,15 @@ def _phrases(written: list[str], is_inked: NDArray[np.bool_]) -> Iterator[_Phras
             yield _Phrase(text, start / len(written), stop / len(written))
 
 
-def _guesses(line: Pixels) -> Guesses:
-    """A long line is read in overlapping stretches, as its cost would grow with the square of its length."""
+def _predict(line: Pixels) -> Prediction:
+    """Run the recogniser over a line.
+
+    A long line is read in overlapping stretches, as its cost would grow with the square of its length.
+    """
     steps = math.ceil(line.shape[1] / STEP)
     padded = np.pad(line, ((0, 0), (0, steps * STEP - line.shape[1]), (0, 0)), "edge")
     characters: list[str] = []
-    chances: list[float] = []
+    probabilities: list[float] = []
     while (start := len(characters)) < steps:
         before = min(start, _CONTEXT_STEPS)
         stop = start + _MAX_STEPS + _CONTEXT_STEPS
@@ -191,10 +200,12 @@ def _guesses(line: Pixels) -> Guesses:
         end = len(found.characters)
         if stop < steps:  # it ends where it is surest that no character is
             seams = range(end - 2 * _CONTEXT_STEPS, end - _CONTEXT_STEPS)
-            end = max(seams, key=lambda at: (not any(found.characters[at - 1 : at + 1]), found.chances[at]))
+            end = max(
+                seams, key=lambda at: (not any(found.characters[at - 1 : at + 1]), found.probabilities[at])
+            )
         characters += found.characters[before:end]
-        chances += found.chances[before:end].tolist()
-    return Guesses(characters, np.array(chances, np.float32))
+        probabilities += found.probabilities[before:end].tolist()
+    return Prediction(characters, np.array(probabilities, np.float32))
 
 
 def _ink(line: Pixels, steps: int) -> NDArray[np.bool_]:

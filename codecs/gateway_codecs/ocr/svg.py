@@ -51,9 +51,8 @@ def _pieces(element: Element) -> Iterator[str]:
     yield element.text or ""
     for child in element:
         if _is_drawn(child):
-            is_raised = _name(child) == "sup" or "super" in child.get(
-                "baseline-shift", child.get("style", "")
-            )
+            shift = child.get("baseline-shift", child.get("style", ""))
+            is_raised = _name(child) == "sup" or "super" in shift
             space = " " if _name(child) in _BLOCKS or "x" in child.attrib or "y" in child.attrib else ""
             text = "".join(_pieces(child))
             yield notation.raised(text) if is_raised else space + text
