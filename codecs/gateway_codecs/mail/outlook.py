@@ -17,7 +17,7 @@ from ..documents import notation
 from ..labels import EML, UNKNOWN_TYPE
 from ..types import CodecError, Damaged, TooLarge
 from . import mime
-from .letter import MAX_DEPTH, TOO_DEEP, Attachment, Letter, default_name, fullest
+from .model import MAX_DEPTH, TOO_DEEP, Attachment, Mail, best_body, default_name
 
 _CORRUPT = "the mail is cut short or corrupt"
 # Properties, from [MS-OXPROPS]. Where there are several, the first that has a value counts.
@@ -90,8 +90,8 @@ class _Properties:
         return wide or charsets.decode(self.data(id, _EIGHT_BIT).rstrip(b"\0"), self.label).text
 
 
-def parse(data: bytes) -> Letter:
-    return _letter(_Properties(_tree(data), _TOP_HEADER), depth=0)
+def parse(data: bytes) -> Mail:
+    return _mail(_Properties(_tree(data), _TOP_HEADER), depth=0)
 
 
 def _tree(data: bytes) -> _Tree:
@@ -111,23 +111,23 @@ def _tree(data: bytes) -> _Tree:
     return root
 
 
-def _letter(message: _Properties, depth: int) -> Letter:
+def _mail(message: _Properties, depth: int) -> Mail:
     if depth > MAX_DEPTH:
         raise TooLarge(TOO_DEEP)
-    letter = Letter(_headers(message))
-    letter.body = _body(message, letter)
+    mail = Mail(_headers(message))
+    mail.body = _body(message, mail)
     for properties in message.children("__ATTACH_"):
         attachment = _attachment(properties, depth)
         if attachment.label == "multipart/signed":  # the whole of a signed mail is in its one attachment
             with suppress(CodecError):
                 signed = mime.parse(attachment.data)
-                letter.body = signed.body or letter.body
-                letter.attachments += signed.attachments
+                mail.body = signed.body or mail.body
+                mail.attachments += signed.attachments
                 continue
         if attachment.name.lower().endswith(".p7m"):
-            letter.remarks.append(mime.SEALED_REMARK)
-        letter.attachments.append(attachment)
-    return letter
+            mail.remarks.append(mime.SEALED_REMARK)
+        mail.attachments.append(attachment)
+    return mail
 
 
 def _headers(message: _Properties) -> dict[str, str]:
@@ -149,33 +149,36 @@ def _headers(message: _Properties) -> dict[str, str]:
 
 
 def _mailbox(name: str, addresses: list[str]) -> str:
-    """Exchange also gives addresses of its own directory, which say nothing to a reader."""
+    """Write a name and address. Exchange's own directory addresses are skipped, as they say nothing."""
     address = next((each for each in addresses if "@" in each), "")
     if name and address and name.strip("'") != address:
         return f'"{name}" <{address}>' if "," in name else f"{name} <{address}>"
     return address or name
 
 
-def _body(message: _Properties, letter: Letter) -> str:
+def _body(message: _Properties, mail: Mail) -> str:
     if wide := message.data(_BODY, _UNICODE):
-        plain = letter.plain_text(wide, ";charset=utf-16-le")
+        plain = mail.plain_text(wide, ";charset=utf-16-le")
     else:
-        plain = letter.plain_text(message.data(_BODY, _EIGHT_BIT).rstrip(b"\0"), message.label)
+        plain = mail.plain_text(message.data(_BODY, _EIGHT_BIT).rstrip(b"\0"), message.label)
     if page := message.data(_HTML):
-        rich = letter.html_text(page.rstrip(b"\0"), message.charset_label(_INTERNET_CODE_PAGE))
+        rich = mail.html_text(page.rstrip(b"\0"), message.charset_label(_INTERNET_CODE_PAGE))
     else:
-        rich = letter.html_text(message.text(_HTML).encode(), None)
-    body = fullest([plain, rich])
+        rich = mail.html_text(message.text(_HTML).encode(), None)
+    body = best_body([plain, rich])
     if not body and (rtf := message.data(_RTF)):
         try:
             return documents.extract(_inflated_rtf(rtf)).parts[0]
         except CodecError as error:
-            letter.remarks.append(f"The body is left out: {error}.")
+            mail.remarks.append(f"The body is left out: {error}.")
     return body
 
 
 def _inflated_rtf(data: bytes) -> bytes:
-    """Each bit of a control byte announces a literal, or a place and a length in a window of 4,096 bytes."""
+    """Decompress an RTF body.
+
+    Each bit of a control byte announces a literal, or a place and a length in a window of 4,096 bytes.
+    """
     if data[8:12] != b"LZFu":
         return data[16:]
     text, at = bytearray(4096) + _RTF_WINDOW, 16
@@ -199,26 +202,26 @@ def _attachment(properties: _Properties, depth: int) -> Attachment:
     name, label = properties.text(*_FILE_NAME), properties.text(_MIME_TYPE) or None
     inner = properties.raw(_CONTENT, _OBJECT)
     if isinstance(inner, dict) and "__PROPERTIES_VERSION1.0" in inner:
-        letter = _letter(_Properties(inner, _ATTACHED_HEADER, properties.label), depth + 1)
-        return Attachment(default_name(EML, letter.headers["Subject"]), _as_eml(letter, depth), EML)
-    fault = ""
+        mail = _mail(_Properties(inner, _ATTACHED_HEADER, properties.label), depth + 1)
+        return Attachment(default_name(EML, mail.headers["Subject"]), _as_eml(mail, depth), EML)
+    problem = ""
     if properties.raw(_CONTENT, _BINARY) is None:
-        fault = "an embedded object that cannot be read" if inner else "a link to a file outside the mail"
-    return Attachment(name or default_name(label), properties.data(_CONTENT), label, fault)
+        problem = "an embedded object that cannot be read" if inner else "a link to a file outside the mail"
+    return Attachment(name or default_name(label), properties.data(_CONTENT), label, problem)
 
 
-def _as_eml(letter: Letter, depth: int) -> bytes:
-    """An attached message is no file of its own in a msg, so it is written out as one."""
+def _as_eml(mail: Mail, depth: int) -> bytes:
+    """Write an attached message as an eml file, since a msg does not hold it as a file of its own."""
     boundary = f"=_part_{depth}_"
-    lines = [f"{name}: {Header(value, 'utf-8').encode()}" for name, value in letter.shown_headers().items()]
+    lines = [f"{name}: {Header(value, 'utf-8').encode()}" for name, value in mail.shown_headers().items()]
     lines += ["MIME-Version: 1.0", f'Content-Type: multipart/mixed; boundary="{boundary}"', ""]
     asides = [
-        *letter.remarks,
-        *(f"{each.name} is {each.fault}." for each in letter.attachments if each.fault),
+        *mail.remarks,
+        *(f"{each.name} is {each.problem}." for each in mail.attachments if each.problem),
     ]
-    body = notation.paragraphs(letter.body, *(f"[{aside}]" for aside in asides))
-    for part in (Attachment("", body.encode(), "text/plain; charset=utf-8"), *letter.attachments):
-        if part.fault:
+    body = notation.paragraphs(mail.body, *(f"[{aside}]" for aside in asides))
+    for part in (Attachment("", body.encode(), "text/plain; charset=utf-8"), *mail.attachments):
+        if part.problem:
             continue
         lines += [f"--{boundary}", f"Content-Type: {notation.one_line(part.label or UNKNOWN_TYPE)}"]
         if part.name:
