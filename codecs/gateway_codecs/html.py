@@ -102,7 +102,7 @@ class _Table:
         return "\n".join(lines)
 
     def _grid(self) -> Iterator[list[str]]:
-        """Lay the rows out in columns, so that each value stays under its heading whatever the cells span."""
+        """Lay the rows out in columns, so that each value stays under its heading despite spans."""
         merged_until: dict[int, int] = {}
         for number, row in enumerate(self.rows):
             slots: list[str] = []
@@ -147,7 +147,7 @@ class _Writer:
         }
 
     def write(self, root: LexborNode) -> str:
-        """The text of a tree. It uses a stack of its own, since unclosed tags nest deeper than Python recurses."""
+        """The text of a tree. It keeps its own stack, since unclosed tags nest deeper than Python's."""
         stack = [self._visit(root)]
         while stack:
             node = next(stack[-1], None)
@@ -292,7 +292,7 @@ def _role(node: LexborNode) -> str:
 
 
 def _superscript(node: LexborNode, text: str) -> str:
-    """Write a superscript. One without a Unicode form, such as 1.5, becomes ^(1.5) to stay apart."""
+    """Write a superscript. One without a Unicode form becomes ^(1.5), apart from the number before it."""
     raised = notation.raised(text)
     return _within_spaces(text, f"^({text.strip()})") if re.match("[-+0-9]", raised) else raised
 

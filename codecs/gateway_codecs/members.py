@@ -48,7 +48,7 @@ def line(member: Member) -> str:
 
 
 def in_order(entries: Iterable[Entry], names: tuple[str, ...]) -> Iterator[Entry]:
-    """The named entries in the order of `names`, for `take`. Only for entries that can be read in any order."""
+    """The named entries in the order of `names`, for `take`. They must be readable in any order."""
     wanted = dict.fromkeys(names)
     found = {entry.member.name: entry for entry in entries if entry.member.name in wanted}
     yield from (found[name] for name in wanted if name in found)

@@ -74,7 +74,7 @@ def still_at(data: bytes, seconds: float, limits: ImageLimits, region: Region | 
 
 
 def _sample_times(video: "_Video") -> list[int]:
-    """The times of the frames to compare: two a second, or the likeliest changes if that is too much work."""
+    """The times of the frames to compare: two a second, or fewer where decoding would take too long."""
     parts = min(max(_MIN_SAMPLES, round(2 * video.seconds)), _MAX_SAMPLES)
     regular = [video.shown_at(video.seconds * (part + 0.5) / parts) for part in range(parts)]
     # A change of scene takes many bytes. It is looked at a little later too, once any fade is over.

@@ -62,6 +62,6 @@ def test_every_line_is_given_once_wherever_it_lies():
 
 def test_a_line_that_was_found_across_a_gutter_is_parted_there_only():
     left, right = column(0, 0, prose("a", 5)), column(110, 0, prose("b", 5))
-    halves = Line("a goes on", 0, 40, 0, 10), Line("in line 0", 50, 95, 0, 10, goes_on=True)
-    lines = [*halves, right[0]._replace(goes_on=True), *left[1:], *right[1:]]
+    halves = Line("a goes on", 0, 40, 0, 10), Line("in line 0", 50, 95, 0, 10, continues=True)
+    lines = [*halves, right[0]._replace(continues=True), *left[1:], *right[1:]]
     assert arrange(lines) == "\n".join([*prose("a", 5), "", *prose("b", 5)])

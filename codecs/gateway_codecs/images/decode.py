@@ -17,7 +17,7 @@ from ..labels import SVG
 from ..sniffing import sniff
 from ..types import CodecError, Damaged, ImageHeader, ImageLimits, TooLarge, Unsupported
 from . import other_decoders
-from .source import Source, check_pixels, vips_load
+from .source import UNDECODABLE, Source, check_pixels, vips_load
 
 _Result = TypeVar("_Result")
 
@@ -104,7 +104,7 @@ def with_image(data: bytes, max_pixels: int, job: Callable[[Source], _Result], f
             raise Unsupported("no decoder for this variant of the format") from error
         if isinstance(error, Damaged):
             raise
-        raise Damaged("the image is truncated or cannot be decoded") from error
+        raise Damaged(UNDECODABLE) from error
 
 
 def _is_harmless(warning: str, data: bytes) -> bool:

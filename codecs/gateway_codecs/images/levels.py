@@ -58,7 +58,7 @@ def _fills_usual_range(low: float, high: float, whites: tuple[int, ...]) -> bool
 
 
 def _is_number(samples: Image) -> Image:
-    """A mask of the samples that hold data. It tests the bits, as libvips takes NaN to be less than anything."""
+    """A mask of the samples that hold data. It tests the bits, as libvips puts NaN below everything."""
     return (samples.cast("float").copy(format="int") & 0x7FFFFFFF) < _NO_DATA_BITS
 
 

@@ -16,7 +16,7 @@ from pyvips import Image
 from ..containers import boxes
 from ..types import Damaged, Unsupported
 from .colour import PROFILE
-from .source import Source
+from .source import TRUNCATED, UNDECODABLE, Source
 
 if TYPE_CHECKING:
     from av import VideoCodecContext, VideoFrame
@@ -74,7 +74,7 @@ def by_ffmpeg(
         except (av.error.PatchWelcomeError, av.error.NotImplementedError) as error:
             raise Unsupported("no decoder for this variant of the format") from error
         except (av.FFmpegError, IndexError) as error:
-            raise Damaged("the image is truncated or cannot be decoded") from error
+            raise Damaged(UNDECODABLE) from error
 
     return Source((width, height), lambda _: decode())
 
@@ -110,7 +110,7 @@ def bmp(data: bytes) -> Source:
 
 def qoi(data: bytes) -> Source:
     if data.rfind(_QOI_END) < 14:
-        raise Damaged("the image is truncated")
+        raise Damaged(TRUNCATED)
     width, height = struct.unpack_from(">II", data, 4)
     return by_ffmpeg("qoi", data, width, height)
 
@@ -129,7 +129,7 @@ def jpeg2000(data: bytes) -> Source:
     start = data.find(b"\xff\x4f\xff\x51")
     # FFmpeg decodes what there is of a codestream that was cut short.
     if start < 0 or data.rfind(b"\xff\xd9") < start:
-        raise Damaged("the image is truncated")
+        raise Damaged(TRUNCATED)
     right, bottom, left, top, depth = struct.unpack_from(">IIII18xB", data, start + 8)
     return by_ffmpeg("jpeg2000", data, right - left, bottom - top)._replace(may_be_faint=depth & 0x7F >= 8)
 
@@ -206,7 +206,7 @@ def heic(data: bytes, number: int = 0) -> Source:
 def check_heif_length(data: bytes) -> None:
     """Refuse a truncated HEIC or AVIF, since libheif would leave the missing tiles blank."""
     if any(box.kind == b"mdat" and box.end > len(data) for box in boxes(data, 0, len(data))):
-        raise Damaged("the image is truncated")
+        raise Damaged(TRUNCATED)
 
 
 @contextmanager
@@ -214,4 +214,4 @@ def _heif_errors() -> Iterator[None]:
     try:
         yield
     except (ValueError, EOFError, SyntaxError, RuntimeError, OSError) as error:
-        raise Damaged("the image is truncated or cannot be decoded") from error
+        raise Damaged(UNDECODABLE) from error

@@ -7,6 +7,9 @@ from pyvips import Image, Operation
 
 from ..types import Region, TooLarge
 
+UNDECODABLE = "the image is truncated or cannot be decoded"
+TRUNCATED = "the image is truncated"
+
 
 class Source(NamedTuple):
     stored_size: tuple[int, int]

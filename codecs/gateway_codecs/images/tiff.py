@@ -18,7 +18,7 @@ from pyvips import Image
 
 from ..types import Damaged, Unsupported
 from . import other_decoders
-from .source import Source, vips_load
+from .source import TRUNCATED, UNDECODABLE, Source, vips_load
 
 if sys.version_info >= (3, 14):
     from compression import zstd
@@ -84,7 +84,7 @@ def tiff(data: bytes, number: int = 0) -> Source:
     order = "<" if data.startswith(b"II") else ">"
     directories = list(_directories(data, order))
     if not directories:
-        raise Damaged("the image is truncated")
+        raise Damaged(TRUNCATED)
     page = _Page(data, order, _tags(data, order, directories[number]))
     if not (page(_Tag.WIDTH, 0) and page(_Tag.HEIGHT, 0) and page.tags.get(page.piece_tags[0])):
         raise Damaged("the image has no size or no pixels")
@@ -139,7 +139,7 @@ def _tags(data: bytes, order: str, entries: list[tuple[int, int, int, bytes]]) -
             elif (at := int.from_bytes(field, byte_order)) + values.size <= len(data):
                 tags[tag] = values.unpack_from(data, at)
             elif tag != _Tag.PROFILE:
-                raise Damaged("the image is truncated")
+                raise Damaged(TRUNCATED)
     return tags
 
 
@@ -177,7 +177,7 @@ def _rewrapped(page: _Page) -> _Page:
 
 
 def _unpacked(page: _Page) -> Iterator[bytes]:
-    """Decompress the strips or tiles: no more of them, and not much larger, than the page's size calls for."""
+    """Decompress the strips or tiles, within the count and roughly the size that the page calls for."""
     width, height, samples = page(_Tag.WIDTH), page(_Tag.HEIGHT), page(_Tag.SAMPLES)
     across = page(_Tag.TILE_WIDTH, width) or width
     down = page(_Tag.TILE_HEIGHT, min(height, page(_Tag.STRIP_ROWS, height))) or height
@@ -190,9 +190,9 @@ def _unpacked(page: _Page) -> Iterator[bytes]:
         try:
             piece = unpacker.decompress(page.file[offset : offset + size], max_bytes)
         except (zlib.error, lzma.LZMAError, zstd.ZstdError) as error:
-            raise Damaged("the image is truncated or cannot be decoded") from error
+            raise Damaged(UNDECODABLE) from error
         if size and not unpacker.eof and len(piece) < max_bytes:
-            raise Damaged("the image is truncated or cannot be decoded")
+            raise Damaged(UNDECODABLE)
         yield piece
 
 

@@ -97,7 +97,7 @@ def longest_edge(formats: Sequence[str]) -> int:
 
 
 class Drafts:
-    """The files that some pixels can become. Each is written at most once, and a sample estimates its size."""
+    """The files that some pixels can become. Each is written once, and estimated from a sample."""
 
     def __init__(self, pixels: Image, formats: Sequence[str]) -> None:
         self.pixels, self.formats = pixels, formats
@@ -117,7 +117,7 @@ class Drafts:
         return writer in self._files
 
     def size(self, writer: Writer) -> float:
-        """The file's size: exact once it is written, and otherwise an estimate, which any written file improves."""
+        """The file's size: exact once it is written, or else an estimate that any written file improves."""
         if self.is_written(writer) or self._sample is self.pixels:
             return self.file(writer).size
         share = _area(self.pixels) / _area(self._sample)

@@ -8,6 +8,7 @@ from xml.etree.ElementTree import Element
 from ..charsets import decode
 from ..documents import notation
 from ..images.browser_svg import portable
+from ..images.source import UNDECODABLE
 from ..types import Damaged, Document
 
 _DECLARATION = re.compile(rb"""<\?xml[^>]*encoding=["']([\w.-]+)""")
@@ -25,7 +26,7 @@ def read(data: bytes) -> Document:
         root = ElementTree.fromstring(portable(xml.lstrip().encode()).decode())
         lines = [line for line in _lines(root) if line]
     except (ElementTree.ParseError, RecursionError):
-        raise Damaged("the image is truncated or cannot be decoded") from None
+        raise Damaged(UNDECODABLE) from None
     if not lines:
         return Document(("",))
     titles = dict.fromkeys(notation.one_line(title.text or "") for title in root.iterfind(".//{*}title"))
