@@ -7,7 +7,7 @@
       records     JSON and JSON Lines; `shape` describes what in them is no table
     header        where a table that a person laid out begins
     footer        where it ends
-    columns       each column's type, by the ways to write a value that `spellings` lists
+    columns       each column's type, by the `formats` that its values may have
     building      the finished table
     guard         what a query may do
     writing       the text that the model gets
@@ -22,12 +22,12 @@ import os
 os.environ.setdefault("DUCKDB_JE_MALLOC_CONF", "retain:false,dirty_decay_ms:0,muzzy_decay_ms:0")
 
 from . import guard, loading, writing
-from .engine import failures
+from .engine import memory_errors
 
 
 def overview(data: bytes, label: str, max_bytes: int) -> str:
     """Each table's name, size, columns, warnings, and first and last rows. For JSON, also its shape."""
-    with failures():
+    with memory_errors():
         return writing.overview(loading.load(data, label), max_bytes)
 
 
@@ -36,7 +36,7 @@ def query(data: bytes, sql: str, label: str, max_bytes: int) -> str:
 
     Unlike other errors of this library, that of a wrong query may quote the file. It is not for a log.
     """
-    with failures():
+    with memory_errors():
         database = loading.load(data, label)
         with guard.session(database, sql, max_bytes) as (result, usage):
             return writing.answer(database, result, usage, max_bytes)

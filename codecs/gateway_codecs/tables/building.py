@@ -3,9 +3,9 @@
 from typing import Any
 
 from . import footer
-from .columns import Column, Typist
+from .columns import Column, ColumnTyper
 from .engine import STAGING, identifier, one_row
-from .model import Caveat, Database, Names, Path, Source, Table
+from .model import Caveat, Database, Path, Source, SqlNames, Table
 
 
 def build(database: Database, source: Source) -> None:
@@ -13,15 +13,15 @@ def build(database: Database, source: Source) -> None:
     if source.is_grid:
         footer.drop_repeated_headers(connection, source)
         footer.drop_notes(connection, source)
-    typist = Typist(connection, source)
-    columns = typist.columns()
+    typer = ColumnTyper(connection, source)
+    columns = typer.columns()
     if source.is_grid:
         if footer.drop_total(connection, source, columns):  # its label may have been an odd cell
-            columns = typist.revised(columns)
+            columns = typer.revised(columns)
         footer.warn_of_totals(connection, source, columns)
         footer.warn_of_headings(connection, source, columns)
     selected = _selection(source, _named(database, source, columns))
-    name = Names(table.name for table in database.tables).claim(source.name)
+    name = SqlNames(table.name for table in database.tables).claim(source.name)
     table = f"memory.main.{identifier(name)}"
     [rows] = one_row(connection, f"CREATE TABLE {table} AS SELECT {selected} FROM {STAGING}")
     connection.execute(f"DROP TABLE {STAGING}")
@@ -31,8 +31,8 @@ def build(database: Database, source: Source) -> None:
 
 
 def _named(database: Database, source: Source, columns: list[Column]) -> dict[Path, Column]:
-    """With names that SQL can tell apart, and without the columns that have neither a name nor a value."""
-    names: dict[Path, Names] = {}
+    """The columns under names that SQL can tell apart, without those that have no name and no value."""
+    names: dict[Path, SqlNames] = {}
     renamed: dict[Path, Path] = {(): ()}
     named = {}
     for index, (path, column) in enumerate(zip(source.paths, columns, strict=True)):
@@ -42,7 +42,7 @@ def _named(database: Database, source: Source, columns: list[Column]) -> dict[Pa
         for depth in range(1, len(path) + 1):
             if depth == len(path) or path[:depth] not in renamed:
                 parent = renamed[path[: depth - 1]]
-                renamed[path[:depth]] = (*parent, names.setdefault(parent, Names()).claim(path[depth - 1]))
+                renamed[path[:depth]] = (*parent, names.setdefault(parent, SqlNames()).claim(path[depth - 1]))
         named[renamed[path]] = column
     return named or {("column1",): columns[0]}
 
@@ -51,7 +51,7 @@ def _selection(source: Source, columns: dict[Path, Column]) -> str:
     """The SELECT list, with columns for the text of odd cells. It adds the warnings to the source."""
     tree: dict[str, Any] = {}
     odd_texts = {}
-    names = Names(path[0] for path in columns)
+    names = SqlNames(path[0] for path in columns)
     for path, column in columns.items():
         branch = tree
         for name in path[:-1]:
@@ -59,8 +59,8 @@ def _selection(source: Source, columns: dict[Path, Column]) -> str:
         branch[path[-1]] = column.value
         warnings = list(column.warnings)
         if column.odd_text:
-            odd_texts[beside := names.claim("_".join((*path, "text")))] = column.odd_text
-            warnings.append(f"is NULL in {column.odd_cells}; {beside} has that text.")
+            odd_texts[text_name := names.claim("_".join((*path, "text")))] = column.odd_text
+            warnings.append(f"is NULL in {column.odd_cells}; {text_name} has that text.")
         source.caveats += (Caveat(f"{'.'.join(path)} {each}", path[0]) for each in warnings)
         if column.order_warning:
             source.caveats.append(Caveat(f"{'.'.join(path)} {column.order_warning}", path[0], True))

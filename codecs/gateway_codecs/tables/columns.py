@@ -1,4 +1,4 @@
-"""Give each staged column its type. A sample suggests the spelling, and then every cell is checked."""
+"""Give each staged column its type. A sample suggests the format, and then every cell is checked."""
 
 import re
 import unicodedata
@@ -8,10 +8,10 @@ from typing import Any
 import duckdb
 from duckdb import DuckDBPyConnection
 
-from . import spellings
+from . import formats
 from .engine import STAGING, literal, one_row, trimmed
+from .formats import ISO_DATE, NUMBERS, PLACEHOLDER, PLAIN, Family, Format
 from .model import Source, counted, excerpt
-from .spellings import ISO_DATE, NUMBERS, PLACEHOLDER, PLAIN, Family, Spelling
 
 _SAMPLE_ROWS = 100
 _MAX_SAMPLED_CELL = 100
@@ -37,39 +37,39 @@ class Column:
     """SQL for the text of the cells whose value is NULL because they do not fit the type."""
     odd_cells: str = ""
     warnings: list[str] = field(default_factory=list)
-    """Sentences that go on from the column's name."""
+    """Sentences without their subject, which is the column's name."""
     order_warning: str | None = None
     convention: str | None = None
-    """The name of its spelling, if its cells rule out the rival one."""
-    is_in_doubt: bool = False
+    """The name of its format, if its cells rule out the rival one."""
+    is_ambiguous: bool = False
 
 
-class Typist:
-    """Decides the columns of the staging table."""
+class ColumnTyper:
+    """Decides the type of each column of the staging table."""
 
     def __init__(self, connection: DuckDBPyConnection, source: Source) -> None:
         self._connection, self._source = connection, source
         self._types = [str(each) for each in connection.sql(f"FROM {STAGING}").types]
         [self._count] = self._row("count(*)")
         cells = (f"left({self._cell(index)}, {_MAX_SAMPLED_CELL})" for index in range(len(self._types)))
-        # An odd step is less likely to keep time with a pattern in the rows.
+        # An odd step is less likely to coincide with a pattern in the rows.
         self._sample = connection.execute(
             f"SELECT {', '.join(cells)} FROM {STAGING} WHERE rowid % {self._count // _SAMPLE_ROWS | 1} = 0"
         ).fetchall()
 
     def columns(self) -> list[Column]:
-        """A column that could be read in two ways follows the others, if they all agree."""
+        """Type every column. One that could be read in two ways follows the others, if they all agree."""
         return self.revised(
-            [self._column(index, set()) for index in range(len(self._types))], only_doubts=True
+            [self._column(index, set()) for index in range(len(self._types))], only_ambiguous=True
         )
 
-    def revised(self, columns: list[Column], only_doubts: bool = False) -> list[Column]:
-        """Decide again the columns that are in doubt, and those that a row which has gone may have spoilt."""
+    def revised(self, columns: list[Column], only_ambiguous: bool = False) -> list[Column]:
+        """Type again the ambiguous columns, and those that a since deleted row may have made text."""
         conventions = {column.convention for column in columns if column.convention}
         return [
             self._column(index, conventions)
-            if (column.is_in_doubt and conventions)
-            or (not only_doubts and (column.odd_text or column.is_text))
+            if (column.is_ambiguous and conventions)
+            or (not only_ambiguous and (column.odd_text or column.is_text))
             else column
             for index, column in enumerate(columns)
         ]
@@ -78,7 +78,7 @@ class Typist:
         if self._types[index] != "VARCHAR":
             return Column(f"c{index}")
         sample = [row[index] for row in self._sample if row[index] is not None]
-        values = sum(not spellings.is_placeholder(cell) for cell in sample)
+        values = sum(not formats.is_placeholder(cell) for cell in sample)
         if values < _SAMPLE_ROWS / 5 and self._count > len(self._sample):  # a column that is mostly empty
             rest = f"WHERE NOT {_is_missing('v')} LIMIT {_SAMPLE_ROWS}"
             sample = [cell for [cell] in self._rows(f"left(v, {_MAX_SAMPLED_CELL})", index, rest)]
@@ -93,12 +93,12 @@ class Typist:
     def _read(self, index: int, sample: list[str], conventions: set[str]) -> Column:
         if column := self._standard(index, sample):
             return column
-        if not (family := spellings.likeliest_family(sample)):
+        if not (family := formats.likeliest_family(sample)):
             return self._text(index, sample)
         if family is NUMBERS and (column := self._plain_numbers(index, sample)):
             return column
-        if len(family.spellings) == 1:
-            return self._typed(index, sample, family, family.spellings[0])
+        if len(family.formats) == 1:
+            return self._typed(index, sample, family, family.formats[0])
         return self._one_of_two(index, sample, family, conventions)
 
     def _cell(self, index: int) -> str:
@@ -115,7 +115,7 @@ class Typist:
         return self._connection.execute(f"SELECT {selected} FROM {cells} {rest}").fetchall()
 
     def _standard(self, index: int, sample: list[str]) -> Column | None:
-        """Cells that are spelt just as the engine writes them, which is the quickest thing to check."""
+        """Type a column whose cells are just as the engine writes them, which is quickest to check."""
         for sql_type, pattern in _STANDARD_FORMS.items():
             if sample and all(re.fullmatch(pattern, cell) for cell in sample):
                 same = f"try_cast(v AS {sql_type})::VARCHAR IS NOT DISTINCT FROM v"
@@ -124,8 +124,8 @@ class Typist:
         return None
 
     def _plain_numbers(self, index: int, sample: list[str]) -> Column | None:
-        """The usual case, which needs no rewriting: no cell is a number in any other spelling."""
-        point, comma = NUMBERS.spellings
+        """Type a column of plain numbers, which need no rewriting. None if a cell has another format."""
+        point, comma = NUMBERS.formats
         fractions = [cell for cell in sample if "." in cell and PLAIN.fits(cell)]
         if index not in self._source.stored_fractions and fractions and all(map(comma.fits, fractions)):
             return None
@@ -137,7 +137,8 @@ class Typist:
         return None if self._rows(f"bool_or({other})", index)[0][0] else column
 
     def _one_of_two(self, index: int, sample: list[str], family: Family, conventions: set[str]) -> Column:
-        first, second = family.spellings
+        """Choose between rival formats, such as day first and month first, by the cells that fit just one."""
+        first, second = family.formats
         # The two agree on a whole number without marks, and on a date such as 03/03/2026.
         differs = "regexp_matches(v, '[.,]')"
         if family.kind == "date":
@@ -153,42 +154,45 @@ class Typist:
         chosen = second if only_second > only_first else first
         is_proven = more > _CELLS_PER_ODD * fewer
         if example and not is_proven:
-            followed = [each for each in family.spellings if each.name in conventions]
+            followed = [each for each in family.formats if each.name in conventions]
             if len(followed) == 1 and not more:
                 chosen = followed[0]
             elif more or not PLAIN.fits(example) or self._source.may_have_decimal_commas:
                 return self._ambiguous(index, family, example)
         column = self._typed(index, sample, family, chosen)
         column.convention = chosen.name if is_proven else None
-        column.is_in_doubt = bool(example) and not is_proven
+        column.is_ambiguous = bool(example) and not is_proven
         # A few cells may have decided for all the others.
         if example and more < _CELLS_PER_ODD and not column.is_text:
             column.warnings.append(f"was read with {chosen.name}, also in {excerpt([example])}.")
         return column
 
     def _ambiguous(self, index: int, family: Family, example: str) -> Column:
-        first, second = family.spellings
+        first, second = family.formats
         advice = "strptime" if family.kind == "date" else "replace and a cast"
         warning = (
             f"stays text, as {excerpt([example])} could have {first.name} or {second.name}."
             f" Convert it with {advice} before you sort, compare or add."
         )
-        return _text_column(index, warnings=[warning], is_in_doubt=True)
+        return _text_column(index, warnings=[warning], is_ambiguous=True)
 
-    def _typed(self, index: int, sample: list[str], family: Family, spelling: Spelling) -> Column:
+    def _typed(self, index: int, sample: list[str], family: Family, format: Format) -> Column:
+        """Convert a column in this format. It stays text if too many cells do not fit."""
         measure = _MEASURES[family.kind]
         [(cells, fitting, *facts)] = self._rows(
-            f"count(v), {measure}", index, f", LATERAL (SELECT {spelling.rewritten('v')} AS x)"
+            f"count(v), {measure}", index, f", LATERAL (SELECT {format.rewritten('v')} AS x)"
         )
         if family.kind == "number":
             sql_type, scale = _number_type(*facts)
+        elif family.kind == "date":
+            sql_type, scale = _date_type(format, *facts), 0
         else:
-            sql_type, scale = _date_type(spelling, *facts) if family.kind == "date" else "BOOLEAN", 0
+            sql_type, scale = "BOOLEAN", 0
         if not sql_type or not fitting:
             return self._text(index, sample)
         cell = self._cell(index)
         is_clean = fitting == cells
-        rewritten = spelling.template.replace("{}", cell) if is_clean else spelling.rewritten(cell)
+        rewritten = format.template.replace("{}", cell) if is_clean else format.rewritten(cell)
         column = Column(f"try_cast({rewritten} AS {sql_type})", family.kind == "number", scale)
         if not is_clean:
             column.odd_text = f"CASE WHEN {column.value} IS NULL THEN {cell} END"
@@ -212,9 +216,8 @@ class Typist:
 
     def _text(self, index: int, sample: list[str]) -> Column:
         column = _text_column(index)
-        if 2 * sum(re.match(r"\W{0,2}\d|[A-Z]\w+ \d+,? \d", cell) is not None for cell in sample) > len(
-            sample
-        ):
+        numeric = sum(re.match(r"\W{0,2}\d|[A-Z]\w+ \d+,? \d", cell) is not None for cell in sample)
+        if 2 * numeric > len(sample):
             column.order_warning = _ORDERED_AS_TEXT
         if len(set(sample)) < len(sample) or self._count <= _MAX_LABELS:
             labels = self._connection.execute(
@@ -271,7 +274,10 @@ def _text_column(index: int, **facts: Any) -> Column:
 def _number_type(
     length: int | None, scale: int, has_exponent: bool, is_code: bool, has_long_id: bool
 ) -> tuple[str | None, int]:
-    """None for digits that a number would change: leading zeros, a phone number's plus, or too many."""
+    """The SQL type and its scale.
+
+    None for digits that a number would change: leading zeros, a phone number's plus, or too many.
+    """
     if length is None or (is_code and not scale):
         return None, 0
     if has_exponent or scale > _MAX_EXACT_SCALE:
@@ -283,8 +289,8 @@ def _number_type(
     return ("BIGINT" if length <= 18 else "HUGEINT"), 0
 
 
-def _date_type(spelling: Spelling, has_time: bool, has_offset: bool) -> str:
-    if spelling is ISO_DATE and has_offset:
+def _date_type(format: Format, has_time: bool, has_offset: bool) -> str:
+    if format is ISO_DATE and has_offset:
         return "TIMESTAMPTZ"
     return "TIMESTAMP" if has_time else "DATE"
 

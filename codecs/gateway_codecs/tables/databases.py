@@ -64,6 +64,6 @@ def read_sqlite(database: Database, data: bytes) -> Iterator[Source]:
 
 
 def _limit_steps(file: sqlite3.Connection, size: int) -> None:
-    """A view is a query, which need not ever end."""
+    """Bound the work of reading a view, which is a query and need not ever end."""
     checks = count()
     file.set_progress_handler(lambda: next(checks) > _MIN_CHECKS + size // _BYTES_PER_CHECK, _STEPS_PER_CHECK)

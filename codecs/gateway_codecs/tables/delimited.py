@@ -14,8 +14,8 @@ import duckdb
 
 from ..types import Unsupported
 from . import engine, header
+from .formats import NUMBERS
 from .model import DEFAULT_TABLE, Caveat, Database, Source, counted
-from .spellings import NUMBERS
 
 NO_TABLE = "the file holds no table"
 # In a tie the earlier wins, since commas also occur in numbers and in prose.
@@ -32,12 +32,11 @@ def read(database: Database, text: bytes, is_labelled: bool) -> Iterator[Source]
     stated = None
     if opening := _OPENING.match(text):
         text, stated = text[opening.end() :].rstrip().removesuffix(b"```"), opening[1]
-    separator = stated.decode() if stated else max(_SEPARATORS, key=lambda each: _fitness(text, each))
+    separator = stated.decode() if stated else max(_SEPARATORS, key=lambda each: _separator_score(text, each))
     head, ends = _head(text, separator)
     found = header.find(head)
-    if not any(cell.strip() for row in head for cell in row) or not (
-        is_labelled or _is_plainly_a_table(head, found)
-    ):
+    is_empty = not any(cell.strip() for row in head for cell in row)
+    if is_empty or not (is_labelled or _is_plainly_a_table(head, found)):
         raise Unsupported(NO_TABLE)
     width = max(map(len, [found.names, *head[found.rows :]]))
     source = Source(DEFAULT_TABLE, found.paths(width), caveats=found.caveats, is_grid=True)
@@ -68,15 +67,15 @@ def _head(text: bytes, separator: str) -> tuple[list[list[str]], list[int]]:
     return [row for row, _ in rows], [end for _, end in rows]
 
 
-def _rows(lines: Iterator[str], separator: str, are_quotes_sound: bool) -> Iterator[list[str]]:
-    """A quote that is never closed would swallow the rows after it, so then each line is a row."""
-    if are_quotes_sound:
+def _rows(lines: Iterator[str], separator: str, are_quotes_paired: bool) -> Iterator[list[str]]:
+    """Split lines into rows. Where a quote is never closed, each line is a row, or it would swallow the rest."""
+    if are_quotes_paired:
         return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
     return (_split(line.rstrip("\r\n"), separator) for line in lines)
 
 
-def _fitness(text: bytes, separator: str) -> tuple[float, bool]:
-    """How many of the first rows the separator cuts into equally many cells."""
+def _separator_score(text: bytes, separator: str) -> tuple[float, bool]:
+    """Score a separator: the share of the first rows that it cuts alike, then whether it cuts none."""
     rows = [row for row in _head(text, separator)[0] if row]
     widths = Counter(len(row) for row in rows if len(row) > 1)
     if not any(any(row[1:]) for row in rows):  # it only ends lines
@@ -94,7 +93,7 @@ def _fitness(text: bytes, separator: str) -> tuple[float, bool]:
 
 
 def _is_plainly_a_table(head: list[list[str]], found: header.Header) -> bool:
-    """Logs, code and prose have commas and tabs too."""
+    """Whether unlabelled text is a table. Logs, code and prose have commas and tabs too."""
     body = [row for row in head[found.rows :] if any(row)]
     if len(body) < 2:
         return False
@@ -115,20 +114,20 @@ def _is_plainly_a_table(head: list[list[str]], found: header.Header) -> bool:
 def _stage_leniently(
     database: Database, source: Source, found: header.Header, text: bytes, start: int, separator: str
 ) -> None:
-    def rows(are_quotes_sound: bool) -> Iterator[list[str]]:
+    def rows(are_quotes_paired: bool) -> Iterator[list[str]]:
         lines = (line[0].decode() for line in _LINE.finditer(text, start))
-        return _rows(lines, separator, are_quotes_sound)
+        return _rows(lines, separator, are_quotes_paired)
 
     try:
-        are_quotes_sound, widths = True, Counter(map(len, rows(True)))
+        are_quotes_paired, widths = True, Counter(map(len, rows(True)))
     except csv.Error:
-        are_quotes_sound, widths = False, Counter(map(len, rows(False)))
+        are_quotes_paired, widths = False, Counter(map(len, rows(False)))
         source.caveats.append(Caveat("The file's quotes do not pair up, so each line was read as one row."))
     known = len(source.paths)
     width = max(known, *widths)
     source.paths = found.paths(width)
     engine.stage_rows(
-        database.connection, source, (row + [""] * (width - len(row)) for row in rows(are_quotes_sound))
+        database.connection, source, (row + [""] * (width - len(row)) for row in rows(are_quotes_paired))
     )
     usual = widths.most_common(1)[0][0]
     if short := sum(count for size, count in widths.items() if 1 < size < min(usual, known)):

@@ -59,7 +59,7 @@ def lock(connection: DuckDBPyConnection) -> None:
 
 
 @contextmanager
-def failures() -> Iterator[None]:
+def memory_errors() -> Iterator[None]:
     try:
         yield
     except duckdb.OutOfMemoryException:
@@ -95,7 +95,7 @@ def identifier(name: str) -> str:
 
 
 def literal(text: str) -> str:
-    """Values are written into the SQL, since binding one makes DuckDB import pandas where it is installed."""
+    """Quote text for SQL. Values are not bound, since that makes DuckDB import pandas where it is installed."""
     return "'" + text.replace("'", "''") + "'"
 
 

@@ -7,8 +7,8 @@ from duckdb import DuckDBPyConnection
 
 from .columns import Column
 from .engine import STAGING, literal, one_row
+from .formats import is_figure, is_placeholder
 from .model import Caveat, Source, counted, excerpt
-from .spellings import is_figure, is_placeholder
 
 _TAIL_ROWS = 10
 # Empty rows leave gaps among the rowids.
@@ -23,7 +23,7 @@ _NOTE = r"[*#(©].*|.*: .*|\S+(?: \S+){3,}"
 
 
 def drop_repeated_headers(connection: DuckDBPyConnection, source: Source) -> None:
-    """Exports that were joined, or printed in pages, repeat it."""
+    """Delete the rows that repeat the header, as joined or paginated exports do."""
     named = [f"c{index} = {literal(path[0])}" for index, path in enumerate(source.paths) if path]
     if len(named) > 1 and "\0" not in (condition := " AND ".join(named[:20])):
         [count] = one_row(connection, f"DELETE FROM {STAGING} WHERE {condition}")
@@ -32,7 +32,7 @@ def drop_repeated_headers(connection: DuckDBPyConnection, source: Source) -> Non
 
 
 def drop_notes(connection: DuckDBPyConnection, source: Source) -> None:
-    """A note has a row to itself, below rows that are fuller."""
+    """Delete the notes below the table. A note has a row to itself, below rows that are fuller."""
     tail = _tail(connection)
     notes = []
     for _, *row in tail:
@@ -70,8 +70,8 @@ def drop_total(connection: DuckDBPyConnection, source: Source, columns: list[Col
 
 
 def warn_of_totals(connection: DuckDBPyConnection, source: Source, columns: list[Column]) -> None:
-    """Subtotals stay, as does a total that does not add up."""
-    if not any(column.is_number or column.is_in_doubt or column.order_warning for column in columns):
+    """Warn of rows that are labelled as totals but stay: subtotals, or a total that does not add up."""
+    if not any(column.is_number or column.is_ambiguous or column.order_warning for column in columns):
         return
     labels = [f"c{index}" for index in _label_columns(columns)] or ["NULL"]
     count, example = one_row(
@@ -89,7 +89,7 @@ def warn_of_totals(connection: DuckDBPyConnection, source: Source, columns: list
 
 
 def warn_of_headings(connection: DuckDBPyConnection, source: Source, columns: list[Column]) -> None:
-    """A row without a single number may head a section, or a second table."""
+    """Warn of rows without a single number, which may head a section or a second table."""
     numbers = [
         f"{column.value}::VARCHAR" if column.odd_text else f"c{index}"
         for index, column in enumerate(columns)
@@ -109,7 +109,7 @@ def warn_of_headings(connection: DuckDBPyConnection, source: Source, columns: li
 
 
 def _tail(connection: DuckDBPyConnection) -> list[tuple[Any, ...]]:
-    """From the last row upwards, each led by its rowid."""
+    """The last rows, from the bottom up, each led by its rowid."""
     [last] = one_row(connection, f"SELECT coalesce(max(rowid), 0) FROM {STAGING}")
     return connection.execute(
         f"SELECT rowid, * FROM {STAGING} WHERE rowid > {last - _TAIL_SPAN}"
@@ -118,7 +118,7 @@ def _tail(connection: DuckDBPyConnection) -> list[tuple[Any, ...]]:
 
 
 def _label_columns(columns: list[Column]) -> list[int]:
-    """Those of the first columns with words in which a row may be called a total."""
+    """Those of the first text columns in which some row may be labelled as a total."""
     worded = [(index, column) for index, column in enumerate(columns) if column.is_text or column.odd_text]
     return [
         index
@@ -158,7 +158,7 @@ def _rounding(column: Column) -> float:
 
 
 def _is_unlike(cell: str | None, others: list[str | None]) -> bool:
-    """Empty where the others are filled, or a word where they have figures."""
+    """Whether the cell is empty where the others are filled, or a word where they have figures."""
     if not cell or is_placeholder(cell):
         return all(others)
     return not is_figure(cell) and all(other and is_figure(other) for other in others)

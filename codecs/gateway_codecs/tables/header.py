@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from . import engine
+from .formats import is_figure, is_placeholder
 from .model import Caveat, Database, Path, Row, Source, counted, excerpt
-from .spellings import is_figure, is_placeholder
 
 HEAD_ROWS = 60
 _MAX_ROWS_ABOVE = 20
@@ -39,7 +39,7 @@ def stage_grid(database: Database, name: str, origin: str, rows: list[list[Any]]
 
 
 def find(head: Sequence[Row]) -> Header:
-    """`head` is the table's first rows, the empty ones too."""
+    """Find the header in a table's first rows, which must include the empty ones."""
     width = max(map(len, head), default=0)
     padded = [[cell.strip() for cell in row] + [""] * (width - len(row)) for row in head]
     numbers = [number for number, row in enumerate(padded) if any(row)]
@@ -76,6 +76,11 @@ def _filled(row: Row) -> int:
     return sum(map(bool, row))
 
 
+def _values(row: Row, columns: list[int]) -> list[str]:
+    """The row's cells in those columns, without the ones that are empty or missing."""
+    return [row[column] for column in columns if row[column] and not is_placeholder(row[column])]
+
+
 def _mostly_figures(cells: Row) -> bool:
     cells = [cell for cell in cells if cell and not is_placeholder(cell)]
     return 2 * sum(map(is_figure, cells)) > len(cells)
@@ -83,7 +88,7 @@ def _mostly_figures(cells: Row) -> bool:
 
 def _names_figures(row: Row, figures: list[int]) -> bool:
     """Whether the row has words above most columns of figures, and a figure above none."""
-    cells = [row[column] for column in figures if row[column] and not is_placeholder(row[column])]
+    cells = _values(row, figures)
     return 2 * len(cells) > len(figures) and not any(map(is_figure, cells))
 
 
@@ -94,18 +99,20 @@ def _is_better_header(row: Row, earlier: Row, figures: list[int], is_after_gap: 
         return gain > 0 and is_after_gap
     if not _names_figures(row, figures):
         return False
+    if is_after_gap:
+        return gain >= 0
     # One word among figures may be an odd cell, in a table whose header leaves a column unnamed.
-    return gain >= 0 if is_after_gap else gain > 0 and (len(figures) > 1 or not earlier[figures[0]])
+    return gain > 0 and (len(figures) > 1 or not earlier[figures[0]])
 
 
 def _is_data(row: Row, below: Sequence[Row], figures: list[int]) -> bool:
-    cells = [row[column] for column in figures if row[column] and not is_placeholder(row[column])]
+    cells = _values(row, figures)
     if not figures:  # a name does not turn up among its own values
         return any(each != row and any(map(_are_same, row, each)) for each in below)
     if not cells or not all(map(is_figure, cells)):
         return False
     # Years, dates and 0, 1, 2 name the columns of a cross table, unless the rows below are like them.
-    for is_series in (_are_periods, _count_up):
+    for is_series in (_are_periods, _are_consecutive):
         if is_series(cells) and not any(is_series([each[column] for column in figures]) for each in below):
             return False
     return True
@@ -115,7 +122,7 @@ def _are_same(one: str, other: str) -> bool:
     return bool(one) and one == other
 
 
-def _count_up(cells: Row) -> bool:
+def _are_consecutive(cells: Row) -> bool:
     return len(cells) > 2 and any(cells == [str(first + n) for n in range(len(cells))] for first in (0, 1))
 
 
@@ -132,7 +139,7 @@ def _is_units(row: Row, figures: list[int]) -> bool:
 
 
 def _with_groups(names: list[str], above: Row) -> list[str]:
-    """A name that is missing or repeated is told apart by the group name above it."""
+    """Complete each missing or repeated name with the group name above it."""
     grouped, group = [], ""
     for name, heading in zip(names, above, strict=True):
         group = heading or group

@@ -11,9 +11,9 @@ from . import building, databases, delimited, engine, records
 from .model import DEFAULT_TABLE, NEEDS_PASSWORD, Database, Source
 
 # A larger database would take too much of the worker's memory from its next job.
-_MAX_KEPT_BYTES = 256 << 20
+_MAX_CACHED_BYTES = 256 << 20
 _HEAD = 8192
-_DELIMITED_TYPES = ("text/csv", "text/tab-separated-values", labels.XLS)  # Windows calls a CSV file that
+_DELIMITED_TYPES = ("text/csv", "text/tab-separated-values", labels.XLS)  # Windows labels CSV as xls
 _JSON_STARTS = ('{"', "{\n", "{\r", "[{", "[\n", "[\r")
 
 
@@ -35,15 +35,15 @@ _BINARY_READERS = {
     "application/vnd.apache.parquet": databases.read_parquet,
 }
 
-_kept: dict[tuple[bytes, str], Database] = {}
+_cache: dict[tuple[bytes, str], Database] = {}
 
 
 def load(data: bytes, label: str) -> Database:
-    """Each file has a database of its own, which only a caller with the same bytes can reach."""
+    """The file's database. Each file has its own, which only a caller with the same bytes can reach."""
     key = (hashlib.sha256(data).digest(), label)
-    if key in _kept:
-        return _kept[key]
-    _kept.clear()
+    if key in _cache:
+        return _cache[key]
+    _cache.clear()
     database = Database(connection := engine.connect())
     for source in _sources(database, data, label):
         building.build(database, source)
@@ -53,8 +53,8 @@ def load(data: bytes, label: str) -> Database:
     connection.execute(f"CREATE VIEW IF NOT EXISTS {DEFAULT_TABLE} AS FROM {first}")
     [size] = engine.one_row(connection, "SELECT sum(memory_usage_bytes) FROM system.main.duckdb_memory()")
     engine.lock(connection)
-    if size <= _MAX_KEPT_BYTES:
-        _kept[key] = database
+    if size <= _MAX_CACHED_BYTES:
+        _cache[key] = database
     return database
 
 

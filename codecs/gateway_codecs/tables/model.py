@@ -76,7 +76,7 @@ class Usage(NamedTuple):
     compares: bool
 
 
-class Names:
+class SqlNames:
     """Hands out names that differ in more than letter case, as SQL needs."""
 
     def __init__(self, taken: Iterable[str] = ()) -> None:

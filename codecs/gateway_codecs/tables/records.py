@@ -13,7 +13,7 @@ from ..types import Damaged
 from . import engine
 from .header import stage_grid
 from .model import DEFAULT_TABLE, Database, Path, Source, counted, excerpt
-from .shape import Moved, key_text
+from .shape import TableMarker, key_text
 
 ROOT_TABLE = "root"
 _MAX_TABLES = 30
@@ -73,11 +73,14 @@ def _matched(pattern: re.Pattern[str], text: str, position: int) -> str:
 
 
 def read(database: Database, root: Any) -> Iterator[Source]:
-    """The longest array of records comes first. What is in no table makes the one row of `root`."""
+    """Stage each table, the longest first. Whatever is in no table makes the one row of `root`."""
     found = sorted(_tables(root, ()), key=lambda each: -len(each.items))[:_MAX_TABLES]
     for index, (path, items) in enumerate(found):
         keys = [key for key in path if key != "[]"]
-        name = keys[-1] if keys else ROOT_TABLE if index else DEFAULT_TABLE
+        if keys:
+            name = keys[-1]
+        else:
+            name = ROOT_TABLE if index else DEFAULT_TABLE
         if index and name.lower() == DEFAULT_TABLE:
             name = "_".join(keys) if len(keys) > 1 else "data_2"
         origin = "$" + "".join(key if key == "[]" else f".{key_text(key)}" for key in path)
@@ -86,8 +89,8 @@ def read(database: Database, root: Any) -> Iterator[Source]:
         )
     rest = root
     for path, items in found:
-        rest = _without(rest, path, Moved(len(items)))
-    if not isinstance(rest, Moved):
+        rest = _without(rest, path, TableMarker(len(items)))
+    if not isinstance(rest, TableMarker):
         database.outside = rest
         name = ROOT_TABLE if found else DEFAULT_TABLE
         yield _stage(database, name, "", rest if isinstance(rest, list) else [rest], None)
@@ -131,7 +134,7 @@ def _is_keyed_records(value: dict[str, Any]) -> bool:
     return 2 * max(Counter(chain.from_iterable(value.values())).values(), default=0) > len(value)
 
 
-def _without(value: Any, path: Path, marker: Moved) -> Any:
+def _without(value: Any, path: Path, marker: TableMarker) -> Any:
     if not path:
         return marker
     if isinstance(value, dict) and path[0] in value:
@@ -169,7 +172,7 @@ def _stage(database: Database, name: str, origin: str, items: list[Any], names: 
 
 
 def _flattened(records: list[dict[str, Any]]) -> dict[Path, list[Any]]:
-    """As deep as the number of columns allows. What lies deeper stays JSON."""
+    """Flatten records into columns, as deep as the limit on columns allows. What lies deeper stays JSON."""
     for depth, limit in ((_MAX_DEPTH, _MAX_FLATTENED), (1, _MAX_FLATTENED), (0, engine.MAX_COLUMNS)):
         if len(columns := dict(islice(_columns(records, (), depth), limit + 1))) <= limit:
             return columns
@@ -177,7 +180,7 @@ def _flattened(records: list[dict[str, Any]]) -> dict[Path, list[Any]]:
 
 
 def _columns(records: list[dict[str, Any]], path: Path, depth: int) -> Iterator[tuple[Path, list[Any]]]:
-    """The fields of nested objects are columns too, so that they get their types in the same way."""
+    """Each field's path and cells. Fields of nested objects are columns too, so that they get types."""
     keys = dict.fromkeys(chain.from_iterable(records))
     nothing: dict[str, Any] = {}
     for key in keys:

@@ -12,7 +12,7 @@ _DETAIL = ((8, 200), (6, 40), (4, 30), (3, 20), (2, 40), (2, 15), (1, 100), (1, 
 _MAX_TEXT = 60
 
 
-class Moved:
+class TableMarker:
     """Stands where a table was taken out."""
 
     def __init__(self, rows: int) -> None:
@@ -45,9 +45,10 @@ def _shape(value: object, detail: _Detail) -> str:
         parts = [f"{key_text(key)}: {_shape(member, inner)}" for key, member in shown]
         return f"{{{_with_count(parts, len(value), 'key')}}}"
     if isinstance(value, list) and value:
-        count = 0 if not detail.depth else 1 if isinstance(value[0], dict | list) else 3
+        examples = 1 if isinstance(value[0], dict | list) else 3
+        count = examples if detail.depth else 0
         return f"[{_with_count([_shape(item, inner) for item in value[:count]], len(value), 'item')}]"
-    return str(value) if isinstance(value, Moved) else _scalar(value)
+    return str(value) if isinstance(value, TableMarker) else _scalar(value)
 
 
 def _with_count(parts: list[str], total: int, noun: str) -> str:

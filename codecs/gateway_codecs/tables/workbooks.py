@@ -56,7 +56,10 @@ def _sheet(database: Database, sheet: calamine.CalamineSheet, origin: str) -> It
 
 
 def _repeat_merged_labels(sheet: calamine.CalamineSheet, rows: list[list[Any]]) -> bool:
-    """Only the first of the merged cells holds the value. A number is not repeated, as a sum would grow."""
+    """Copy a label into each row that it is merged over, and return whether any was.
+
+    Only the first of the merged cells holds the value. A number is not repeated, as a sum would grow.
+    """
     try:
         ranges = sheet.merged_cell_ranges
     except (calamine.MergedCellsNotSupported, calamine.MergedCellsNotLoaded):
@@ -75,7 +78,7 @@ def _repeat_merged_labels(sheet: calamine.CalamineSheet, rows: list[list[Any]]) 
 
 
 def _has_uncomputed_formulas(data: bytes) -> bool:
-    """Programs that write formulas without working them out leave no value, or a 0 for every one."""
+    """Whether formulas were saved without results: they have no value, or all have 0."""
     if not data.startswith(b"PK"):
         return False
     with zipfile.ZipFile(io.BytesIO(data)) as package:

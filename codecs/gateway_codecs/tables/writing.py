@@ -120,12 +120,12 @@ def _columns(table: Table, max_type: int) -> str:
 
 
 def _name(name: str) -> str:
-    """As a query must spell it."""
+    """A name as a query must write it, in quotes where it needs them."""
     return name if re.fullmatch(r"[^\W\d]\w*", name) and name.lower() not in keywords() else identifier(name)
 
 
 def _as_text(rows: DuckDBPyRelation, max_cell: int) -> DuckDBPyRelation:
-    """The engine writes each value, a number without trailing zeros or the noise of binary fractions."""
+    """Have the engine write each value: a number without trailing zeros or the noise of binary fractions."""
     cells = []
     for number, kind in enumerate(rows.types, 1):
         text = f"#{number}::VARCHAR"
@@ -142,7 +142,7 @@ def _line(cells: Sequence[str | None], max_cell: int) -> str:
 
 
 def _cell(text: str, length: int) -> str:
-    """In quotes where it could be taken for several cells, several rows or no value."""
+    """Cut a cell to length, and quote it if it could be taken for several cells, several rows or NULL."""
     if len(text) > length:
         text = f"{text[:length]}…"
     if text in ("", "NULL") or text != text.strip() or re.search(r'^"|[|\x00-\x1f\x85\u2028\u2029]', text):

@@ -31,7 +31,7 @@ _CLOCK_FORMATS = ("", " %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M:%S %p")
 Kind = Literal["number", "date", "boolean"]
 
 
-class Spelling(NamedTuple):
+class Format(NamedTuple):
     name: str
     pattern: str
     template: str = "{}"
@@ -44,25 +44,25 @@ class Spelling(NamedTuple):
         return f"regexp_full_match({cell}, {literal(self.pattern)})"
 
     def rewritten(self, cell: str) -> str:
-        """SQL for the cell in standard form, or for NULL if it is not spelt this way."""
+        """SQL for the cell in standard form, or for NULL if it has another format."""
         return f"CASE WHEN {self.test(cell)} THEN {self.template.replace('{}', cell)} END"
 
 
 class Family(NamedTuple):
-    """One spelling, or two that can read the same cell differently."""
+    """One format, or two that can read the same cell differently."""
 
     kind: Kind
-    spellings: tuple[Spelling, ...]
+    formats: tuple[Format, ...]
     unit: str = ""
 
     def fits(self, cell: str) -> bool:
-        return any(spelling.fits(cell) for spelling in self.spellings)
+        return any(format.fits(cell) for format in self.formats)
 
 
-PLAIN = Spelling("a decimal point", rf"[+-]?(?:\d+(?:\.\d*)?|\.\d+){_EXPONENT}")
+PLAIN = Format("a decimal point", rf"[+-]?(?:\d+(?:\.\d*)?|\.\d+){_EXPONENT}")
 
 
-def _number(name: str, point: str, mark: str, unit: str) -> Spelling:
+def _number(name: str, point: str, mark: str, unit: str) -> Format:
     marks = f"[{mark}'\u2019{_SPACES}]"
     whole = rf"(?:\d+|[1-9]\d{{0,2}}(?:{marks}\d{{3}})+|[1-9]\d?(?:,\d\d)+[{mark}]\d{{3}})"
     digits = rf"(?:{whole}(?:[{point}]\d*)?|[{point}]\d+){_EXPONENT}"
@@ -75,7 +75,7 @@ def _number(name: str, point: str, mark: str, unit: str) -> Spelling:
     is_negative = f"regexp_matches({{}}, '^[^0-9]*[{_MINUS}(]|-$')"
     # After a unit, a minus may still lead the digits.
     template = f"if({is_negative}, '-', '') || ltrim(replace({bare}, '{point}', '.'), '-')"
-    return Spelling(name, rf"[{_MINUS}+]?{digits}|{digits}-|\({digits}\)", template)
+    return Format(name, rf"[{_MINUS}+]?{digits}|{digits}-|\({digits}\)", template)
 
 
 def _numbers(unit: str = "") -> Family:
@@ -83,15 +83,15 @@ def _numbers(unit: str = "") -> Family:
     return Family("number", (point, comma), unit)
 
 
-def _date(name: str, pattern: str, *formats: str) -> Spelling:
+def _date(name: str, pattern: str, *formats: str) -> Format:
     listed = [day + clock for day in formats for clock in _CLOCK_FORMATS]
-    return Spelling(
+    return Format(
         name, pattern + _CLOCK, f"try_strptime(regexp_replace({{}}, '[-/., ]+', ' ', 'g'), {listed})"
     )
 
 
 NUMBERS = _numbers()
-ISO_DATE = Spelling("ISO dates", rf"\d{{4}}-\d\d-\d\d(?:[T ]{_TIME}(?:Z| UTC|[+-]\d\d(?::?\d\d)?)?)?")
+ISO_DATE = Format("ISO dates", rf"\d{{4}}-\d\d-\d\d(?:[T ]{_TIME}(?:Z| UTC|[+-]\d\d(?::?\d\d)?)?)?")
 _FAMILIES = (
     NUMBERS,
     Family("date", (ISO_DATE,)),
@@ -113,7 +113,7 @@ _FAMILIES = (
             ),
         ),
     ),
-    Family("boolean", (Spelling("true and false", "(?i:true|false)"),)),
+    Family("boolean", (Format("true and false", "(?i:true|false)"),)),
 )
 
 
@@ -122,7 +122,7 @@ def is_placeholder(cell: str) -> bool:
 
 
 def is_figure(cell: str) -> bool:
-    """Whether a cell is a number, a date or a truth value, however it is spelt."""
+    """Whether a cell is a number, a date or a truth value, in any format."""
     return any(family.fits(cell) for family in _FAMILIES) or _WITH_UNIT.fullmatch(cell) is not None
 
 
