@@ -25,7 +25,7 @@ from .types import CodecError, Damaged, ImageLimits, Region, Scenes, Still, Unsu
 # FFmpeg gives the turn that a frame needs, in degrees anticlockwise; these are its EXIF orientations.
 _ORIENTATIONS = {90: 8, 180: 3, 270: 6}
 _MAX_PIXELS = ImageLimits().max_pixels
-# The search for scenes decodes at most the pixels of 100 seconds of 720p. A tiny frame counts as the minimum.
+# The search for scenes decodes at most 100 seconds' worth of 720p. A tiny frame counts as the minimum.
 _MAX_DECODED_PIXELS, _MIN_FRAME_PIXELS = 2_800_000_000, 100_000
 _MIN_SAMPLES, _MAX_SAMPLES = 24, 600
 _TRANSITION_SECONDS = 0.75
@@ -99,7 +99,7 @@ def _sample_times(video: "_Video") -> list[int]:
 
 
 def _spread(times: Sequence[int]) -> list[int]:
-    """Reorder times so that any prefix covers the whole evenly. It sorts by the reversed bits of the index."""
+    """Reorder times so that any prefix covers the whole evenly, by sorting on the index's reversed bits."""
     return [times[number] for number in sorted(range(len(times)), key=lambda number: f"{number:b}"[::-1])]
 
 
@@ -152,7 +152,7 @@ class _Video:
         return [max(self._times[key], self.shown[0]) for key in self._key_frames]
 
     def largest_changes(self, count: int) -> list[int]:
-        """The times of the frames, key frames aside, whose packets are largest beside those just before."""
+        """The times of the frames, key frames aside, whose packets most outgrow those just before."""
         keys, sizes = set(self._key_frames), self._sizes
 
         def growth(number: int) -> int:

@@ -95,7 +95,7 @@ def identifier(name: str) -> str:
 
 
 def literal(text: str) -> str:
-    """Quote text for SQL. Values are not bound, since that makes DuckDB import pandas where it is installed."""
+    """Quote text for SQL. Binding a value instead makes DuckDB import pandas where it is installed."""
     return "'" + text.replace("'", "''") + "'"
 
 

@@ -62,8 +62,9 @@ def _nodes(tree: Any) -> Iterator[dict[str, Any]]:
     if isinstance(tree, dict):
         yield tree
         tree = list(tree.values())
-    for branch in tree if isinstance(tree, list) else ():
-        yield from _nodes(branch)
+    if isinstance(tree, list):
+        for branch in tree:
+            yield from _nodes(branch)
 
 
 def _check(database: Database, node: dict[str, Any]) -> None:

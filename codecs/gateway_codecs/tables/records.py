@@ -77,10 +77,8 @@ def read(database: Database, root: Any) -> Iterator[Source]:
     found = sorted(_tables(root, ()), key=lambda each: -len(each.items))[:_MAX_TABLES]
     for index, (path, items) in enumerate(found):
         keys = [key for key in path if key != "[]"]
-        if keys:
-            name = keys[-1]
-        else:
-            name = ROOT_TABLE if index else DEFAULT_TABLE
+        unnamed = ROOT_TABLE if index else DEFAULT_TABLE
+        name = keys[-1] if keys else unnamed
         if index and name.lower() == DEFAULT_TABLE:
             name = "_".join(keys) if len(keys) > 1 else "data_2"
         origin = "$" + "".join(key if key == "[]" else f".{key_text(key)}" for key in path)
@@ -147,9 +145,12 @@ def _names_beside(root: Any, path: Path) -> list[str] | None:
     parent = root
     for key in path[:-1]:
         parent = parent.get(key) if isinstance(parent, dict) else None
-    for key, names in parent.items() if isinstance(parent, dict) else ():
-        if re.fullmatch(r"(?i)col(?:umn)?s|column_?names|headers?|fields", key) and isinstance(names, list):
-            return [str(each.get("name", "") if isinstance(each, dict) else each) for each in names]
+    if isinstance(parent, dict):
+        for key, names in parent.items():
+            if re.fullmatch(r"(?i)col(?:umn)?s|column_?names|headers?|fields", key) and isinstance(
+                names, list
+            ):
+                return [str(each.get("name", "") if isinstance(each, dict) else each) for each in names]
     return None
 
 
