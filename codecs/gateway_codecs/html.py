@@ -108,12 +108,12 @@ class _Table:
             slots: list[str] = []
             for cell in row:
                 while merged_until.get(len(slots), 0) > number:
-                    slots.append("[merged]")
+                    slots.append(notation.MERGED)
                 spanned = range(len(slots), min(len(slots) + cell.columns, _MAX_SPAN))
                 merged_until.update(dict.fromkeys(spanned, number + cell.rows))
                 slots += [cell.text, *[""] * (cell.columns - 1)]
             while merged_until.get(len(slots), 0) > number:
-                slots.append("[merged]")
+                slots.append(notation.MERGED)
             yield slots
 
 
@@ -293,7 +293,7 @@ def _role(node: LexborNode) -> str:
 
 def _superscript(node: LexborNode, text: str) -> str:
     """Write a superscript. One without a Unicode form becomes ^(1.5), apart from the number before it."""
-    raised = notation.raised(text)
+    raised = notation.superscript(text)
     return _within_spaces(text, f"^({text.strip()})") if re.match("[-+0-9]", raised) else raised
 
 
@@ -312,5 +312,5 @@ def _picture(node: LexborNode, text: str) -> str:
 def _field(node: LexborNode, text: str) -> str:
     kind = _attribute(node, "type").lower()
     if kind in ("checkbox", "radio"):
-        return "☒" if "checked" in node.attrs else "☐"
+        return notation.checkbox("checked" in node.attrs)
     return "" if kind in ("hidden", "password") else notation.one_line(_attribute(node, "value"))

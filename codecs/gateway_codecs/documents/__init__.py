@@ -8,7 +8,7 @@
     legacy          `doc`, `xls` and `ppt`, through `compound`, `office_art` and `oxide`
     epub, rtf
 
-Where a library would drop or garble something, its reader mends the file first. They share:
+Where a library would drop or garble something, its reader patches the file first. They share:
 
     package         a zip of XML parts, opened within limits and written back with changes
     flow            running text, through anydoc
@@ -45,7 +45,7 @@ _READERS = {
     labels.RTF: "rtf.read",
     # A cut can take away what tells the format. Opening the container shows whether that happened.
     "application/zip": "package.Package",
-    "application/x-ole-storage": "legacy.Compound",
+    "application/x-ole-storage": "compound.streams",
 }
 
 

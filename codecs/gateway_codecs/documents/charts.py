@@ -6,7 +6,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from . import notation, number_formats
-from .package import Element, plain_text, setting, whole_number
+from .package import TRUE, Element, child_attribute, plain_text, whole_number
 
 _Points = dict[int, str]
 _DAY_ZERO, _DAYS_TO_1904 = datetime.datetime(1899, 12, 30), 1462
@@ -24,19 +24,17 @@ class _Series(NamedTuple):
 
 
 def text(chart: Element, is_beside_cells: bool = False) -> str:
-    """Its mark, then a table for the series that share their categories.
+    """The chart's mark, then a table for the series that share their categories.
 
     A long series in a workbook is given by its range, since the cells are in the text already.
     """
     title = _title(chart.find("{*}chart/{*}title"))
-    lines = [notation.aside("Chart", title) or "[Chart]"]
-    if axes := [name for each in chart.iterfind(".//{*}plotArea/*/{*}title") if (name := _title(each))]:
-        lines.append(f"Axes: {'; '.join(axes)}")
+    axes = [name for each in chart.iterfind(".//{*}plotArea/*/{*}title") if (name := _title(each))]
+    lines = notation.chart_heading(title, axes)
     tables: dict[tuple[tuple[int, str], ...], list[_Series]] = {}
     for series in _series(chart):
-        if series.values and not (
-            is_beside_cells and series.cells and len(series.values) > _MAX_REPEATED_POINTS
-        ):
+        is_given_by_range = is_beside_cells and series.cells and len(series.values) > _MAX_REPEATED_POINTS
+        if series.values and not is_given_by_range:
             tables.setdefault(tuple(series.labels.items()), []).append(series)
         elif series.cells:
             lines.append(f"{series.name}: the values in {series.cells}")
@@ -56,11 +54,14 @@ def _rows(corner: str, table: list[_Series]) -> Iterator[str]:
 
 
 def _series(chart: Element) -> Iterator[_Series]:
-    """Waterfalls and the other kinds of Office 2016 keep their data apart from the series."""
-    first_day = _DAYS_TO_1904 if setting(chart, "{*}date1904") in ("1", "true") else 0
+    """Each series of the chart.
+
+    Waterfalls and the other kinds of Office 2016 keep their data apart from the series.
+    """
+    first_day = _DAYS_TO_1904 if child_attribute(chart, "{*}date1904") in TRUE else 0
     data = {each.get("id"): each for each in chart.iterfind("{*}chartData/{*}data")}
     for number, series in enumerate(chart.iter("{*}ser", "{*}series"), 1):
-        source = data.get(setting(series, "{*}dataId"), series)
+        source = data.get(child_attribute(series, "{*}dataId"), series)
         labels = next(source.iterchildren("{*}cat", "{*}xVal", "{*}strDim"), None)
         values = next(source.iterchildren("{*}val", "{*}yVal", "{*}numDim"), None)
         name = " ".join(each.text or "" for each in series.iterfind("{*}tx//{*}v"))
@@ -74,11 +75,11 @@ def _series(chart: Element) -> Iterator[_Series]:
 
 
 def _points(data: Element | None, first_day: int) -> _Points:
-    """By their index, since one without a value is left out. Categories may have several levels."""
+    """The values by index, since a point without one is left out. Categories may have several levels."""
     points: _Points = {}
     if data is None:
         return points
-    code = data.findtext(".//{*}formatCode") or setting(data, "{*}lvl", "formatCode")
+    code = data.findtext(".//{*}formatCode") or child_attribute(data, "{*}lvl", "formatCode")
     is_date, unit = number_formats.is_date(code), number_formats.unit(code)
     is_numeric = bool(code) or data.find(".//{*}numCache") is not None
     for point in data.iter("{*}pt"):

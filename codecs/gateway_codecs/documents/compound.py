@@ -15,7 +15,7 @@ _LIST, _TABLE, _END, _FREE = range(2**32 - 4, 2**32)
 
 
 def streams(data: bytes) -> dict[str, bytes]:
-    """Those at the top, by their names in lower case, since the case of a name does not count."""
+    """The top-level streams, by their names in lower case, since the case of a name does not count."""
     try:
         ole = olefile.OleFileIO(io.BytesIO(data))
         found = {path[0]: ole.openstream(path).read() for path in ole.listdir() if len(path) == 1}
@@ -27,8 +27,8 @@ def streams(data: bytes) -> dict[str, bytes]:
     return {name.lower(): content for name, content in found.items()}
 
 
-def written(contents: Mapping[str, bytes]) -> bytes:
-    """A file of those streams, for a library to read. olefile cannot make a stream longer.
+def build(contents: Mapping[str, bytes]) -> bytes:
+    """Write a compound file of those streams, for a library to read. olefile cannot make a stream longer.
 
     A short stream is padded with zeros, which spares the file a second table for such streams.
     """

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from . import notation
-from .package import Element, is_within, local_name, plain_text, setting, whole_number
+from .package import TRUE, Element, child_attribute, is_within, local_name, plain_text, whole_number
 
 _Point = tuple[float, float]
 # How far from a shape a loose line may end: 2 mm, in English Metric Units.
@@ -30,15 +30,15 @@ class _Box(NamedTuple):
 
 
 def smart_art(model: Element) -> str:
-    """Its mark, then a nested list."""
+    """The diagram's mark, then its hierarchy as a nested list."""
     points = {each.get("modelId"): each for each in model.iterfind("{*}ptLst/{*}pt")}
     links = [each for each in model.iterfind("{*}cxnLst/{*}cxn") if each.get("type", "parOf") == "parOf"]
     children = defaultdict(list)
     for link in sorted(links, key=lambda each: whole_number(each.get("srcOrd"))):
         children[link.get("srcId")].append(link.get("destId"))
-    heirs = {link.get("destId") for link in links}
+    non_roots = {link.get("destId") for link in links}
     # Roots come first. A point that none of them leads to is still listed.
-    pending = [(id, 0) for id in sorted(points, key=heirs.__contains__)][::-1]
+    pending = [(id, 0) for id in sorted(points, key=non_roots.__contains__)][::-1]
     lines = ["[Diagram]"]
     while pending:
         id, depth = pending.pop()
@@ -50,7 +50,7 @@ def smart_art(model: Element) -> str:
 
 
 def connectors(drawing: Element) -> Iterator[str]:
-    """A line for each that joins two shapes with words, whether it is glued to them or only touches them."""
+    """A line of text for each connector between two named shapes, whether it is glued on or only touches."""
     shapes = [each for each in drawing.iter(*_SHAPES) if not is_within(each, "Fallback")]
     lines = [each for each in shapes if local_name(each) == "cxnSp" or each.find("{*}cNvCnPr") is not None]
     if not lines:
@@ -58,47 +58,51 @@ def connectors(drawing: Element) -> Iterator[str]:
     names = {each: name for each in shapes if (name := _name(each))}
     for line in lines:
         names.pop(line, None)
-    by_id = {setting(each, ".//{*}cNvPr", "id"): name for each, name in names.items()}
+    by_id = {child_attribute(each, ".//{*}cNvPr", "id"): name for each, name in names.items()}
     boxes = {each: _box(each) for each in names} if len(names) * len(lines) < _MAX_COMPARISONS else {}
 
-    def touched(line: Element, point: _Point) -> str:
+    def touched(line: Element, point: _Point | None) -> str:
+        if point is None:
+            return ""
         near = [each for each, box in boxes.items() if box and box.has_on_edge(point)]
         near = [each for each in near if each.getparent() is line.getparent()]
         return names[near[0]] if len(near) == 1 else ""
 
     for line in lines:
-        ends = [setting(line, f".//{{*}}{end}", "id") for end in ("stCxn", "endCxn")]
+        ends = [child_attribute(line, f".//{{*}}{end}", "id") for end in ("stCxn", "endCxn")]
         start, end = (
-            by_id.get(id, "") if id else touched(line, point) if point else ""
+            by_id.get(id, "") if id else touched(line, point)
             for id, point in zip(ends, _ends(line), strict=True)
         )
-        head, tail = (setting(line, f".//{{*}}{end}", "type") for end in ("headEnd", "tailEnd"))
+        head, tail = (child_attribute(line, f".//{{*}}{end}", "type") for end in ("headEnd", "tailEnd"))
         if start != end or all(ends):
             arrows = head not in ("", "none"), tail not in ("", "none")
             yield notation.connector(start, end, arrows, plain_text(line))
 
 
 def _name(shape: Element) -> str:
-    return plain_text(shape).replace("\n", ", ") or setting(shape, ".//{*}cNvPr", "descr")
+    return plain_text(shape).replace("\n", ", ") or child_attribute(shape, ".//{*}cNvPr", "descr")
 
 
 def _box(shape: Element) -> _Box | None:
     if (frame := shape.find("{*}spPr/{*}xfrm")) is None:
         return None
     places = (("off", "x"), ("off", "y"), ("ext", "cx"), ("ext", "cy"))
-    return _Box(*(whole_number(setting(frame, f"{{*}}{tag}", name)) for tag, name in places))
+    return _Box(*(whole_number(child_attribute(frame, f"{{*}}{tag}", name)) for tag, name in places))
 
 
 def _ends(line: Element) -> list[_Point | None]:
-    """A line runs across its box from the top left, before it is flipped and turned."""
+    """A line's two ends. It runs across its box from the top left, before it is flipped and turned."""
     if not (box := _box(line)):
         return [None, None]
-    flip_x, flip_y, turn = (setting(line, "{*}spPr/{*}xfrm", name) for name in ("flipH", "flipV", "rot"))
+    flip_x, flip_y, turn = (
+        child_attribute(line, "{*}spPr/{*}xfrm", name) for name in ("flipH", "flipV", "rot")
+    )
     angle = math.radians(whole_number(turn) / 60_000)
     half = (
         complex(
-            -box.width if flip_x in ("1", "true") else box.width,
-            -box.height if flip_y in ("1", "true") else box.height,
+            -box.width if flip_x in TRUE else box.width,
+            -box.height if flip_y in TRUE else box.height,
         )
         * complex(math.cos(angle), math.sin(angle))
         / 2

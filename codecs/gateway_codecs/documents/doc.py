@@ -18,29 +18,18 @@ from .gallery import Gallery, in_memory
 
 # Places in the header (2.5.2 to 2.5.6). From `_FORMATTING` on, each gives a span of the table stream.
 _VERSION, _FLAGS, _LENGTHS = 0x02, 0x0A, 0x4C
-_FORMATTING, _PIECES, _BODY_SHAPES, _HEADER_SHAPES, _DRAWINGS, _AUTHORS = (
-    0xFA,
-    0x1A2,
-    0x1DA,
-    0x1E2,
-    0x22A,
-    0x232,
-)
+_FORMATTING, _PIECES, _AUTHORS = 0xFA, 0x1A2, 0x232
+_BODY_SHAPES, _HEADER_SHAPES, _DRAWINGS = 0x1DA, 0x1E2, 0x22A
 _WORD_97, _ENCRYPTED, _SECOND_TABLE, _IS_NARROW = 0x6A, 0x100, 0x200, 1 << 30
 _PAGE, _SHAPE_BYTES = 512, 26
 # Properties of characters (2.6.1), and the size of a value by a property's top bits.
-_DELETED, _INSERTED, _RAISED, _PICTURE, _IS_DATA = (
-    b"\x00\x08",
-    b"\x01\x08",
-    b"\x48\x2a",
-    b"\x03\x6a",
-    b"\x06\x08",
-)
+_DELETED, _INSERTED, _RAISED = b"\x00\x08", b"\x01\x08", b"\x48\x2a"
+_PICTURE, _IS_DATA = b"\x03\x6a", b"\x06\x08"
 _AUTHOR, _DELETER = b"\x04\x48", b"\x63\x48"
-_TELLING = (_DELETED, _INSERTED, _RAISED, _PICTURE)
+_WANTED_PROPERTIES = (_DELETED, _INSERTED, _RAISED, _PICTURE)
 _VALUE_SIZES = (1, 1, 2, 4, 2, 2, None, 3)
 _AS_SHAPE, _AS_NAMED_SHAPE = 0x64, 0x66
-# For private use, then rare Chinese and Korean.
+# The characters to swap in: those for private use, then rare Chinese and Korean.
 _SPARE = (range(0xE100, 0xF000), range(0x3400, 0x4DB6), range(0xAC00, 0xD7A4))
 _WORDS = re.compile("[^\0\2-\7\x0b-\x1f\ud800]+")
 
@@ -62,7 +51,7 @@ def read(streams: dict[str, bytes], gallery: Gallery) -> Document:
     if little_endian(main, _FLAGS, 2) & _ENCRYPTED:
         raise Locked(NEEDS_PASSWORD)
     file = _File(streams)
-    data, spelled = file.with_swaps(_swaps(file, gallery))
+    data, replacements = file.with_swaps(_swaps(file, gallery))
     # anydoc is right about lists and notes, and only office-oxide finds what lies outside the body.
     body, sections = flow.text(data, "doc"), oxide.sections(data, "doc")
     asides = [oxide.aside(node) for section in sections for node in section["elements"]]
@@ -71,7 +60,7 @@ def read(streams: dict[str, bytes], gallery: Gallery) -> Document:
         for kind in ("header", "footer")
     )
     text = notation.framed(headers, notation.paragraphs(body, *asides), footers)
-    return Document((text.translate(spelled) if spelled else text,))
+    return Document((text.translate(replacements) if replacements else text,))
 
 
 class _File:
@@ -86,7 +75,7 @@ class _File:
         if not self._pieces or self._pieces[-1].end > len(self.main):
             raise Damaged(CORRUPT)
         self.text = "".join(map(self._text, self._pieces))
-        """With a character for each position."""
+        """The whole text, with one character for each position."""
 
     def structure(self, field: int) -> bytes:
         start = little_endian(self.main, field, 4)
@@ -99,38 +88,41 @@ class _File:
         entries = range(4 + len(listing) // 8 * 4, len(listing), 4)
         for offset in sorted({little_endian(listing, entry, 4) * _PAGE for entry in entries}):
             page = self.main[offset : offset + _PAGE]
-            count = little_endian(page, _PAGE - 1, 1) if any(each in page for each in _TELLING) else 0
+            count = (
+                little_endian(page, _PAGE - 1, 1) if any(each in page for each in _WANTED_PROPERTIES) else 0
+            )
             for run in range(count):
                 first = 2 * little_endian(page, 4 + 4 * count + run, 1)
                 listed = page[first + 1 : first + 1 + little_endian(page, first, 1)] if first else b""
-                if any(each in listed for each in _TELLING):
+                if any(each in listed for each in _WANTED_PROPERTIES):
                     start, end = little_endian(page, 4 * run, 4), little_endian(page, 4 * run + 4, 4)
                     yield from ((span, dict(_properties(listed))) for span in _spans(pieces, start, end))
 
     def with_swaps(self, swaps: dict[int, str]) -> tuple[bytes, dict[int, str]]:
         """The file with a spare character at each of those positions, and the text that each stands for."""
         used, texts = set(self.text) if swaps else set(), dict.fromkeys(swaps.values())
-        spelled = dict(zip((code for code in chain(*_SPARE) if chr(code) not in used), texts, strict=False))
-        if len(spelled) < len(texts):
+        spare = (code for code in chain(*_SPARE) if chr(code) not in used)
+        replacements = dict(zip(spare, texts, strict=False))
+        if len(replacements) < len(texts):
             raise TooLarge("the document has too many pictures or tracked changes")
         main = bytearray(self.main)
         offsets = {text: len(main) + 2 * index for index, text in enumerate(texts)}
-        main += struct.pack(f"<{len(spelled)}H", *spelled)
+        main += struct.pack(f"<{len(replacements)}H", *replacements)
         starts = [piece.start for piece in self._pieces]
         cuts = sorted({*starts, *swaps, *(at + 1 for at in swaps), self._pieces[-1].end})
         listing = bytearray(struct.pack(f"<{len(cuts)}I", *cuts))
         for at in cuts[:-1]:
             piece = self._pieces[bisect_right(starts, at) - 1]
             offset = piece.offset + (at - piece.start) * piece.width
-            offset = (
-                offsets[swaps[at]] if at in swaps else offset if piece.width == 2 else 2 * offset | _IS_NARROW
-            )
+            if at in swaps:
+                offset = offsets[swaps[at]]
+            elif piece.width != 2:
+                offset = 2 * offset | _IS_NARROW
             listing += struct.pack("<HIH", 0, offset & 0xFFFFFFFF, piece.modifier)
         pieces = self._shared + struct.pack("<BI", 2, len(listing)) + listing
         struct.pack_into("<II", main, _PIECES, len(self._table), len(pieces))
-        return compound.written(
-            {"WordDocument": bytes(main), self._table_name: self._table + pieces}
-        ), spelled
+        streams = {"WordDocument": bytes(main), self._table_name: self._table + pieces}
+        return compound.build(streams), replacements
 
     def _text(self, piece: _Piece) -> str:
         length = piece.end - piece.start
@@ -181,15 +173,15 @@ def _swaps(file: _File, gallery: Gallery) -> dict[int, str]:
     for span, properties in file.runs():
         if _PICTURE in properties and not properties.get(_IS_DATA):
             for at in (at for at in span if text[at] == "\1"):
-                if sign := _inline(file.data, properties[_PICTURE], objects.get(at), gallery):
-                    swaps[at] = sign
+                if placeholder := _inline(file.data, properties[_PICTURE], objects.get(at), gallery):
+                    swaps[at] = placeholder
         is_deleted, is_inserted = (properties.get(each, 0) & 1 for each in (_DELETED, _INSERTED))
         for words in _WORDS.finditer(text, span.start, span.stop):
-            if properties.get(_RAISED) == 1 and (raised := notation.raised(words[0])) != words[0]:
+            if properties.get(_RAISED) == 1 and (raised := notation.superscript(words[0])) != words[0]:
                 swaps.update(enumerate(raised, words.start()))
             if is_deleted or is_inserted:
                 author = properties.get(_DELETER if is_deleted and _DELETER in properties else _AUTHOR, -1)
-                before, after = notation.change_signs(
+                before, after = notation.change_delimiters(
                     "Deleted" if is_deleted else "Inserted", authors.get(author)
                 )
                 first, last = words.start(), words.end() - 1
@@ -227,7 +219,7 @@ def _authors(table: bytes) -> Iterator[str]:
 
 
 def _inline(data: bytes, at: int, program: str | None, gallery: Gallery) -> str:
-    """The sign for a picture in the line, which lies in the data stream behind a header (2.9.192)."""
+    """The placeholder for a picture in the line, which lies in the data stream behind a header (2.9.192)."""
     size, header, kind = (
         little_endian(data, at + start, length) for start, length in ((0, 4), (4, 2), (6, 2))
     )
@@ -236,31 +228,31 @@ def _inline(data: bytes, at: int, program: str | None, gallery: Gallery) -> str:
     if program:
         description = gallery.embedded(program)
     if kind not in (_AS_SHAPE, _AS_NAMED_SHAPE):
-        return gallery.sign(in_memory(bytes(content)), description) if len(content) else ""
+        return gallery.placeholder(in_memory(bytes(content)), description) if len(content) else ""
     for shape in office_art.shapes(content):
         own = shape._replace(
             picture=min(1, shape.picture), description=description or shape.description, is_object=False
         )
-        return own.sign(office_art.store(content), gallery)
+        return own.placeholder(office_art.store(content), gallery)
     return ""
 
 
 def _floating(file: _File, text: str, gallery: Gallery) -> Iterator[tuple[int, str]]:
-    """The signs for the pictures that are anchored at each position."""
-    drawings, at, signs = file.structure(_DRAWINGS), 0, dict[int, str]()
+    """The placeholders for the pictures that are anchored at each position."""
+    drawings, at, placeholders = file.structure(_DRAWINGS), 0, dict[int, str]()
     store = office_art.store(drawings[: 8 + little_endian(drawings, 4, 4)], file.main)
     while (at := at + 9 + little_endian(drawings, at + 4, 4)) < len(drawings):  # a byte comes before each
         drawing = drawings[at : at + 8 + little_endian(drawings, at + 4, 4)]
         if any(office_art.connectors(drawing)):
             gallery.remark(office_art.CONNECTORS_NOT_READ)
         for shape in office_art.shapes(drawing):
-            signs[shape.id] = signs.get(shape.id, "") + shape.sign(store, gallery)
+            placeholders[shape.id] = placeholders.get(shape.id, "") + shape.placeholder(store, gallery)
     header_start = little_endian(file.main, _LENGTHS, 4) + little_endian(file.main, _LENGTHS + 4, 4)
     for field, start in ((_BODY_SHAPES, 0), (_HEADER_SHAPES, header_start)):
         listing = file.structure(field)
         count = len(listing) // (4 + _SHAPE_BYTES)
         for index in range(count):
             position = start + little_endian(listing, 4 * index, 4)
-            sign = signs.get(little_endian(listing, 4 + 4 * count + _SHAPE_BYTES * index, 4))
-            if sign and text[position : position + 1] == "\x08":
-                yield position, sign
+            placeholder = placeholders.get(little_endian(listing, 4 + 4 * count + _SHAPE_BYTES * index, 4))
+            if placeholder and text[position : position + 1] == "\x08":
+                yield position, placeholder

@@ -6,8 +6,8 @@ from functools import cached_property
 
 from ..types import Damaged
 from . import charts, diagrams
-from .gallery import LINKED, MISSING, Gallery, absent
-from .package import Element, Package, Relation, attribute, local_name, remove, setting
+from .gallery import LINKED, MISSING, Gallery, unavailable
+from .package import Element, Package, Relation, attribute, child_attribute, local_name, remove
 
 _DRAWN = ("{*}blip", "{*}imagedata", "{*}fill", "{*}chart", "{*}relIds")
 # What a text box holds is marked in its own text, and a bullet is no picture.
@@ -15,7 +15,7 @@ _NOT_DRAWN = ("{*}txbxContent", "{*}buBlip")
 
 
 class Drawings:
-    """Those of one part of a package."""
+    """Turns the drawings of one part of a package into text."""
 
     def __init__(self, package: Package, gallery: Gallery, part: str, is_beside_cells: bool = False) -> None:
         self._package, self._gallery, self._part = package, gallery, part
@@ -26,25 +26,26 @@ class Drawings:
         return {relation.id: relation for relation in self._package.relations(self._part)}
 
     def texts(self, drawing: Element, description: str = "") -> list[str]:
-        """A sign for each picture in it, and the lines of each chart and SmartArt."""
+        """A placeholder for each picture in it, and the lines of each chart and SmartArt."""
         if (embedded := next(drawing.iter("{*}OLEObject", "{*}oleObj"), None)) is not None:
             program = embedded.get("ProgID") or embedded.get("progId") or ""
             description = self._gallery.embedded(program)
-            found = list(self._texts(drawing, description)) or self._older(embedded.get("spid"), description)
+            shape_id = embedded.get("spid")
+            found = list(self._texts(drawing, description)) or self._vml_texts(shape_id, description)
             return found or [self._gallery.embedded_mark(program)]
         if next(drawing.iter("{*}videoFile", "{*}audioFile"), None) is not None:
             description = "stands for a video or a recording, which is not read"
         return list(self._texts(drawing, description))
 
     def picture(self, id: str, description: str = "") -> str:
-        """The sign for the picture that a relation leads to."""
+        """The placeholder for the picture that a relation leads to."""
         if not (relation := self._relations.get(id)):
-            file = absent((self._part, id), MISSING)
+            file = unavailable((self._part, id), MISSING)
         elif relation.is_external:
-            file = absent(relation.target, LINKED)
+            file = unavailable(relation.target, LINKED)
         else:
             file = self._package.picture(relation.target)
-        return self._gallery.sign(file, description)
+        return self._gallery.placeholder(file, description)
 
     def _texts(self, drawing: Element, description: str) -> Iterator[str]:
         outside = set(drawing.iterancestors(*_NOT_DRAWN))
@@ -64,15 +65,16 @@ class Drawings:
                     if id := attribute(each, "id") or attribute(each, "relid") or attribute(each, "href"):
                         yield self.picture(id, description or _description(each))
 
-    def _older(self, id: str | None, description: str) -> list[str]:
-        """PowerPoint 2007 keeps an object's picture in a part of its own."""
-        for relation in self._package.relations(self._part, "vmlDrawing") if id else ():
-            with suppress(Damaged):
-                for shape in self._package.tree(relation.target):
-                    if id in (shape.get("id"), attribute(shape, "spid")):
-                        return Drawings(self._package, self._gallery, relation.target).texts(
-                            shape, description
-                        )
+    def _vml_texts(self, id: str | None, description: str) -> list[str]:
+        """Find an embedded object's picture where PowerPoint 2007 keeps it, in a VML part of its own."""
+        if id:
+            for relation in self._package.relations(self._part, "vmlDrawing"):
+                with suppress(Damaged):
+                    for shape in self._package.tree(relation.target):
+                        if id in (shape.get("id"), attribute(shape, "spid")):
+                            return Drawings(self._package, self._gallery, relation.target).texts(
+                                shape, description
+                            )
         return []
 
     def _figure(self, reference: Element) -> Iterator[str]:
@@ -97,8 +99,8 @@ def choose_alternatives(root: Element) -> None:
         choice, fallback = both.find("{*}Choice"), both.find("{*}Fallback")
         if choice is None or fallback is None:
             continue
-        for kept, signs in ((choice, ("wsp", "sp", "blip", "chart")), (fallback, ("blip", "imagedata"))):
-            if next(kept.iter(*(f"{{*}}{name}" for name in signs)), None) is not None:
+        for kept, tags in ((choice, ("wsp", "sp", "blip", "chart")), (fallback, ("blip", "imagedata"))):
+            if next(kept.iter(*(f"{{*}}{name}" for name in tags)), None) is not None:
                 for child in list(kept):
                     both.addprevious(child)
                 remove(both)
@@ -111,7 +113,9 @@ def _description(picture: Element) -> str:
         if local_name(shape) in ("spTree", "wsDr", "r"):
             break
         places = (
-            setting(shape, path, name) for path in ("*/{*}cNvPr", "{*}docPr") for name in ("descr", "title")
+            child_attribute(shape, path, name)
+            for path in ("*/{*}cNvPr", "{*}docPr")
+            for name in ("descr", "title")
         )
         if found := shape.get("alt") or next(filter(None, places), ""):
             return found

@@ -10,11 +10,11 @@ from lxml import etree
 
 from ..types import Damaged, Document, Locked
 from . import CORRUPT, flow, notation
-from .gallery import LINKED, MISSING, Gallery, PictureFile, Reader, absent, in_memory
-from .package import Element, Package, attribute, is_within, local_name, namespace, parsed
+from .gallery import LINKED, MISSING, Gallery, PictureFile, Reader, in_memory, unavailable
+from .package import Element, Package, attribute, is_within, local_name, namespace, parse_xml
 
-# A chapter without any of these has nothing to mend, and is not parsed.
-_TELLING = (b"<sup", b"img", b"svg")
+# A chapter without any of these has nothing to patch, and is not parsed.
+_WORTH_PARSING = (b"<sup", b"img", b"svg")
 
 
 @Reader
@@ -26,13 +26,13 @@ def read(data: bytes, gallery: Gallery) -> Document:
     for name in _chapters(package):
         if not (xml := package.xml(name)):
             raise Damaged(CORRUPT)
-        if any(word in xml for word in _TELLING):
+        if any(word in xml for word in _WORTH_PARSING):
             chapter = _parsed_chapter(xml)
             for power in chapter.iter("{*}sup"):
-                power.text = notation.raised(power.text or "")
+                power.text = notation.superscript(power.text or "")
             _mark_pictures(package, gallery, name, chapter)
             package.write(name, chapter)
-    return Document((flow.text(package.mended(), "epub"),))
+    return Document((flow.text(package.patched(), "epub"),))
 
 
 def _chapters(package: Package) -> list[str]:
@@ -52,9 +52,9 @@ def _resolved(part: str, address: str) -> str:
 
 
 def _parsed_chapter(xml: bytes) -> Element:
-    """Reading systems forgive markup that is only HTML."""
+    """Parse a chapter as XML, or else as HTML, which e-book readers accept too."""
     with suppress(Damaged):
-        return parsed(xml)
+        return parse_xml(xml)
     chapter: Element | None = etree.fromstring(xml, etree.HTMLParser(encoding="utf-8"))
     if chapter is None:
         raise Damaged(CORRUPT)
@@ -68,9 +68,9 @@ def _mark_pictures(package: Package, gallery: Gallery, name: str, chapter: Eleme
         shown = [each] if local_name(each) == "img" else list(each.iter("{*}image"))
         addresses = (one.get("src") or attribute(one, "href") or one.get("xlink:href", "") for one in shown)
         files = [_file(package, name, address) for address in addresses]
-        signs = (gallery.sign(file, each.get("alt", "")) for file in files or [_drawn(each)])
+        placeholders = (gallery.placeholder(file, each.get("alt", "")) for file in files or [_drawn(each)])
         span = etree.Element(f"{namespace(chapter)}span", {"class": each.get("class", "")})
-        span.text = "".join(signs)
+        span.text = "".join(placeholders)
         each.addprevious(span)
 
 
@@ -85,5 +85,5 @@ def _file(package: Package, chapter: str, address: str) -> PictureFile:
             kind, _, content = address.partition(",")
             return in_memory(base64.b64decode(content) if "base64" in kind else unquote(content).encode())
     except ValueError:
-        return absent(address, MISSING)
-    return absent(address, LINKED) if parts.scheme else package.picture(_resolved(chapter, parts.path))
+        return unavailable(address, MISSING)
+    return unavailable(address, LINKED) if parts.scheme else package.picture(_resolved(chapter, parts.path))

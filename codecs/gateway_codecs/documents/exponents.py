@@ -29,24 +29,24 @@ def masked(stream: bytes, raised: Iterable[slice]) -> bytes:
 
 
 def _masked_run(run: bytes) -> bytes:
-    """It is in UTF-16 or in Windows-1252, and a number in one is no number in the other."""
+    """Mask a run that is a number. It is in UTF-16 or Windows-1252, and can be a number in only one."""
 
     for encoding in ("utf-16-le", "cp1252"):
         with suppress(UnicodeError):
-            if notation.raised(text := run.decode(encoding)) != text:
+            if notation.superscript(text := run.decode(encoding)) != text:
                 return re.sub("[^ ,]", _MASK, text).encode(encoding)
     return run
 
 
 def raised_where_masked(texts: Sequence[str], with_masks: Sequence[str]) -> tuple[str, ...]:
-    """What has come out in another shape the second time stays as it is."""
+    """Write superscripts wherever the second reading has masks. A line of another length stays as it is."""
 
     def in_line(line: str, other: str) -> str:
         if line == other or len(line) != len(other):
             return line
         runs = groupby(zip(line, other, strict=True), lambda pair: pair[0] != pair[1] == _MASK)
         pieces = ((is_masked, "".join(own for own, _ in run)) for is_masked, run in runs)
-        return "".join(notation.raised(piece) if is_masked else piece for is_masked, piece in pieces)
+        return "".join(notation.superscript(piece) if is_masked else piece for is_masked, piece in pieces)
 
     def in_text(text: str, other: str) -> str:
         lines, others = text.split("\n"), other.split("\n")
@@ -56,9 +56,9 @@ def raised_where_masked(texts: Sequence[str], with_masks: Sequence[str]) -> tupl
 
 
 def masked_xls(book: bytes, fonts: Sequence[bytes], records: Sequence[slice]) -> bytes:
-    """`records` are where the table of strings lies in the book."""
+    """The book with its raised numbers masked. `records` are where the table of strings lies in the book."""
     # No font has the number 4.
-    raised = {n + (n > 3) for n, font in enumerate(fonts) if little_endian(font, 8, 2) == 1}
+    raised = {n + 1 if n > 3 else n for n, font in enumerate(fonts) if little_endian(font, 8, 2) == 1}
     if not raised:
         return book
     table, ends = b"".join(book[each] for each in records), [*accumulate(len(book[each]) for each in records)]
@@ -72,18 +72,18 @@ def _raised_in_table(table: bytes, ends: list[int], fonts: set[int]) -> Iterator
     at = 8
     while at + 3 <= len(table):
         count, flags = struct.unpack_from("<HB", table, at)
-        runs_field, extra_field = 2 * bool(flags & _RICH), 4 * bool(flags & _PHONETIC)
+        runs_field = 2 if flags & _RICH else 0
+        extra_field = 4 if flags & _PHONETIC else 0
         runs = little_endian(table, at + 3, runs_field)
         extra = little_endian(table, at + 3 + runs_field, extra_field)
         at += 3 + runs_field + extra_field
         places: list[int] = []
         while len(places) < count and at < len(table):
             record = bisect_right(ends, at)
-            if (
-                record and ends[record - 1] == at
-            ):  # text that goes on in the next record states its width anew
+            # Text that goes on in the next record states its width again.
+            if record and ends[record - 1] == at:
                 flags, at = table[at], at + 1
-            width = 1 + (flags & _WIDE)
+            width = 2 if flags & _WIDE else 1
             end = min(ends[record], at + width * (count - len(places)))
             places += range(at, end, width)
             at = end
@@ -98,24 +98,28 @@ def _raised_in_table(table: bytes, ends: list[int], fonts: set[int]) -> Iterator
 
 
 def _in_fonts(runs: bytes, length: int, fonts: set[int]) -> list[tuple[int, int]]:
-    """Each run is the index of its first character, and its font."""
+    """The spans of the runs that have one of those fonts.
+
+    Each run is the index of its first character, and its font.
+    """
     starts = sorted(run for run in struct.iter_unpack("<HH", runs[: len(runs) // 4 * 4]) if run[0] < length)
     return [(first, last) for (first, font), (last, _) in pairwise([*starts, (length, 0)]) if font in fonts]
 
 
 def raised_xlsb(strings: bytes, styles: bytes) -> bytes:
-    """Its text is all UTF-16, and is changed in place."""
+    """Write superscripts into an xlsb's strings. They are all UTF-16, and so are changed in place."""
     fonts = enumerate(_xlsb_records(styles, _XLSB_FONT))
     raised = {number for number, at in fonts if little_endian(styles, at + 6, 2) == 1}
     changed = bytearray(strings)
-    for at in _xlsb_records(strings, _XLSB_STRING) if raised else ():
-        if little_endian(strings, at, 1) & 1:
-            text, length = at + 5, little_endian(strings, at + 1, 4)
-            runs, count = text + 2 * length + 4, little_endian(strings, text + 2 * length, 4)
-            for first, last in _in_fonts(strings[runs : runs + 4 * count], length, raised):
-                span = slice(text + 2 * first, text + 2 * last)
-                run = strings[span].decode("utf-16-le", "surrogatepass")
-                changed[span] = notation.raised(run).encode("utf-16-le", "surrogatepass")
+    if raised:
+        for at in _xlsb_records(strings, _XLSB_STRING):
+            if little_endian(strings, at, 1) & 1:
+                text, length = at + 5, little_endian(strings, at + 1, 4)
+                runs, count = text + 2 * length + 4, little_endian(strings, text + 2 * length, 4)
+                for first, last in _in_fonts(strings[runs : runs + 4 * count], length, raised):
+                    span = slice(text + 2 * first, text + 2 * last)
+                    run = strings[span].decode("utf-16-le", "surrogatepass")
+                    changed[span] = notation.superscript(run).encode("utf-16-le", "surrogatepass")
     return bytes(changed)
 
 
@@ -124,14 +128,14 @@ def _xlsb_records(part: bytes, wanted: int) -> Iterator[int]:
 
 
 def xlsb_records(part: bytes) -> Iterator[tuple[int, slice]]:
-    """The kind of each, and where its body is. A kind and a size come before it, in seven bits a byte."""
+    """Each record's kind, and where its body is. The kind and size come first, in seven bits a byte."""
     at, header = 0, re.compile(rb"([\x80-\xff]?[\0-\x7f])([\x80-\xff]{0,3}[\0-\x7f])")
     while found := header.match(part, at):
-        kind, size = map(_seven_bits, found.groups())
+        kind, size = map(_varint, found.groups())
         at = found.end() + size
         yield kind, slice(found.end(), at)
 
 
 @lru_cache(maxsize=1024)
-def _seven_bits(field: bytes) -> int:
+def _varint(field: bytes) -> int:
     return sum((byte & 0x7F) << 7 * n for n, byte in enumerate(field))

@@ -1,4 +1,4 @@
-"""The colours that cells are filled with, and which of them tell something."""
+"""The colours that cells are filled with, and which of them carry a meaning."""
 
 import colorsys
 import re
@@ -23,12 +23,20 @@ PALETTE = dict(
 CONDITIONAL = "Colours that conditional formatting gives to cells are not named."
 
 # Each name, with the hue in degrees at which it ends.
-_HUES = (("red", 15), ("orange", 42), ("yellow", 70), ("green", 170), ("blue", 255), ("purple", 300))
+_HUES = (
+    ("red", 15),
+    ("orange", 42),
+    ("yellow", 70),
+    ("green", 170),
+    ("blue", 255),
+    ("purple", 300),
+    ("pink", 340),
+)
 _MIN_STRIPES = 3
 
 
 def colour_name(rgb: str, tint: float = 0) -> str:
-    """Nothing for white. A tint, from -1 to 1, darkens or lightens the colour."""
+    """A colour's everyday name, or nothing for white. A tint, from -1 to 1, darkens or lightens it."""
     if not re.fullmatch("[0-9A-Fa-f]{6}", rgb := rgb[-6:]):
         return ""
     hue, light, saturation = colorsys.rgb_to_hls(*(byte / 255 for byte in bytes.fromhex(rgb)))
@@ -37,10 +45,12 @@ def colour_name(rgb: str, tint: float = 0) -> str:
         return ""
     if light < 0.1:
         return "black"
-    name = next((name for name, end in (*_HUES, ("pink", 340)) if hue * 360 < end), "red")
+    name = next((name for name, end in _HUES if hue * 360 < end), "red")
     if saturation < 0.15:
         name = "grey"
-    return f"light {name}" if light > 0.8 else f"dark {name}" if light < 0.3 else name
+    if light > 0.8:
+        return f"light {name}"
+    return f"dark {name}" if light < 0.3 else name
 
 
 def standing_out(rows: Iterable[Iterable[tuple[int, str]]]) -> set[tuple[int, str]]:

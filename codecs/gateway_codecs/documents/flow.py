@@ -14,8 +14,8 @@ from . import CORRUPT, NEEDS_PASSWORD, notation
 
 UNNUMBERED = "\ue000"
 """Opens a note that a reader has added, and to which the text does not refer."""
-_ROMAN = (("m", 1000), ("cm", 900), ("d", 500), ("cd", 400), ("c", 100), ("xc", 90), ("l", 50), ("xl", 40))
-_ROMAN_UNITS = (("x", 10), ("ix", 9), ("v", 5), ("iv", 4), ("i", 1))
+_ROMAN_LETTERS = ("m", "cm", "d", "cd", "c", "xc", "l", "xl", "x", "ix", "v", "iv", "i")
+_ROMAN_VALUES = (1000, 900, 500, 400, 100, 90, 50, 40, 10, 9, 5, 4, 1)
 
 
 def text(data: bytes, format: anydoc.Format) -> str:
@@ -34,7 +34,9 @@ def slides(
     opens_slide: Callable[[Inline], bool],
     extras: Sequence[tuple[bool, list[str]]],
 ) -> Document:
-    """anydoc runs slides together, so the file has been mended to open each with a telling paragraph.
+    """Read a presentation.
+
+    anydoc runs slides together, so each has been patched to start with a paragraph that `opens_slide` knows.
 
     `extras` says of each slide whether it is hidden, and what to add to it.
     """
@@ -98,7 +100,7 @@ class _Writer:
             cell = slot.cell
             if cell:
                 return self.blocks(cell.blocks)
-            return "" if slot.origin_row == row else "[merged]"
+            return "" if slot.origin_row == row else notation.MERGED
 
         rows = [[written(slot, number) for slot in slots] for number, slots in enumerate(table.grid)]
         if all(len(cells) == 1 for cells in rows):  # a frame around running text
@@ -122,14 +124,14 @@ class _Writer:
                 return notation.unpacked(inline.text or "")
             case "link":
                 words, target = self._inlines(inline.content or []), inline.target
-                is_news = target and target.kind == "external" and target.value != words
-                return f"[{words}]({target.value})" if target and is_news else words
+                shows_address = target and target.kind == "external" and target.value != words
+                return f"[{words}]({target.value})" if target and shows_address else words
             case "note_ref":
                 return self._note_marks.get(inline.note_id or "", "")
             case "math":
                 return f"${inline.text}$"
             case "checkbox":
-                return "☒" if inline.checked else "☐"
+                return notation.checkbox(inline.checked)
             case "line_break":
                 return "\n"
         return ""
@@ -148,7 +150,7 @@ def _marker(kind: str, number: int) -> str:
         label = chr(ord("a") + (number - 1) % 26) * ((number + 25) // 26)
     elif kind.endswith("roman") and 0 < number < 4000:
         label = ""
-        for letters, worth in (*_ROMAN, *_ROMAN_UNITS):
+        for letters, worth in zip(_ROMAN_LETTERS, _ROMAN_VALUES, strict=True):
             count, number = divmod(number, worth)
             label += letters * count
     return f"{label.upper() if kind.startswith('upper') else label}."

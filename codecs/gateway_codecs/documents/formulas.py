@@ -24,20 +24,18 @@ class Formulas:
         self._stretches = defaultdict[Hashable, dict[int, list[list[int]]]](dict)
 
     def add(self, row: int, column: int, text: str) -> Hashable:
-        """Cells come row by row. What is returned lets `repeat` add a cell that shares the formula."""
+        """Add a cell's formula, in row order. Returns the key for `repeat` to add a cell that shares it."""
+
+        def offset(place: str) -> str | int:
+            """A row or a column as its distance from this cell, unless a $ fixes it."""
+            if place[0] == "$":
+                return place
+            return int(place) - row if place.isdecimal() else column_number(place) - column
 
         def relative(found: re.Match[str]) -> str:
             if not found[1]:
                 return found[0]
-            places = (
-                each
-                if each[0] == "$"
-                else int(each) - row
-                if each.isdecimal()
-                else column_number(each) - column
-                for each in found.groups()
-                if each
-            )
+            places = (offset(each) for each in found.groups() if each)
             return f"{'R' if found[2] else 'C'}{tuple(places)}"
 
         key = _REFERENCE.sub(relative, text)
@@ -57,7 +55,7 @@ class Formulas:
             stretches.append([row, row])
 
     def lines(self) -> Iterator[str]:
-        """A formula is written as it stands in the first of its cells."""
+        """A line for each distinct formula, written as it stands in the first of its cells."""
         filled = ((", ".join(_ranges(self._stretches[key])), text) for key, text in self._texts.items())
         for cells, text in (*filled, *self._arrays):
             formula = _NEWER_FUNCTION.sub("", " ".join(text.splitlines()))

@@ -1,7 +1,7 @@
 """The pictures of a document, and their marks in its text.
 
-A reader puts a sign into the file wherever a picture stands, and its library carries that along as text.
-The signs are numbered only at the end, so the numbers follow the order of reading.
+A reader puts a placeholder into the file wherever a picture stands, and its library carries that along as
+text. The placeholders are numbered only at the end, so the numbers follow the order of reading.
 """
 
 import re
@@ -22,7 +22,7 @@ ON_TEMPLATE = "part of the slide's template"
 
 _DECODED = re.compile(r"image/(?:png|jpeg|gif|webp|tiff|bmp|avif|hei[cf]|jp2|svg\+xml)")
 _START, _END, _DROPPED = "\ufdd0\ufdd1\ufdd7"  # noncharacters, like those in `notation`
-_SIGN = re.compile(rf"{_START}(\d{{1,9}}):([^{_START}{_END}]*){_END}")
+_PLACEHOLDER = re.compile(rf"{_START}(\d{{1,9}}):([^{_START}{_END}]*){_END}")
 _EMPTIED_LINE = re.compile(rf"\n(?:At \w+: )?{_DROPPED}+(?=\n|\Z)")
 
 
@@ -30,26 +30,26 @@ class PictureFile(NamedTuple):
     key: Hashable
     """The same for every copy of the picture."""
     load: Callable[[], bytes] | None
-    obstacle: str = ""
+    problem: str = ""
     """Why it has no `load`."""
 
 
 def stored(key: Hashable, head: bytes, size: int, load: Callable[[], bytes]) -> PictureFile:
     """A picture in the file, judged by its first `HEAD_BYTES`."""
     if size > MAX_PICTURE_BYTES:
-        return absent(key, "too large to be shown")
+        return unavailable(key, "too large to be shown")
     kind = metafiles.kind(head)
     if metafiles.holds_bitmap(head, size) if kind else _DECODED.fullmatch(sniff(head) or ""):
         return PictureFile(key, load)
-    return absent(key, f"{kind} that cannot be shown" if kind else UNKNOWN_FORMAT)
+    return unavailable(key, f"{kind} that cannot be shown" if kind else UNKNOWN_FORMAT)
 
 
 def in_memory(content: bytes) -> PictureFile:
     return stored((zlib.crc32(content), len(content)), content[:HEAD_BYTES], len(content), lambda: content)
 
 
-def absent(key: Hashable, obstacle: str) -> PictureFile:
-    return PictureFile(key, None, obstacle)
+def unavailable(key: Hashable, problem: str) -> PictureFile:
+    return PictureFile(key, None, problem)
 
 
 class Gallery:
@@ -61,7 +61,7 @@ class Gallery:
         self._numbers: dict[int, int] = {}
         self._remarks: list[str] = []
 
-    def sign(self, file: PictureFile, description: str = "") -> str:
+    def placeholder(self, file: PictureFile, description: str = "") -> str:
         if (index := self._indexes.setdefault(file.key, len(self._files))) == len(self._files):
             self._files.append(file)
         return f"{_START}{index}:{notation.one_line(re.sub(notation.CONTROLS, ' ', description))}{_END}"
@@ -75,15 +75,15 @@ class Gallery:
         return f"embedded object {program}".strip()
 
     def embedded_mark(self, program: str = "") -> str:
-        """For one that has no picture."""
+        """The mark for an embedded object that has no picture."""
         return f"[E{self.embedded(program)[1:]}]"
 
     def numbered(self) -> list[PictureFile]:
-        """In the order of their numbers, once the document is finished."""
+        """The pictures in the order of their numbers, once the document is finished."""
         return [self._files[index] for index in self._numbers]
 
     def finish(self, document: Document) -> Document:
-        """The document with marks in place of the signs."""
+        """The document with marks instead of the placeholders."""
         logos = self._logos(document.parts)
         marked_once: set[int] = set()
 
@@ -94,11 +94,13 @@ class Gallery:
             if index in logos or description == ON_TEMPLATE:
                 marked_once.add(index)
             name = f"Picture {self._numbers.setdefault(index, len(self._numbers) + 1)}"
-            words = "; ".join(filter(None, (description, self._files[index].obstacle)))
-            return notation.aside(name, words) or f"[{name}]"
+            words = "; ".join(filter(None, (description, self._files[index].problem)))
+            return notation.mark(name, words)
 
         def finished(part: str) -> str:
-            if _DROPPED in (part := _SIGN.sub(mark, part) if _START in part else part):
+            if _START in part:
+                part = _PLACEHOLDER.sub(mark, part)
+            if _DROPPED in part:
                 part = _EMPTIED_LINE.sub("", part).replace(_DROPPED, "").rstrip("\n")
             return notation.with_changes(part)
 
@@ -106,7 +108,7 @@ class Gallery:
         for index, count in logos.items():
             where = f"{count} of the {len(parts)} {document.unit}s"
             self.remark(f"Picture {self._numbers[index]} is on {where}, and is marked only on the first.")
-        titles = (each._replace(title=_SIGN.sub("", each.title).strip()) for each in document.outline)
+        titles = (each._replace(title=_PLACEHOLDER.sub("", each.title).strip()) for each in document.outline)
         return document._replace(
             parts=parts,
             outline=tuple(each for each in titles if each.title),
@@ -117,21 +119,23 @@ class Gallery:
     def _logos(self, parts: tuple[str, ...]) -> dict[int, int]:
         """The pictures that stand once on most of the parts, with the number of those parts.
 
-        One that a part repeats, such as a tick in a table, tells something in each place.
+        One that a part repeats, such as a tick in a table, means something in each place.
         """
         counts: Counter[int] = Counter()
         repeated: set[int] = set()
         for part in parts:
-            signs = _SIGN.findall(part) if _START in part else []
-            here = Counter(int(index) for index, description in signs if description != ON_TEMPLATE)
+            placeholders = _PLACEHOLDER.findall(part) if _START in part else []
+            here = Counter(int(index) for index, description in placeholders if description != ON_TEMPLATE)
             counts.update(index for index in here if index < len(self._files))
             repeated.update(index for index, count in here.items() if count > 1)
-        least = max(len(parts) // 2 + 1, 2 if len(parts) == 2 else 3)
-        return {index: count for index, count in counts.items() if count >= least and index not in repeated}
+        min_parts = max(len(parts) // 2 + 1, 2 if len(parts) == 2 else 3)
+        return {
+            index: count for index, count in counts.items() if count >= min_parts and index not in repeated
+        }
 
 
 class Reader:
-    """Makes of a function that reads a format into a gallery one that gives the finished document."""
+    """Decorates a format's `read(data, gallery)`, so that it takes only the data and numbers the pictures."""
 
     def __init__(self, read: Callable[[bytes, Gallery], Document]) -> None:
         self._read = read

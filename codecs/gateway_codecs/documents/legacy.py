@@ -4,9 +4,6 @@ from ..types import Document
 from . import compound
 from .gallery import Gallery, Reader
 
-Compound = compound.streams
-"""Opens a compound file of no known kind, to find whether it is cut short."""
-
 
 @Reader
 def read_doc(data: bytes, gallery: Gallery) -> Document:

@@ -29,7 +29,7 @@ def holds_bitmap(head: bytes, size: int) -> bool:
 
 
 def bitmap(data: bytes) -> bytes | None:
-    """As a BMP file, if the data is a metafile that holds little else."""
+    """The bitmap as a BMP file, if the data is a metafile that holds little else."""
     if not kind(data) or not (found := _main_record(data, len(data))):
         return None
     code, span = found
@@ -42,7 +42,7 @@ def bitmap(data: bytes) -> bytes | None:
 
 
 def bmp(dib: bytes, pixels_at: int = 0) -> bytes:
-    """A bitmap as Office keeps it lacks the header of a file."""
+    """Make a BMP file of a bitmap as Office keeps it, which lacks the file header."""
     header, depth, packing, colours = (little_endian(dib, *at) for at in ((0, 4), (14, 2), (16, 4), (32, 4)))
     palette = colours or (1 << depth if depth <= 8 else 0)
     masks = 12 if packing == 3 and header == 40 else 0

@@ -14,8 +14,8 @@ _TOKEN = re.compile(
     r"|(?P<digits>General|Standard|G/\w+|[0#?][0#?,./ ]*(?<! )(?:E[+-]0+)?|\.(?=[0#?]))|(?P<bare>.)",
     re.IGNORECASE | re.DOTALL,
 )
-# Digits are noise if, rounded to so many, the number ends in so many zeros. The first pair is for the small
-# difference of two large numbers.
+# Pairs of (digits, zeros): the rest is noise if the number, rounded to `digits`, ends in that many zeros.
+# The first pair is for the small difference of two large numbers.
 _NOISE = ((12, 4), (15, 2))
 _TYPED_DIGITS = 15  # a spreadsheet keeps no more of what a person types
 _PADDING = " \xa0()+-"
@@ -34,7 +34,7 @@ class Unit(NamedTuple):
 
 
 def number(value: float) -> str:
-    """All its digits, unless the last are the noise of binary fractions, as in 0.30000000000000004."""
+    """Write all of a number's digits, except the noise of binary fractions, as in 0.30000000000000004."""
     text = repr(value)
     if len(text) > 16 and ("00" in text or "99" in text) and _digit_count(text) > _TYPED_DIGITS:
         for kept, zeros in _NOISE if abs(value) < 1e4 else _NOISE[1:]:
@@ -48,7 +48,7 @@ def _digit_count(text: str) -> int:
 
 
 def is_numeric(code: str) -> bool:
-    """Whether it is plainly a number's. calamine sees a date in any unquoted D, as in `0.00 USD`."""
+    """Whether a format is plainly for numbers. calamine sees a date in any unquoted D, as in `0.00 USD`."""
     return any(token["digits"] for token in _TOKEN.finditer(code)) and not re.search(
         r"(?i)s\]?[.,]0|:|yy|dd|mm", _bare(code)
     )
@@ -87,7 +87,7 @@ def around(before: str, after: str, is_percent: bool = False) -> Unit:
     before, after = before.lstrip(_PADDING), after.rstrip(_PADDING)
     space = " " if after.startswith((" ", "\xa0")) or after[:3].isupper() else ""
     before, after = before.rstrip(_PADDING), after.lstrip(_PADDING)
-    return Unit(f"{before} " if before[-1:].isalpha() else before, after and space + after, is_percent)
+    return Unit(f"{before} " if before[-1:].isalpha() else before, space + after if after else "", is_percent)
 
 
 def _section_unit(tokens: list[re.Match[str]]) -> Unit | None:

@@ -8,8 +8,8 @@ from urllib.parse import unquote
 
 from ..types import Damaged
 from . import notation
-from .gallery import LINKED, MISSING, Gallery, PictureFile, absent, in_memory
-from .package import Element, Package, Style, attribute, local_name, raising, setting
+from .gallery import LINKED, MISSING, Gallery, PictureFile, in_memory, unavailable
+from .package import Element, Package, Style, attribute, child_attribute, local_name, superscript_styles
 
 OFFICE, TEXT, TABLE, DRAW, STYLE = (
     f"{{urn:oasis:names:tc:opendocument:xmlns:{name}:1.0}}"
@@ -27,7 +27,9 @@ class Styles:
         self.all = [style for each in containers if each is not None for style in each]
         own = [each for each in self.all if each.tag == f"{STYLE}style"]
         self._by_name = {(attribute(each, "family"), attribute(each, "name")): each for each in own}
-        self.raises = raising(_position(each) for each in own if attribute(each, "family") == "text")
+        self.superscripts = superscript_styles(
+            _position(each) for each in own if attribute(each, "family") == "text"
+        )
 
     def value(self, family: str, name: str, key: str) -> str:
         """An attribute of the style or of its properties, which it may inherit."""
@@ -39,25 +41,26 @@ class Styles:
             name = attribute(style, "parent-style-name")
         return ""
 
-    def raise_numbers(self, root: Element) -> bool:
-        """Returns whether any text is raised."""
+    def write_superscripts(self, root: Element) -> bool:
+        """Rewrite raised numbers in superscript characters. Returns whether any text is raised."""
         raised: set[Element] = set()
-        for span in root.iter(f"{TEXT}span") if any(self.raises.values()) else ():
-            if self.raises.get(attribute(span, "style-name"), span.getparent() in raised):
-                raised.add(span)
-                span.text = notation.raised(span.text or "")
-                for child in span:
-                    child.tail = notation.raised(child.tail or "")
+        if any(self.superscripts.values()):
+            for span in root.iter(f"{TEXT}span"):
+                if self.superscripts.get(attribute(span, "style-name"), span.getparent() in raised):
+                    raised.add(span)
+                    span.text = notation.superscript(span.text or "")
+                    for child in span:
+                        child.tail = notation.superscript(child.tail or "")
         return bool(raised)
 
 
 def _position(style: Element) -> Style:
-    """Under a fifth of the line's height is only a nudge."""
-    position = setting(style, "{*}text-properties", "text-position").partition(" ")[0]
+    """Whether a style raises its text. Less than a fifth of the line's height is only a nudge."""
+    position = child_attribute(style, "{*}text-properties", "text-position").partition(" ")[0]
     height = position.rstrip("%").partition(".")[0]
-    raises = position == "super" or (height.isdecimal() and len(height) < 4 and int(height) >= 20)
+    is_raised = position == "super" or (height.isdecimal() and len(height) < 4 and int(height) >= 20)
     return Style(
-        attribute(style, "name"), attribute(style, "parent-style-name"), raises if position else None
+        attribute(style, "name"), attribute(style, "parent-style-name"), is_raised if position else None
     )
 
 
@@ -72,8 +75,10 @@ def plain(element: Element) -> str:
                 yield " "
             elif local_name(child) not in ("annotation", "change-info", "title", "desc") or not is_text:
                 yield from pieces(child, is_text and str(child.tag).startswith(TEXT))
-            yield "\n" if child.tag in _PARAGRAPHS else ""
-            yield child.tail or "" if is_text else ""
+            if child.tag in _PARAGRAPHS:
+                yield "\n"
+            if is_text:
+                yield child.tail or ""
 
     return "\n".join(filter(None, notation.unpacked("".join(pieces(element, False))).split("\n")))
 
@@ -82,7 +87,7 @@ def comment(annotation: Element, place: str = "") -> str:
     return notation.comment(annotation.findtext("{*}creator"), plain(annotation), place)
 
 
-def become_text(element: Element, text: str) -> None:
+def replace_with_text(element: Element, text: str) -> None:
     element.clear(keep_tail=True)
     element.tag, element.text = f"{TEXT}span", notation.packed(text)
 
@@ -100,7 +105,7 @@ class Drawings:
         }
 
     def frame(self, frame: Element, description: str = "") -> str:
-        """The sign for its picture, or the lines of its chart. Nothing for text, a table or an equation."""
+        """The placeholder for its picture, or its chart's lines. Nothing for text, a table or an equation."""
         if frame.find(f"{DRAW}text-box") is not None or frame.find(f"{TABLE}table") is not None:
             return ""
         description = description or frame.findtext("{*}desc") or frame.findtext("{*}title") or ""
@@ -118,16 +123,18 @@ class Drawings:
         images = frame.findall(f"{DRAW}image")
         if not (files := sorted(map(self._file, images), key=lambda file: file.load is None)):
             return "" if embedded is None else self._gallery.embedded_mark()
-        return "\n".join(filter(None, [self._gallery.sign(files[0], description), *map(plain, images)]))
+        return "\n".join(
+            filter(None, [self._gallery.placeholder(files[0], description), *map(plain, images)])
+        )
 
     def fill(self, shape: Element, description: str = "") -> str:
-        """The sign for the picture that a shape or a slide is filled with."""
+        """The placeholder for the picture that a shape or a slide is filled with."""
         family = "drawing-page" if local_name(shape) in ("page", "master-page") else "graphic"
         style = shape.get(f"{DRAW}style-name", "")
         if not self._fills or self._styles.value(family, style, "fill") != "bitmap":
             return ""
         image = self._fills.get(self._styles.value(family, style, "fill-image-name"))
-        return "" if image is None else self._gallery.sign(self._file(image), description)
+        return "" if image is None else self._gallery.placeholder(self._file(image), description)
 
     def connectors(self, root: Element) -> Iterator[str]:
         if not (lines := list(root.iter(f"{DRAW}connector"))):
@@ -146,8 +153,8 @@ class Drawings:
                 return in_memory(base64.b64decode(content))
         name = _part(image)
         if ":" in name or name.startswith(("/", "../")):
-            return absent(name, LINKED)
-        return self._package.picture(name) if name else absent(image, MISSING)
+            return unavailable(name, LINKED)
+        return self._package.picture(name) if name else unavailable(image, MISSING)
 
 
 def _part(element: Element) -> str:
@@ -155,11 +162,11 @@ def _part(element: Element) -> str:
 
 
 def _chart(chart: Element) -> str:
-    """A chart is a document of its own, which keeps its figures in a table."""
+    """The lines of a chart, which is a document of its own with its figures in a table."""
     titles = (plain(each) for each in chart.iterfind("*/{*}title"))
-    lines = [notation.aside("Chart", notation.one_line(" ".join(titles))) or "[Chart]"]
-    if axes := [notation.one_line(plain(each)) for each in chart.iterfind(".//{*}axis/{*}title")]:
-        lines.append(f"Axes: {'; '.join(axes)}")
+    title = notation.one_line(" ".join(titles))
+    axes = [notation.one_line(plain(each)) for each in chart.iterfind(".//{*}axis/{*}title")]
+    lines = notation.chart_heading(title, axes)
     rows = [list(_cells(row)) for row in chart.iter(f"{TABLE}table-row")]
     for domain in chart.iterfind(".//{*}series/{*}domain[last()]"):  # a scatter's values of x have no name
         column = re.fullmatch(

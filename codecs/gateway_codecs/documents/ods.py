@@ -10,8 +10,8 @@ from . import fills, notation, number_formats, odf, sheets
 from .formulas import cell_name
 from .gallery import Gallery
 from .odf import DRAW, OFFICE, TABLE, Drawings, Styles
-from .package import Element, Package, attribute, local_name, setting, streamed
-from .sheets import Extras, Look
+from .package import Element, Package, attribute, child_attribute, iter_elements, local_name
+from .sheets import CellFormat, Extras
 
 _MAX_ROWS, _MAX_COLUMNS = 2**21, 2**14
 # A fill is often repeated to the edge of the sheet.
@@ -24,7 +24,7 @@ def read(package: Package, gallery: Gallery) -> Document:
     named = package.tree("styles.xml").find(f"{OFFICE}styles")
     book, extras = _Book(package, gallery, Styles(named)), dict[int, Extras]()
     sheet = _Sheet(book)
-    for element in streamed(package.whole("content.xml"), *_PARTS):
+    for element in iter_elements(package.complete_xml("content.xml"), *_PARTS):
         match local_name(element):
             case "table-row":
                 sheet.add_row(element)
@@ -39,30 +39,32 @@ def read(package: Package, gallery: Gallery) -> Document:
             case _:
                 book = _Book(package, gallery, Styles(named, deepcopy(element)))
                 sheet = _Sheet(book)
-    return sheets.read(package.mended(), extras)
+    return sheets.read(package.patched(), extras)
 
 
 class _Book:
     def __init__(self, package: Package, gallery: Gallery, styles: Styles) -> None:
         self.styles, self._drawings = styles, Drawings(package, gallery, styles)
         self._formats = {attribute(each, "name"): each for each in styles.all if "datastyle" in str(each.tag)}
-        self.look = cache(self._look)
+        self.cell_format = cache(self._cell_format)
 
-    def _look(self, style: str, kind: str | None, currency: str | None) -> Look | None:
+    def _cell_format(self, style: str, kind: str | None, currency: str | None) -> CellFormat | None:
         format = self._formats.get(self.styles.value("table-cell", style, "data-style-name"))
         if format is not None:  # the first of its conditions is that of positive numbers
-            format = self._formats.get(setting(format, "{*}map", "apply-style-name"), format)
+            format = self._formats.get(child_attribute(format, "{*}map", "apply-style-name"), format)
         unit = None if format is None else _unit(format)
         if kind == "percentage":
             unit = number_formats.Unit(is_percent=True)
         elif currency and not unit:
             unit = number_formats.Unit(after=f" {currency}")
-        look = Look(unit, fills.colour_name(self.styles.value("table-cell", style, "background-color")))
-        return look if any(look) else None
+        cell_format = CellFormat(
+            unit, fills.colour_name(self.styles.value("table-cell", style, "background-color"))
+        )
+        return cell_format if any(cell_format) else None
 
     def drawn(self, holder: Element, place: str = "") -> Iterator[str]:
         for shape in holder.iterchildren(f"{DRAW}*"):
-            self.styles.raise_numbers(shape)
+            self.styles.write_superscripts(shape)
             texts = [*map(self._drawings.frame, shape.iter(f"{DRAW}frame")), self._drawings.fill(shape)]
             yield from (notation.placed(text, place) for text in texts if text)
             yield notation.aside("Text box", odf.plain(shape))
@@ -86,36 +88,37 @@ class _Sheet:
         self._next_row = rows.stop
         if _is_hidden(row):
             self.extras.hidden_rows.append(rows)
-        looks: dict[int, Look] = {}
+        formats: dict[int, CellFormat] = {}
         texts: dict[int, str] = {}
         column, has_values = 1, False
-        has_more = next(row.iter(f"{DRAW}*", f"{OFFICE}annotation", f"{odf.TEXT}span"), None) is not None
+        has_markup = next(row.iter(f"{DRAW}*", f"{OFFICE}annotation", f"{odf.TEXT}span"), None) is not None
         for cell in row:
             count, kind = odf.repeats(cell, "columns"), cell.get(_TYPE)
             has_values |= kind is not None
             style = cell.get(_STYLE) or "".join(self._column_styles[column - 1 : column])
-            if look := self._book.look(style, kind, cell.get(f"{OFFICE}currency")):
-                looks |= dict.fromkeys(
-                    _span(column, count if kind else min(count, _MAX_EMPTY_REPEATS), _MAX_COLUMNS), look
+            if cell_format := self._book.cell_format(style, kind, cell.get(f"{OFFICE}currency")):
+                formats |= dict.fromkeys(
+                    _span(column, count if kind else min(count, _MAX_EMPTY_REPEATS), _MAX_COLUMNS),
+                    cell_format,
                 )
             if formula := cell.get(_FORMULA):
                 self.extras.formulas.add(rows.start, column, _in_usual_form(formula))
                 # LibreOffice writes a result that is the empty string without a value, but with a paragraph.
                 if not len(cell) and not any(key.endswith("value") for key in cell.attrib):
                     self.extras.texts.setdefault(rows.start, {})[column] = notation.NO_VALUE
-            if has_more and (text := self._read_content(cell, cell_name(rows.start, column))):
+            if has_markup and (text := self._read_content(cell, cell_name(rows.start, column))):
                 texts |= dict.fromkeys(_span(column, count, _MAX_COLUMNS), text)
             column += count
-        for number in rows if has_values and (looks or texts) else ():
-            self.extras.add_looks(number, looks)
-            if texts:
-                self.extras.texts[number] = (
-                    self.extras.texts[number] | texts if number in self.extras.texts else texts
-                )
+        if has_values and (formats or texts):
+            for number in rows:
+                self.extras.add_formats(number, formats)
+                if texts:
+                    earlier = self.extras.texts.get(number)
+                    self.extras.texts[number] = texts if earlier is None else earlier | texts
 
     def _read_content(self, cell: Element, place: str) -> str:
         """Notes its comments and drawings, and returns its text if a number in that is raised."""
-        is_raised = self._book.styles.raise_numbers(cell)
+        is_raised = self._book.styles.write_superscripts(cell)
         self.extras.asides += (odf.comment(each, place) for each in cell.iterchildren(f"{OFFICE}annotation"))
         self.extras.asides += self._book.drawn(cell, place)
         if not is_raised or cell.get(_TYPE) != "string":

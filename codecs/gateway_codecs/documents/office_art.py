@@ -35,21 +35,23 @@ class Record(NamedTuple):
 
 
 class Shape(NamedTuple):
-    """One that shows a picture."""
+    """A shape that shows a picture."""
 
     id: int
-    """Its own, or that of the outermost group around it."""
+    """Its own ID, or that of the outermost group around it."""
     anchor: bytes
     """Its place, or the group's, as each program has it."""
     picture: int
-    """Its picture's in the document's store, from 1, or 0 for a linked one."""
+    """The number of its picture in the document's store, from 1, or 0 for a linked one."""
     description: str
     is_object: bool
 
-    def sign(self, store: Sequence[PictureFile], pictures: Gallery) -> str:
-        file = gallery.absent(self, gallery.MISSING if self.picture else gallery.LINKED)
-        file = store[self.picture - 1] if 0 < self.picture <= len(store) else file
-        return pictures.sign(file, pictures.embedded() if self.is_object else self.description)
+    def placeholder(self, store: Sequence[PictureFile], pictures: Gallery) -> str:
+        if 0 < self.picture <= len(store):
+            file = store[self.picture - 1]
+        else:
+            file = gallery.unavailable(self, gallery.MISSING if self.picture else gallery.LINKED)
+        return pictures.placeholder(file, pictures.embedded() if self.is_object else self.description)
 
 
 def records(data: bytes | memoryview, at: int = 0) -> Iterator[Record]:
@@ -70,7 +72,10 @@ def descendants(data: bytes | memoryview, kind: int, depth: int = 0) -> Iterator
 
 
 def shapes(data: bytes | memoryview) -> Iterator[Shape]:
-    """A drawing is one group, beside its background. A group's first shape stands for the group."""
+    """The shapes that show a picture.
+
+    A drawing is one group, beside its background. A group's first shape stands for the group.
+    """
     if not _PICTURE_PROPERTY.search(data):
         return
     tops = [each for group in descendants(data, _GROUP) for each in records(group.body)]
@@ -78,18 +83,19 @@ def shapes(data: bytes | memoryview) -> Iterator[Shape]:
         members = list(descendants(top.body, _SHAPE)) if top.kind == _GROUP else [top]
         own = {each.kind: each.body for first in members[:1] for each in records(first.body)}
         id, flags = (int.from_bytes(own.get(_IDENTITY, b"")[at : at + 4], "little") for at in (0, 4))
-        for member in () if flags & _IS_DELETED else members:
-            numbers, texts = _properties(member)
-            index = numbers.get(_PICTURE, 0)
-            if not index and numbers.get(_FILL_TYPE) == _FILLED_WITH_PICTURE:
-                index = numbers.get(_FILL_PICTURE, 0)
-            if index or texts.get(_LINK):
-                anchor = bytes(own.get(_ANCHOR, b""))
-                yield Shape(id, anchor, index, texts.get(_DESCRIPTION, ""), bool(numbers.get(_OBJECT)))
+        if not flags & _IS_DELETED:
+            for member in members:
+                numbers, texts = _properties(member)
+                index = numbers.get(_PICTURE, 0)
+                if not index and numbers.get(_FILL_TYPE) == _FILLED_WITH_PICTURE:
+                    index = numbers.get(_FILL_PICTURE, 0)
+                if index or texts.get(_LINK):
+                    anchor = bytes(own.get(_ANCHOR, b""))
+                    yield Shape(id, anchor, index, texts.get(_DESCRIPTION, ""), bool(numbers.get(_OBJECT)))
 
 
 def connectors(data: bytes | memoryview) -> Iterator[tuple[Record, Record, tuple[bool, bool]]]:
-    """The two shapes that each is glued to, and whether it has an arrowhead at each."""
+    """For each connector, the two shapes that it is glued to, and whether it has an arrowhead at each."""
     if not re.search(_CONNECTOR.to_bytes(2, "little"), data):
         return
     rules = [bytes(rule.body) for rule in descendants(data, _CONNECTOR)]
@@ -114,7 +120,7 @@ def _ungrouped(data: bytes | memoryview, depth: int = 0) -> Iterator[Record]:
 
 
 def _properties(shape: Record) -> tuple[dict[int, int], dict[int, str]]:
-    """A property that is no number gives its size, and follows the list."""
+    """A shape's numbers and texts. A property that is no number gives its size, and follows the list."""
     numbers, texts = {}, {}
     for record in records(shape.body):
         if record.kind in _PROPERTIES:
@@ -135,13 +141,15 @@ def store(data: bytes | memoryview, delayed: bytes = b"") -> list[PictureFile]:
         head = bytes(entry.body[:36])
         inner = entry.body[36 + little_endian(head, 33, 1) :]
         blip = next(records(inner) if len(inner) else records(delayed, little_endian(head, 28, 4)), None)
-        is_there = blip and blip.kind in _BLIPS
-        files.append(_file(blip) if blip and is_there else gallery.absent(head, gallery.MISSING))
+        if blip and blip.kind in _BLIPS:
+            files.append(_file(blip))
+        else:
+            files.append(gallery.unavailable(head, gallery.MISSING))
     return files
 
 
 def _file(blip: Record) -> PictureFile:
-    """It opens with a digest of the picture, or with two."""
+    """The picture in a BLIP record, which opens with one or two digests of it."""
     rest = blip.body[32 if blip.instance & 1 else 16 :]
     key = bytes(blip.body[:16]), len(rest)
     if blip.kind not in _METAFILES:
@@ -161,4 +169,4 @@ def _file(blip: Record) -> PictureFile:
     try:
         return gallery.stored(key, load(gallery.HEAD_BYTES), size, load)
     except Damaged:
-        return gallery.absent(key, gallery.MISSING)
+        return gallery.unavailable(key, gallery.MISSING)

@@ -12,14 +12,14 @@ _FROM_METAFILE = "This is the bitmap inside a drawing, without any words or line
 
 
 def picture(data: bytes, number: int, limits: ImageLimits, region: Region | None = None) -> Picture:
-    """The one that is marked `[Picture N]`, as it is stored: neither cropped nor turned as on the page."""
+    """The picture marked `[Picture N]`, as it is stored: neither cropped nor turned as on the page."""
     files = _pictures(data)
     if not 1 <= number <= len(files):
         count = {0: "no pictures", 1: "1 picture"}.get(len(files), f"{len(files)} pictures")
         raise CodecError(f"the document has {count}")
     file = files[number - 1]
     if file.load is None:
-        raise Unsupported(f"picture {number} is {file.obstacle}")
+        raise Unsupported(f"picture {number} is {file.problem}")
     content = file.load()
     if bitmap := metafiles.bitmap(content):
         fitted = fit(bitmap, limits, region)
@@ -28,7 +28,7 @@ def picture(data: bytes, number: int, limits: ImageLimits, region: Region | None
 
 
 def _pictures(data: bytes) -> list[PictureFile]:
-    """The document is read again, since only its text tells their order."""
+    """The document's pictures. It is read again, since only its text tells their order."""
     module, _, function = _READERS.get((sniff(data) or "").removesuffix("-template"), "").partition(".")
     reader = getattr(import_module(f"{__package__}.{module}"), function) if module else None
     if isinstance(reader, Reader):

@@ -9,7 +9,7 @@ from ..types import Document, Locked
 from . import NEEDS_PASSWORD, notation, odf
 from .gallery import ON_TEMPLATE, Gallery, Reader
 from .odf import DRAW, OFFICE, STYLE, TEXT, Drawings, Styles
-from .package import Element, Package, attribute, is_within, local_name, parsed, remove
+from .package import Element, Package, attribute, is_within, local_name, parse_xml, remove
 
 _CONTENT, _STYLES = "content.xml", "styles.xml"
 _NEW_SLIDE = "\ue000new slide\ue000"
@@ -22,20 +22,20 @@ def read_text(data: bytes, gallery: Gallery) -> Document:
     from . import flow
 
     package = _open(data)
-    content, common = parsed(package.whole(_CONTENT)), package.tree(_STYLES)
+    content, common = parse_xml(package.complete_xml(_CONTENT)), package.tree(_STYLES)
     for root in (content, common):
         styles = _styles(common, root)
-        styles.raise_numbers(root)
+        styles.write_superscripts(root)
         _write_drawings(root, Drawings(package, gallery, styles))
     _mark_changes(content)
     for annotation in list(content.iter("{*}annotation")):
-        odf.become_text(annotation, f" {odf.comment(annotation)} ")
+        odf.replace_with_text(annotation, f" {odf.comment(annotation)} ")
     headers, footers = (
         [odf.plain(each) for each in common.iter(*(STYLE + kind + side for side in ("", "-left", "-first")))]
         for kind in ("header", "footer")
     )
     package.write(_CONTENT, content)
-    body = notation.paragraphs(flow.text(package.mended(), "odt"), "\n".join(_form_values(content)))
+    body = notation.paragraphs(flow.text(package.patched(), "odt"), "\n".join(_form_values(content)))
     return Document((notation.framed(headers, body, footers),))
 
 
@@ -44,9 +44,9 @@ def read_slides(data: bytes, gallery: Gallery) -> Document:
     from . import flow
 
     package = _open(data)
-    content, common = parsed(package.whole(_CONTENT)), package.tree(_STYLES)
+    content, common = parse_xml(package.complete_xml(_CONTENT)), package.tree(_STYLES)
     styles = _styles(common, content)
-    styles.raise_numbers(content)
+    styles.write_superscripts(content)
     drawings, templates = (
         Drawings(package, gallery, styles),
         Drawings(package, gallery, _styles(common, common)),
@@ -66,19 +66,19 @@ def read_slides(data: bytes, gallery: Gallery) -> Document:
         added += template_pictures(attribute(page, "master-page-name"))
         for annotation in list(page.iter("{*}annotation")):
             added.append(odf.comment(annotation))
-            odf.become_text(annotation, "")
+            odf.replace_with_text(annotation, "")
         for shape in list(page.iter(f"{DRAW}frame", f"{DRAW}custom-shape", f"{DRAW}rect", f"{DRAW}ellipse")):
             if text := drawings.frame(shape):
                 shape[:] = [_text_box(text)]
-            elif sign := drawings.fill(shape):
-                added.append(sign)
+            elif placeholder := drawings.fill(shape):
+                added.append(placeholder)
         page.addprevious(between := etree.Element(page.tag))
         etree.SubElement(between, f"{DRAW}frame").append(_text_box(_NEW_SLIDE))
         extras.append(
             (styles.value("drawing-page", attribute(page, "style-name"), "visibility") == "hidden", added)
         )
     package.write(_CONTENT, content)
-    return flow.slides(package.mended(), "odp", lambda inline: inline.text == _NEW_SLIDE, extras)
+    return flow.slides(package.patched(), "odp", lambda inline: inline.text == _NEW_SLIDE, extras)
 
 
 @Reader
@@ -115,14 +115,17 @@ def _write_drawings(root: Element, drawings: Drawings) -> None:
             etree.SubElement(body, f"{TEXT}p").text = line
     for shape in list(root.iter(f"{DRAW}frame", f"{DRAW}custom-shape")):
         if text := drawings.frame(shape):
-            odf.become_text(shape, f"\n{text}\n" if "\n" in text else text)
-        elif sign := drawings.fill(shape):
+            odf.replace_with_text(shape, f"\n{text}\n" if "\n" in text else text)
+        elif placeholder := drawings.fill(shape):
             shape.addprevious(span := etree.Element(f"{TEXT}span"))
-            span.text = sign
+            span.text = placeholder
 
 
 def _mark_changes(content: Element) -> None:
-    """What is deleted is kept apart, with a point in the text. What is inserted lies between two points."""
+    """Mark tracked changes in the text.
+
+    What is deleted is kept apart, with a point in the text. What is inserted lies between two points.
+    """
     changes = {
         attribute(region, "id"): change
         for region in content.iter(f"{TEXT}changed-region")
@@ -136,7 +139,7 @@ def _mark_changes(content: Element) -> None:
 
     def marked(text: str, change: Element) -> str:
         author = change.findtext("{*}change-info/{*}creator")
-        before, after = notation.change_signs(_CHANGES[local_name(change)], author)
+        before, after = notation.change_delimiters(_CHANGES[local_name(change)], author)
         return before + text + after
 
     opened: dict[str, Element] = {}
@@ -153,7 +156,7 @@ def _mark_changes(content: Element) -> None:
         if (change := changes.get(attribute(point, "change-id"))) is not None:
             text = marked("\n".join(odf.plain(each) for each in change[1:]), change)
             is_inline = is_within(point, "p", "h")
-            odf.become_text(point, text)
+            odf.replace_with_text(point, text)
             point.tag = f"{TEXT}span" if is_inline else f"{TEXT}p"
 
 

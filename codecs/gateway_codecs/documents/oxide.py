@@ -43,4 +43,4 @@ def text(node: Node | list[Node] | None) -> str:
 
 def _span(node: Node) -> str:
     words: str = node.get("text", "\n")
-    return notation.raised(words) if node.get("vertical_align") == "superscript" else words
+    return notation.superscript(words) if node.get("vertical_align") == "superscript" else words

@@ -20,10 +20,12 @@ from . import CORRUPT, NEEDS_PASSWORD, gallery, notation
 
 Element: TypeAlias = etree._Element
 
+TRUE = ("1", "true")
+"""The ways that XML writes a true value."""
 MAX_INFLATED_BYTES = 400_000_000
 # Ordinary XML shrinks to a thirtieth at best. A small file may do what it likes.
 _MAX_RATIO, _HARMLESS_BYTES = 200, 20_000_000
-# A tree takes some hundred bytes for each.
+# A parsed tree takes some hundred bytes for each tag.
 _MAX_TAGS = 4_000_000
 # Faults that lose nothing, such as a namespace that is no URI, pass. `_checked` refuses the others.
 _PARSING: dict[str, Any] = {
@@ -35,7 +37,8 @@ _PARSING: dict[str, Any] = {
 _CONTROLS = bytes(code for code in range(32) if code not in b"\t\n\r")
 _ODD_REFERENCE = re.compile(rb"&(?!amp;|lt;|gt;|quot;|apos;)(?:(\w+);|#(\d{1,9});|#x([0-9A-Fa-f]{1,8});)?")
 _MEDIA = re.compile(r"(?i)\.(?:png|jpe?g|gif|bmp|tiff?|webp|[ew]m[fz]|mp[34]|m4[av]|mov|avi|wmv|wav|[ot]tf)$")
-_BROKEN = (zipfile.BadZipFile, zlib.error, EOFError, ValueError, RuntimeError)
+_UTF16_MARKS = (b"\xff\xfe", b"\xfe\xff")
+_READ_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, ValueError, RuntimeError)
 
 
 class Relation(NamedTuple):
@@ -49,7 +52,7 @@ class Relation(NamedTuple):
 class Style(NamedTuple):
     name: str
     parent: str
-    raises: bool | None
+    is_raised: bool | None
     """None where its parent decides."""
 
 
@@ -61,7 +64,7 @@ class Package:
         self._changes: dict[str, str | bytes] = {}
         try:
             self._zip = zipfile.ZipFile(self._file, "a")
-        except _BROKEN:
+        except _READ_ERRORS:
             raise Damaged(CORRUPT) from None
         members = [member for member in self._zip.infolist() if not _MEDIA.search(member.filename)]
         self._members = {member.filename.lower(): member for member in members}
@@ -74,31 +77,31 @@ class Package:
             raise TooLarge(f"the document would unpack to {size:,} bytes")
 
     def names(self, pattern: str) -> list[str]:
-        """In lower case, since the case of a part's name does not count."""
+        """The names of the parts that match, in lower case, since their case does not count."""
         return list(filter(re.compile(pattern).fullmatch, self._members))
 
     def content(self, name: str) -> bytes:
-        """Nothing for a part that is absent."""
+        """A part's bytes, which are empty if it is absent."""
         if not (member := self._members.get(name.lower())):
             return b""
         return _read(self._zip, member)
 
     def picture(self, name: str) -> gallery.PictureFile:
-        """Only its first bytes are read, until it is asked for."""
+        """A picture in the package. Only its first bytes are read until it is asked for."""
         if not (member := self._all_members.get(name.lower())):
-            return gallery.absent(name, gallery.MISSING)
+            return gallery.unavailable(name, gallery.MISSING)
         if name not in self._pictures:
             load = partial(_read, self._original, member)
             key, size = (member.CRC, member.file_size), member.file_size
             try:
                 self._pictures[name] = gallery.stored(key, load(gallery.HEAD_BYTES), size, load)
             except Damaged:
-                return gallery.absent(name, gallery.MISSING)
+                return gallery.unavailable(name, gallery.MISSING)
         return self._pictures[name]
 
     @cached_property
     def _original(self) -> zipfile.ZipFile:
-        """It has the media, and stays open when the package is mended."""
+        """The unchanged zip, which has the media and stays open when the package is patched."""
         return zipfile.ZipFile(io.BytesIO(self._data))
 
     @cached_property
@@ -107,17 +110,17 @@ class Package:
 
     def text(self, name: str) -> str:
         content = self.content(name)
-        is_utf16 = content.startswith((b"\xff\xfe", b"\xfe\xff"))
+        is_utf16 = content.startswith(_UTF16_MARKS)
         text = content.decode("utf-16" if is_utf16 else "utf-8-sig", "replace")
         return re.sub(r"^<\?xml.*?\?>", "", text, count=1) if is_utf16 else text
 
     def xml(self, name: str) -> bytes:
-        """In an encoding in which its names can be searched for."""
+        """A part's bytes, converted from UTF-16 if need be, so that tag names can be searched for."""
         content = self.content(name)
-        return self.text(name).encode() if content.startswith((b"\xff\xfe", b"\xfe\xff")) else content
+        return self.text(name).encode() if content.startswith(_UTF16_MARKS) else content
 
-    def whole(self, name: str) -> bytes:
-        """A part that must be there to its end. The libraries would pass over one that is not."""
+    def complete_xml(self, name: str) -> bytes:
+        """Like `xml`, but raises if the part is absent or cut short, which the libraries would pass over."""
         content = self.xml(name)
         root = re.search(rb"<([\w:.-]+)[^>]*?(/?)>", content)
         if not root or not (root[2] or b"</" + root[1] in content[-1000:]):
@@ -125,10 +128,10 @@ class Package:
         return content
 
     def tree(self, name: str) -> Element:
-        return parsed(self.content(name))
+        return parse_xml(self.content(name))
 
     def relations(self, name: str, kind: str = "") -> list[Relation]:
-        """Those of an Office Open XML part, or with no name those of the package."""
+        """The relations of an Office Open XML part, or with an empty name those of the package."""
         found = []
         for each in self.tree(relations_part(name)):
             target = each.get("Target", "")
@@ -137,6 +140,10 @@ class Package:
             own_kind = each.get("Type", "").rpartition("/")[2]
             found.append(Relation(each.get("Id", ""), own_kind, target, is_external))
         return [relation for relation in found if kind in ("", relation.kind)]
+
+    def targets(self, name: str) -> dict[str, str]:
+        """What each of a part's relations leads to, by its ID."""
+        return {relation.id: relation.target for relation in self.relations(name)}
 
     def main_part(self, usual: str) -> str:
         return next((relation.target for relation in self.relations("", "officeDocument")), usual)
@@ -148,7 +155,7 @@ class Package:
     def write(self, name: str, tree: Element) -> None:
         self._changes[name] = etree.tostring(tree, encoding="utf-8")
 
-    def mended(self) -> bytes:
+    def patched(self) -> bytes:
         """The file with its changes and without its media. This closes the package."""
         with self._zip as archive:
             changed = {name.lower() for name in self._changes}
@@ -165,7 +172,7 @@ def _read(archive: zipfile.ZipFile, member: zipfile.ZipInfo, size: int | None = 
     try:
         with archive.open(member) as file:
             return file.read(size or member.file_size + 1)  # no further, should the stated size be false
-    except _BROKEN:
+    except _READ_ERRORS:
         raise Damaged(CORRUPT) from None
 
 
@@ -174,23 +181,23 @@ def relations_part(name: str) -> str:
     return posixpath.join(folder, "_rels", f"{file}.rels")
 
 
-def parsed(xml: bytes) -> Element:
-    """An empty element for a part that is absent."""
+def parse_xml(xml: bytes) -> Element:
+    """Parse a part, tidying it if need be. One that is absent gives an empty element."""
     if len(xml) > _MAX_TAGS and xml.count(b"<") > _MAX_TAGS:
         raise TooLarge(f"a part of the document has over {_MAX_TAGS:,} tags")
     with suppress(Damaged):
-        return _parsed(xml or b"<absent/>")
-    return _parsed(_tidied(xml.decode(errors="replace").encode()))
+        return _parse_as_is(xml or b"<absent/>")
+    return _parse_as_is(_tidied(xml.decode(errors="replace").encode()))
 
 
-def _parsed(xml: bytes) -> Element:
+def _parse_as_is(xml: bytes) -> Element:
     with _checked(parser := etree.XMLParser(**_PARSING)):
         root: Element = etree.fromstring(xml, parser)
     return root
 
 
 def _tidied(xml: bytes) -> bytes:
-    """Without the faults that programs make when they paste text into XML, and that the libraries forgive."""
+    """Remove the faults that programs make when they paste text into XML, and that the libraries forgive."""
 
     def reference(found: re.Match[bytes]) -> bytes:
         if found[1]:
@@ -206,7 +213,7 @@ def _tidied(xml: bytes) -> bytes:
     return _ODD_REFERENCE.sub(reference, xml.translate(None, _CONTROLS))
 
 
-def streamed(xml: bytes, *names: str) -> Iterator[Element]:
+def iter_elements(xml: bytes, *names: str) -> Iterator[Element]:
     """The elements of those names, each dropped once it is handled, so that a large sheet needs no tree."""
     events = etree.iterparse(io.BytesIO(_tidied(xml)), tag=[f"{{*}}{name}" for name in names], **_PARSING)
     with _checked(events):
@@ -232,7 +239,7 @@ def local_name(element: Element) -> str:
 
 
 def namespace(element: Element) -> str:
-    """With its braces, to go before a name. It differs between the strict and the transitional standard."""
+    """The namespace, in braces, to go before a name. The strict and transitional standards differ in it."""
     found = str(element.tag).removesuffix(local_name(element))
     if not re.fullmatch(r"(?a)(\{[\w:/.#-]+\})?", found):  # lxml could make no element in it
         raise Damaged(CORRUPT)
@@ -240,12 +247,12 @@ def namespace(element: Element) -> str:
 
 
 def attribute(element: Element | None, name: str) -> str:
-    """Whatever its namespace. Nothing for an element that is absent."""
+    """An attribute's value, whatever its namespace. Empty if it or the element is absent."""
     pairs = [] if element is None else element.items()
     return next((value for key, value in pairs if key.endswith(f"}}{name}")), "")
 
 
-def setting(element: Element, path: str, name: str = "val") -> str:
+def child_attribute(element: Element, path: str, name: str = "val") -> str:
     """An attribute, with or without a namespace, of the first element on the path."""
     found = element.find(path)
     return "" if found is None else found.get(name) or attribute(found, name)
@@ -272,7 +279,7 @@ def plain_text(element: Element) -> str:
         for child in parent:
             name = local_name(child)
             if name in ("t", "text") and not len(child):
-                yield notation.raised(child.text or "") if is_raised else child.text or ""
+                yield notation.superscript(child.text or "") if is_raised else child.text or ""
             elif name not in ("Fallback", "pPr", "rPh"):
                 yield from pieces(child)
                 yield {"p": "\n", "br": "\n", "tab": "\t"}.get(name, "")
@@ -280,21 +287,28 @@ def plain_text(element: Element) -> str:
     return re.sub(r"\n+", "\n", "".join(pieces(element))).strip()
 
 
-def raising(styles: Iterable[Style]) -> dict[str, bool]:
-    """Whether each makes a superscript, for those of which it or an ancestor says so."""
-    decided, heirs = [], defaultdict[str, list[str]](list)
-    for name, parent, raises in styles:
-        if raises is None:
-            heirs[parent].append(name)
+def superscript_styles(styles: Iterable[Style]) -> dict[str, bool]:
+    """Whether each style makes a superscript, for the styles where it or an ancestor decides."""
+    decided, children = [], defaultdict[str, list[str]](list)
+    for name, parent, is_raised in styles:
+        if is_raised is None:
+            children[parent].append(name)
         else:
-            decided.append((name, raises))
-    for name, raises in decided:
-        decided += ((heir, raises) for heir in heirs.pop(name, ()))
+            decided.append((name, is_raised))
+    for name, is_raised in decided:
+        decided += ((child, is_raised) for child in children.pop(name, ()))
     return dict(decided)
 
 
+def write_superscripts(root: Element) -> None:
+    """Rewrite the numbers in raised runs in superscript characters."""
+    for run in filter(is_superscript, root.iter("{*}r")):
+        for text in run.iterchildren("{*}t"):
+            text.text = notation.superscript(text.text or "")
+
+
 def is_superscript(run: Element) -> bool:
-    """Word and Excel say so in an element, and drawings by a baseline above 0."""
+    """Whether a run is raised. Word and Excel say so in an element, and drawings by a baseline above 0."""
     return any(
         "superscript" in each.attrib.values() or re.match("[1-9]", each.get("baseline", ""))
         for properties in run.iterfind("{*}rPr")

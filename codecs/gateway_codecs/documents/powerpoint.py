@@ -14,27 +14,27 @@ from .package import (
     Element,
     Package,
     attribute,
-    is_superscript,
     is_within,
     namespace,
-    parsed,
+    parse_xml,
     plain_text,
     relations_part,
     remove,
+    write_superscripts,
 )
 
 _SLIDE = "http://schemas.openxmlformats.org/officeDocument/2006/relationships/slide"
 _NO_RELATIONS = '<Relationships xmlns="http://schemas.openxmlformats.org/package/2006/relationships"/>'
 _DRAWING = "{http://schemas.openxmlformats.org/drawingml/2006/main}"
-# A slide without any of these names has nothing to mend, and is not parsed.
-_TELLING = (b"blip", b"baseline", b"cxnSp", b"chart", b"relIds", b"oleObj", b"show=")
+# A slide without any of these names has nothing to patch, and is not parsed.
+_WORTH_PARSING = (b"blip", b"baseline", b"cxnSp", b"chart", b"relIds", b"oleObj", b"show=")
 
 
 @Reader
 def read(data: bytes, gallery: Gallery) -> Document:
     package = Package(data)
     main = package.main_part("ppt/presentation.xml")
-    targets = {relation.id: relation.target for relation in package.relations(main)}
+    targets = package.targets(main)
     listed = package.tree(main).iterfind("{*}sldIdLst/{*}sldId")
     names = [targets.get(attribute(slide, "id"), "") for slide in listed]
     if not names:
@@ -57,30 +57,30 @@ def read(data: bytes, gallery: Gallery) -> Document:
 
     extras = []
     for name in names:
-        is_hidden, added = _mend(package, gallery, name)
-        for layout in package.relations(name, "slideLayout") if has_template_pictures else ():
-            for template in (*package.relations(layout.target, "slideMaster"), layout):
-                added += template_pictures(template.target)
-        extras.append((is_hidden, added + _comments(package, name, authors) if has_comments else added))
+        is_hidden, added = _patch(package, gallery, name)
+        if has_template_pictures:
+            for layout in package.relations(name, "slideLayout"):
+                for template in (*package.relations(layout.target, "slideMaster"), layout):
+                    added += template_pictures(template.target)
+        if has_comments:
+            added += _comments(package, name, authors)
+        extras.append((is_hidden, added))
     for name in package.names(r"ppt/notesslides/[^/]+"):
         if package.content(name):
-            _mend(package, gallery, name)
+            _patch(package, gallery, name)
     _link_to_all(package, names)
     return flow.slides(
-        package.mended(), "pptx", lambda inline: (inline.anchor or "").startswith("slide-"), extras
+        package.patched(), "pptx", lambda inline: (inline.anchor or "").startswith("slide-"), extras
     )
 
 
-def _mend(package: Package, gallery: Gallery, name: str) -> tuple[bool, list[str]]:
+def _patch(package: Package, gallery: Gallery, name: str) -> tuple[bool, list[str]]:
     """Writes what is drawn as text. Returns whether the slide is hidden, and the lines that follow it."""
-    xml = package.whole(name)
-    if not any(word in xml for word in _TELLING):
+    xml = package.complete_xml(name)
+    if not any(word in xml for word in _WORTH_PARSING):
         return False, []
-    slide, drawings = parsed(xml), Drawings(package, gallery, name)
-    for run in slide.iter("{*}r"):
-        if is_superscript(run):
-            for text in run.iterchildren("{*}t"):
-                text.text = notation.raised(text.text or "")
+    slide, drawings = parse_xml(xml), Drawings(package, gallery, name)
+    write_superscripts(slide)
     choose_alternatives(slide)
     added = list(diagrams.connectors(slide))
     added += (text for each in slide.iter("{*}bg") for text in drawings.texts(each, "background"))
@@ -102,7 +102,7 @@ def _text_shape(presentation: str, text: str) -> Element:
 
 
 def _link_to_all(package: Package, slides: list[str]) -> None:
-    """anydoc opens a slide with an anchor if any slide has a relation to it."""
+    """Add a relation to every slide, since anydoc opens a slide with an anchor only if one leads to it."""
     name = relations_part(slides[0])
     xml = package.text(name) or _NO_RELATIONS
     links = "".join(
@@ -114,7 +114,7 @@ def _link_to_all(package: Package, slides: list[str]) -> None:
 
 
 def _comments(package: Package, slide: str, authors: dict[str | None, str | None]) -> list[str]:
-    """The older kind has its words in `text`; the newer has a `txBody`, and replies."""
+    """A slide's comments. The older kind has its words in `text`; the newer has a `txBody`, and replies."""
     return [
         notation.comment(
             authors.get(each.get("authorId")),

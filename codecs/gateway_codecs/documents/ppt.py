@@ -24,12 +24,13 @@ def read(streams: dict[str, bytes], gallery: Gallery) -> Document:
         for name in ("PowerPoint Document", "Current User")
         if name.lower() in streams
     }
-    slides, pictures = oxide.sections(compound.written(kept), "ppt"), list(_drawn(streams, gallery))
+    slides, pictures = oxide.sections(compound.build(kept), "ppt"), list(_drawn(streams, gallery))
     parts, outline = [], []
     for number, slide in enumerate(slides, 1):
         nodes = slide["elements"]
         pieces = [oxide.aside(node) if node["type"] == "endnote" else oxide.text(node) for node in nodes]
-        pieces += pictures[number - 1] if number <= len(pictures) else []
+        if number <= len(pictures):
+            pieces += pictures[number - 1]
         pieces.append(notation.aside("Speaker notes", oxide.text(slide.get("speaker_notes"))))
         parts.append(notation.part(f"Slide {number}", pieces, slide.get("hidden", False)))
         title = next((oxide.text(node) for node in nodes if node["type"] == "heading"), "")
@@ -38,7 +39,7 @@ def read(streams: dict[str, bytes], gallery: Gallery) -> Document:
 
 
 def _drawn(streams: dict[str, bytes], gallery: Gallery) -> Iterator[list[str]]:
-    """For each slide, the signs for its pictures and its master's, and its connectors."""
+    """For each slide, the placeholders for its pictures and its master's, and its connectors."""
     objects = _Objects(streams)
     groups = descendants(objects.document, _DRAWING_GROUP)
     store = [file for group in groups for file in office_art.store(group.body, streams.get("pictures", b""))]
@@ -47,13 +48,13 @@ def _drawn(streams: dict[str, bytes], gallery: Gallery) -> Iterator[list[str]]:
         return (shape for each in descendants(slide, _DRAWING) for shape in office_art.shapes(each.body))
 
     masters = {
-        id: [shape._replace(description=ON_TEMPLATE).sign(store, gallery) for shape in shapes(master)]
+        id: [shape._replace(description=ON_TEMPLATE).placeholder(store, gallery) for shape in shapes(master)]
         for id, master in objects.listed(_MASTERS)
     }
     for _, slide in objects.listed(_SLIDES):
         facts = b"".join(each.body for each in descendants(slide, _SLIDE_FACTS))
-        signs = [shape.sign(store, gallery) for shape in shapes(slide)]
-        yield [*signs, *_connectors(slide), *masters.get(little_endian(facts, 12, 4), [])]
+        placeholders = [shape.placeholder(store, gallery) for shape in shapes(slide)]
+        yield [*placeholders, *_connectors(slide), *masters.get(little_endian(facts, 12, 4), [])]
 
 
 def _connectors(slide: memoryview) -> Iterator[str]:
@@ -68,7 +69,10 @@ def _words(shape: office_art.Record) -> str:
 
 
 class _Objects:
-    """Each save appends what changed, with a directory that overrides the earlier ones."""
+    """The presentation's objects, by ID.
+
+    Each save appends what changed, with a directory that overrides the earlier ones.
+    """
 
     def __init__(self, streams: dict[str, bytes]) -> None:
         self._stream = stream = streams.get("powerpoint document", b"")

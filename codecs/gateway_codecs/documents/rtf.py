@@ -33,7 +33,7 @@ _DESCRIPTION = re.compile(rb"\\sn\s+wzDescription\s*\}\s*\{\\sv\s((?:\\.|[^\\{}]
 
 
 class _State(NamedTuple):
-    """What holds in a group."""
+    """The formatting in force within a group."""
 
     is_text: bool = True
     is_raised: bool = False
@@ -47,10 +47,10 @@ class _State(NamedTuple):
 
 @Reader
 def read(data: bytes, pictures: Gallery) -> Document:
-    return Document((flow.text(_Mender(_with_utf8_escaped(data), pictures).mended(), "rtf"),))
+    return Document((flow.text(_Patcher(_with_utf8_escaped(data), pictures).patched(), "rtf"),))
 
 
-class _Mender:
+class _Patcher:
     def __init__(self, data: bytes, pictures: Gallery) -> None:
         self._data, self._gallery = data, pictures
         self._at = self._copied = 0
@@ -59,7 +59,7 @@ class _Mender:
         self._authors: dict[int, str] = {}
         self._last_picture = -1
 
-    def mended(self) -> bytes:
+    def patched(self) -> bytes:
         while found := _TOKEN.search(self._data, self._at):
             self._at, state = found.end(), self._state
             if found[0] in (b"\\\\", b"\\{", b"\\}"):  # which are text
@@ -97,12 +97,12 @@ class _Mender:
         state, text = self._state, run[0]
         if not (run[1] or b"").strip(b"\r\n"):
             return text
-        if state.is_raised and (raised := notation.raised(plain := _decoded(text))) != plain:
+        if state.is_raised and (raised := notation.superscript(plain := _decoded(text))) != plain:
             text = _escaped(raised)
         if not state.is_deleted and not state.is_inserted:
             return text
         kind, author = ("Deleted", state.deleter) if state.is_deleted else ("Inserted", state.author)
-        before, after = notation.change_signs(
+        before, after = notation.change_delimiters(
             kind, self._authors.get(author, self._authors.get(state.author))
         )
         return _escaped(before) + text + _escaped(after)
@@ -140,7 +140,7 @@ class _Mender:
         return found[0]
 
     def _rest_of_group(self) -> bytes:
-        """Passes over it, up to its closing brace."""
+        """Skip to the group's closing brace, and return what was skipped."""
         start, depth = self._at, 0
         while found := _STRUCTURE.search(self._data, self._at):
             depth += {b"{": 1, b"}": -1}.get(found[0], 0)
@@ -156,9 +156,11 @@ class _Mender:
         if shape > self._last_picture and not described:
             described = _DESCRIPTION.search(self._data, self._at, self._at + gallery.HEAD_BYTES)
         self._last_picture = start
-        sign = _escaped(self._gallery.sign(_picture_file(group), _decoded(described[1]) if described else ""))
+        placeholder = _escaped(
+            self._gallery.placeholder(_picture_file(group), _decoded(described[1]) if described else "")
+        )
         # A floating picture lies among its shape's settings, which anydoc passes over.
-        return b"\\shptxt " + sign if shape >= 0 else sign
+        return b"\\shptxt " + placeholder if shape >= 0 else placeholder
 
 
 def _changed(state: _State, word: bytes, value: int) -> _State:
@@ -177,7 +179,7 @@ def _changed(state: _State, word: bytes, value: int) -> _State:
 
 
 def _picture_file(group: bytes) -> gallery.PictureFile:
-    """Its settings come first, then its bytes, as they are or in hexadecimal."""
+    """The picture in a group, whose settings come first and then its bytes, raw or in hexadecimal."""
     content = b""
     if binary := re.search(rb"\\bin(\d{1,10}) ?", group):
         content = group[binary.end() : binary.end() + int(binary[1])]
@@ -189,12 +191,12 @@ def _picture_file(group: bytes) -> gallery.PictureFile:
         with suppress(ValueError):
             content = bytes.fromhex(digits[: len(digits) // 2 * 2].decode())
     if not content:
-        return gallery.absent(zlib.crc32(group), gallery.MISSING)
+        return gallery.unavailable(zlib.crc32(group), gallery.MISSING)
     return gallery.in_memory(metafiles.bmp(content) if b"\\dibitmap" in group else content)
 
 
 def _with_utf8_escaped(data: bytes) -> bytes:
-    """Programs that fill in a template write UTF-8, which the format does not provide for."""
+    """Escape raw UTF-8, which programs that fill in a template write though RTF does not allow it."""
     if data.isascii() or b"\\bin" in data:
         return data
     try:
@@ -206,7 +208,7 @@ def _with_utf8_escaped(data: bytes) -> bytes:
 
 
 def _decoded(text: bytes) -> str:
-    """A short run of text, such as a name. A numbered character is followed by one for older programs."""
+    """Decode a short run of text, such as a name. A numbered character has a fallback after it."""
 
     def character(found: re.Match[str]) -> str:
         if found[1]:

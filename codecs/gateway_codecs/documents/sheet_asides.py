@@ -7,14 +7,23 @@ from . import diagrams, notation
 from .drawings import Drawings, choose_alternatives
 from .formulas import cell_name
 from .gallery import Gallery
-from .package import Element, Package, Relation, attribute, local_name, plain_text, setting, whole_number
+from .package import (
+    Element,
+    Package,
+    Relation,
+    attribute,
+    child_attribute,
+    local_name,
+    plain_text,
+    whole_number,
+)
 
 # Fonts, sizes, colours, page numbers and the like, in a header or a footer.
 _PRINT_CODE = r'&(?:"[^"]*"|K[0-9A-Fa-f+-]{6}|\d+|[A-Z]|(&))'
 
 
 def read(package: Package, gallery: Gallery, name: str, frame: Element) -> list[str]:
-    """Each once, though copies may lie on top of each other. `frame` is the sheet without its cells."""
+    """The sheet's asides, each once though copies may overlap. `frame` is the sheet without its cells."""
     return list(dict.fromkeys(_asides(package, gallery, name, frame)))
 
 
@@ -24,7 +33,9 @@ def _asides(package: Package, gallery: Gallery, name: str, frame: Element) -> It
     has_objects = any(each.kind in ("oleObject", "package") for each in relations)
     # An object's picture belongs to the sheet, or for older programs to a drawing of its own, or to both.
     older = [each for each in relations if each.kind == "vmlDrawing"]
-    in_margins, background = (setting(frame, f"{{*}}{tag}", "id") for tag in ("legacyDrawingHF", "picture"))
+    in_margins, background = (
+        child_attribute(frame, f"{{*}}{tag}", "id") for tag in ("legacyDrawingHF", "picture")
+    )
     descriptions = {in_margins: "in the header or footer", background: "background"}
     usual = gallery.embedded() if has_objects else ""
     for part, id in ((name, ""), *((each.target, each.id) for each in older)):
@@ -43,7 +54,7 @@ def _asides(package: Package, gallery: Gallery, name: str, frame: Element) -> It
 
 
 def pictures_in_cells(package: Package, gallery: Gallery) -> dict[str, str]:
-    """The sign for each picture that is a cell's value, by the number that such a cell gives in `vm`."""
+    """The placeholder for each picture that is a cell's value, by the number in the cell's `vm`."""
     if package.names(r"xl/cellimages\.xml"):
         gallery.remark("The pictures that the function DISPIMG puts into cells cannot be shown.")
     if not package.names(r"xl/richdata/richvaluerel\.xml"):
@@ -56,22 +67,22 @@ def pictures_in_cells(package: Package, gallery: Gallery) -> dict[str, str]:
     keys = [[key.get("n") for key in each] for each in package.tree("xl/richData/rdrichvaluestructure.xml")]
     values = list(package.tree("xl/richData/rdrichvalue.xml"))
     indexes = [whole_number(each.get("i")) for each in metadata.iter("{*}rvb")]
-    signs = {}
+    placeholders = {}
     for number, block in enumerate(metadata.iterfind("{*}valueMetadata/*"), 1):
         try:
-            value = values[indexes[whole_number(setting(block, "{*}rc", "v"))]]
+            value = values[indexes[whole_number(child_attribute(block, "{*}rc", "v"))]]
             fields = dict(
                 zip(keys[whole_number(value.get("s"))], (each.text for each in value), strict=False)
             )
             id = ids[whole_number(fields["_rvRel:LocalImageIdentifier"])]
         except LookupError:  # another kind of value, such as a share's price
             continue
-        signs[str(number)] = drawings.picture(id, fields.get("Text") or "")
-    return signs
+        placeholders[str(number)] = drawings.picture(id, fields.get("Text") or "")
+    return placeholders
 
 
 def _comments(package: Package, relations: list[Relation]) -> Iterator[str]:
-    """A thread is also kept as a plain comment, for older programs."""
+    """The comments. A thread is also kept as a plain comment for older programs, which is skipped."""
     threads = [
         each for one in relations if one.kind == "threadedComment" for each in package.tree(one.target)
     ]

@@ -18,8 +18,8 @@ from .formulas import Formulas, column_name
 _MAX_TITLE_ROWS = 10
 
 
-class Look(NamedTuple):
-    """What a cell's style tells."""
+class CellFormat(NamedTuple):
+    """What a cell's style adds to its value."""
 
     unit: number_formats.Unit | None
     fill: str
@@ -31,7 +31,7 @@ class Extras:
 
     hidden_rows: list[range] = field(default_factory=list)
     hidden_columns: list[range] = field(default_factory=list)
-    looks: dict[int, dict[int, Look]] = field(default_factory=dict)
+    formats: dict[int, dict[int, CellFormat]] = field(default_factory=dict)
     """By row and column. Rows that look alike share one dictionary."""
     texts: dict[int, dict[int, str]] = field(default_factory=dict)
     """By row and column, what to write in place of calamine's value."""
@@ -41,26 +41,28 @@ class Extras:
     columns: Sequence[int] = range(1, 2**31)
     """The true numbers of the rows and columns, should empty ones have been taken out."""
 
-    def add_looks(self, row: int, looks: dict[int, Look]) -> None:
-        if looks:
-            above = self.looks.get(row - 1)
-            self.looks[row] = above if above == looks else looks
+    def add_formats(self, row: int, formats: dict[int, CellFormat]) -> None:
+        if formats:
+            above = self.formats.get(row - 1)
+            self.formats[row] = above if above == formats else formats
 
 
 def read(data: bytes, extras: Mapping[int, Extras]) -> Document:
-    """`extras` goes by a sheet's position, from 0."""
+    """Read every sheet. `extras` goes by a sheet's position, from 0."""
     parts = []
     try:
         workbook = calamine.CalamineWorkbook.from_filelike(io.BytesIO(data))
         for index, about in enumerate(workbook.sheets_metadata):
-            more, lines = extras.get(index, Extras()), []
+            sheet_extras, lines = extras.get(index, Extras()), []
             if about.typ != calamine.SheetTypeEnum.ChartSheet:
-                lines = list(_lines(workbook.get_sheet_by_index(index, load_merged_cells=False), more))
-            elif not more.asides:
-                more.asides.append("[Chart]")
+                lines = list(
+                    _lines(workbook.get_sheet_by_index(index, load_merged_cells=False), sheet_extras)
+                )
+            elif not sheet_extras.asides:
+                sheet_extras.asides.append("[Chart]")
             is_hidden = about.visible != calamine.SheetVisibleEnum.Visible
             rows = notation.part(f"Sheet {index + 1}: {about.name}", lines, is_hidden)
-            asides = filter(None, [*more.formulas.lines(), *more.asides])
+            asides = filter(None, [*sheet_extras.formulas.lines(), *sheet_extras.asides])
             parts.append(notation.paragraphs(rows, "\n".join(asides)))
     except calamine.PasswordError:
         raise Locked(NEEDS_PASSWORD) from None
@@ -69,7 +71,7 @@ def read(data: bytes, extras: Mapping[int, Extras]) -> Document:
             raise TooLarge("a sheet spans too many cells") from None
         raise Damaged(CORRUPT) from None
     except BaseException as error:
-        if type(error).__name__ == "PanicException":  # Rust's, which cannot be imported
+        if type(error).__name__ == "PanicException":  # a Rust panic, whose class cannot be imported
             raise Damaged(CORRUPT) from None
         raise
     return Document(tuple(parts), "sheet")
@@ -91,8 +93,8 @@ def _lines(sheet: calamine.CalamineSheet, extras: Extras) -> Iterator[str]:
     named_fills = _named_fills(_rows(sheet, extras, own, columns), extras, places)
     for number, values in _rows(sheet, extras, own, columns):
         cells = [value if type(value) is str else _WRITERS[type(value)](value) for value in values]
-        if number in extras.looks:
-            for column, (unit, _) in extras.looks[number].items():
+        if number in extras.formats:
+            for column, (unit, _) in extras.formats[number].items():
                 if unit and column in places and type(value := values[places[column]]) in (float, int):
                     cells[places[column]] = unit.write(value)
         remarks = ["hidden"] if number in hidden else []
@@ -125,7 +127,7 @@ def _named_fills(
     rows: Iterator[tuple[int, list[Any]]], extras: Extras, places: dict[int, int]
 ) -> dict[int, dict[int, str]]:
     """The colours that stand out, by row and place. Those of the title and the header only decorate."""
-    if not any(look.fill for looks in extras.looks.values() for look in looks.values()):
+    if not any(cell_format.fill for formats in extras.formats.values() for cell_format in formats.values()):
         return {}
     used = ((number, values) for number, values in rows if values.count("") < len(values))
     top = list(islice(used, _MAX_TITLE_ROWS))
@@ -133,23 +135,30 @@ def _named_fills(
     numbers += (number for number, _ in used)
 
     def filled(number: int) -> list[tuple[int, str]]:
-        looks = extras.looks.get(number, {}).items()
-        return [(places[column], look.fill) for column, look in looks if look.fill and column in places]
+        formats = extras.formats.get(number, {}).items()
+        return [
+            (places[column], cell_format.fill)
+            for column, cell_format in formats
+            if cell_format.fill and column in places
+        ]
 
-    telling = fills.standing_out(map(filled, numbers))
-    named = ((number, dict(each for each in filled(number) if each in telling)) for number in numbers)
+    notable = fills.standing_out(map(filled, numbers))
+    named = ((number, dict(each for each in filled(number) if each in notable)) for number in numbers)
     return {number: colours for number, colours in named if colours}
 
 
 def _header_height(rows: list[list[Any]]) -> int:
-    """The header is the first row of more than half the table's width, if it holds only words."""
+    """How many rows come before the data.
+
+    The header is the first row of more than half the table's width, if it holds only words.
+    """
     widths = [len(values) - values.count("") for values in rows]
     first = next((index for index, width in enumerate(widths) if width > max(widths) / 2), 0)
     return first + 1 if rows and all(type(value) is str for value in rows[first]) else first
 
 
 def _mark_fills(cells: list[str], colours: dict[int, str]) -> list[str]:
-    """Names each in its cell, or returns the one that the whole row has."""
+    """Name each fill in its cell, or return the name of the one that the whole row has."""
     used = {place for place, cell in enumerate(cells) if cell}
     if len(names := set(colours.values())) == 1 and len(colours) > 1 and used <= colours.keys():
         return [f"{names.pop()} fill"]

@@ -14,14 +14,14 @@ from .package import (
     Package,
     Style,
     attribute,
+    child_attribute,
     is_within,
     local_name,
     namespace,
-    parsed,
+    parse_xml,
     plain_text,
-    raising,
     remove,
-    setting,
+    superscript_styles,
 )
 
 # The fonts' own codes, for the signs whose loss would change a meaning.
@@ -51,12 +51,12 @@ def read(data: bytes, gallery: Gallery) -> Document:
     def parts(*kinds: str) -> list[str]:
         return [relation.target for relation in relations if relation.kind in kinds]
 
-    raises, levels = _styles(b"".join(map(package.content, parts("styles")[:1])))
+    superscripts, levels = _styles(b"".join(map(package.content, parts("styles")[:1])))
 
-    def mended(name: str) -> Element:
-        root = parsed(package.whole(name)) if name == main else package.tree(name)
-        _write_signs(root)
-        _raise(root, raises)
+    def patched(name: str) -> Element:
+        root = parse_xml(package.complete_xml(name)) if name == main else package.tree(name)
+        _write_special_elements(root)
+        _write_superscripts(root, superscripts)
         _write_drawings(root, Drawings(package, gallery, name))
         _mark_changes(root)
         return root
@@ -64,38 +64,38 @@ def read(data: bytes, gallery: Gallery) -> Document:
     comments = {
         attribute(each, "id"): notation.comment(attribute(each, "author"), plain_text(each))
         for name in parts("comments")
-        for each in mended(name)
+        for each in patched(name)
     }
     for name in (main, *parts("footnotes", "endnotes")):
-        root = mended(name)
+        root = patched(name)
         for reference in list(root.iter("{*}commentReference")):
             _write_before(reference, " " + comments.get(attribute(reference, "id"), ""))
         for chunk in list(root.iter("{*}altChunk")):
             chunk.addprevious(paragraph := _element(chunk, "p"))
             paragraph.append(_run(chunk, "[An embedded document is not read]"))
             gallery.remark("A document that is embedded in this one is not read.")
-        _give_levels(root, levels)
+        _set_list_levels(root, levels)
         package.write(name, root)
     headers, footers = (
-        [notation.unpacked(plain_text(mended(name))).strip() for name in parts(kind)]
+        [notation.unpacked(plain_text(patched(name))).strip() for name in parts(kind)]
         for kind in ("header", "footer")
     )
-    return Document((notation.framed(headers, flow.text(package.mended(), "docx"), footers),))
+    return Document((notation.framed(headers, flow.text(package.patched(), "docx"), footers),))
 
 
 def _styles(xml: bytes) -> tuple[dict[str, bool], dict[str, str]]:
     """Whether each style raises its text, and the level in a list that it gives."""
     styles, levels = [], {}
-    root = parsed(xml)
+    root = parse_xml(xml)
     for style in root.iterchildren("{*}style"):
         position = next(style.iter("{*}vertAlign"), None)
         is_own = position is not None and not is_within(position, "rPrChange", "tblStylePr")
         name, parent = attribute(style, "styleId"), next(style.iterchildren("{*}basedOn"), None)
-        raises = attribute(position, "val") == "superscript" if is_own else None
-        styles.append(Style(name, attribute(parent, "val"), raises))
+        is_raised = attribute(position, "val") == "superscript" if is_own else None
+        styles.append(Style(name, attribute(parent, "val"), is_raised))
         if level := attribute(next(style.iter("{*}ilvl"), None), "val"):
             levels[name] = level
-    return raising(styles), levels
+    return superscript_styles(styles), levels
 
 
 def _element(beside: Element, name: str) -> Element:
@@ -119,28 +119,28 @@ def _write_before(element: Element, text: str) -> None:
         element.addprevious(_text(element, text))
 
 
-def _write_signs(root: Element) -> None:
-    """Symbols, form values and readings, which are kept in attributes or apart from the text."""
-    for each in list(root.iter(*(f"{{*}}{name}" for name in _SIGNS))):
-        _write_before(each, _SIGNS[local_name(each)](each))
+def _write_special_elements(root: Element) -> None:
+    """Write symbols, form values and ruby into the text. They are kept in attributes or apart from it."""
+    for each in list(root.iter(*(f"{{*}}{name}" for name in _SPECIAL_ELEMENTS))):
+        _write_before(each, _SPECIAL_ELEMENTS[local_name(each)](each))
         if local_name(each) == "ruby":
             remove(each)
 
 
 def _symbol(symbol: Element) -> str:
     code = attribute(symbol, "char")
-    sign = chr(int(code, 16) & 0xFF) if re.fullmatch("[0-9A-Fa-f]{2,4}", code) else ""
-    return _SYMBOLS.get(attribute(symbol, "font"), {}).get(sign, "[symbol]")
+    character = chr(int(code, 16) & 0xFF) if re.fullmatch("[0-9A-Fa-f]{2,4}", code) else ""
+    return _SYMBOLS.get(attribute(symbol, "font"), {}).get(character, "[symbol]")
 
 
 def _form_value(field: Element) -> str:
-    """A check box or a list keeps its value in its settings. A text field has it in the text already."""
+    """The value of a check box or a list, from its settings. A text field's is in the text already."""
     if (box := field.find("{*}ffData/{*}checkBox")) is not None:
         states = [*box.iter("{*}checked"), *box.iter("{*}default")]
-        return "☒" if states and attribute(states[0], "val") not in ("0", "false", "off") else "☐"
+        return notation.checkbox(bool(states) and attribute(states[0], "val") not in ("0", "false", "off"))
     if (choices := field.find("{*}ffData/{*}ddList")) is None:
         return ""
-    chosen = setting(choices, "{*}result") or setting(choices, "{*}default") or "0"
+    chosen = child_attribute(choices, "{*}result") or child_attribute(choices, "{*}default") or "0"
     entries = enumerate(choices.iter("{*}listEntry"))
     return "".join(attribute(entry, "val") for index, entry in entries if str(index) == chosen)
 
@@ -151,7 +151,7 @@ def _ruby(ruby: Element) -> str:
     return f"{base}({reading})"
 
 
-_SIGNS: dict[str, Callable[[Element], str]] = {
+_SPECIAL_ELEMENTS: dict[str, Callable[[Element], str]] = {
     "sym": _symbol,
     "fldChar": _form_value,
     "ruby": _ruby,
@@ -159,21 +159,26 @@ _SIGNS: dict[str, Callable[[Element], str]] = {
 }
 
 
-def _raise(root: Element, raises: dict[str, bool]) -> None:
-    names = ("{*}vertAlign", "{*}rStyle") if any(raises.values()) else ("{*}vertAlign",)
+def _write_superscripts(root: Element, superscripts: dict[str, bool]) -> None:
+    names = ("{*}vertAlign", "{*}rStyle") if any(superscripts.values()) else ("{*}vertAlign",)
     for run in {run for each in root.iter(*names) for run in each.iterancestors("{*}r")}:
-        position = setting(run, "{*}rPr/{*}vertAlign")
-        if position == "superscript" if position else raises.get(setting(run, "{*}rPr/{*}rStyle")):
+        position = child_attribute(run, "{*}rPr/{*}vertAlign")
+        is_raised = (
+            position == "superscript"
+            if position
+            else superscripts.get(child_attribute(run, "{*}rPr/{*}rStyle"))
+        )
+        if is_raised:
             for text in run.iterchildren("{*}t", "{*}delText"):
-                text.text = notation.raised(text.text or "")
+                text.text = notation.superscript(text.text or "")
 
 
 def _write_drawings(root: Element, drawings: Drawings) -> None:
-    """Each becomes text, and is left with nothing but its text boxes."""
+    """Write each drawing as text, and leave nothing in it but its text boxes."""
     choose_alternatives(root)
     for drawing in reversed(list(root.iter("{*}drawing", "{*}pict", "{*}object"))):
         texts = drawings.texts(drawing)
-        joints = "\n".join(filter(None, diagrams.connectors(drawing)))
+        connectors = "\n".join(filter(None, diagrams.connectors(drawing)))
         outside = set(drawing.iterancestors("{*}txbxContent"))
         boxes = [
             box
@@ -181,41 +186,47 @@ def _write_drawings(root: Element, drawings: Drawings) -> None:
             if outside.issuperset(box.iterancestors("{*}txbxContent"))
         ]
         if not texts and not boxes:
-            description = notation.one_line(setting(drawing, "*/{*}docPr", "descr"))
+            description = notation.one_line(child_attribute(drawing, "*/{*}docPr", "descr"))
             if description or len(drawing.findall(".//{*}wsp")) >= _MIN_SHAPES:
-                texts = [notation.aside("Drawing", description) or "[Drawing]"]
+                texts = [notation.mark("Drawing", description)]
         _write_before(drawing, "".join(f"\n{text}\n" if "\n" in text else text for text in texts))
         drawing[:] = boxes
-        if joints:
-            drawing.addnext(_text(drawing, joints))
+        if connectors:
+            drawing.addnext(_text(drawing, connectors))
 
 
 def _mark_changes(root: Element) -> None:
-    """anydoc drops what is deleted and does not tell what is inserted, so all becomes inserted and marked."""
+    """Mark tracked changes in the text.
+
+    anydoc drops what is deleted and does not tell what is inserted, so all becomes inserted and marked.
+    """
     w = namespace(root)
-    signs: dict[Element, tuple[str, str]] = {}
+    delimiters: dict[Element, tuple[str, str]] = {}
     changes = [each for each in root.iter(*(w + name for name in _CHANGES)) if not is_within(each, "oMath")]
     # What one author inserted and another deleted is deleted.
     for change in sorted(changes, key=lambda each: local_name(each) == "del"):
-        around = notation.change_signs(_CHANGES[local_name(change)], attribute(change, "author"))
+        around = notation.change_delimiters(_CHANGES[local_name(change)], attribute(change, "author"))
         scope = next(change.iterancestors("{*}tr"), change) if is_within(change, "trPr") else change
-        signs |= dict.fromkeys(scope.iter(f"{w}t", f"{w}delText"), around)
+        delimiters |= dict.fromkeys(scope.iter(f"{w}t", f"{w}delText"), around)
         for equation in change.findall("{*}oMath"):
             equation.addprevious(_run(change, around[0]))
             equation.addnext(_run(change, around[1]))
         for code in change.iter(f"{w}delInstrText"):
             code.tag = f"{w}instrText"
         change.tag = f"{w}ins"
-    for text, (before, after) in signs.items():
+    for text, (before, after) in delimiters.items():
         text.tag, text.text = f"{w}t", before + (text.text or "") + after
 
 
-def _give_levels(root: Element, levels: dict[str, str]) -> None:
-    """Word takes a clause's level from its style. anydoc does so only if the list names the style too."""
+def _set_list_levels(root: Element, levels: dict[str, str]) -> None:
+    """Give each paragraph the list level of its style.
+
+    Word takes a clause's level from its style. anydoc does so only if the list names the style too.
+    """
     w = namespace(root)
-    for style in list(root.iter(f"{w}pStyle")) if levels else ():
-        if (level := levels.get(style.get(f"{w}val", ""))) and next(
-            style.itersiblings(f"{w}numPr"), None
-        ) is None:
-            style.addnext(numbering := _element(style, "numPr"))
-            etree.SubElement(numbering, f"{w}ilvl", {f"{w}val": level})
+    if levels:
+        for style in list(root.iter(f"{w}pStyle")):
+            level = levels.get(style.get(f"{w}val", ""))
+            if level and next(style.itersiblings(f"{w}numPr"), None) is None:
+                style.addnext(numbering := _element(style, "numPr"))
+                etree.SubElement(numbering, f"{w}ilvl", {f"{w}val": level})

@@ -19,8 +19,8 @@ from . import (
     oxide,
     sheets,
 )
-from .gallery import UNKNOWN_FORMAT, Gallery, PictureFile, absent
-from .sheets import Extras, Look
+from .gallery import UNKNOWN_FORMAT, Gallery, PictureFile, unavailable
+from .sheets import CellFormat, Extras
 
 _BEGIN, _END, _CONTINUED = 0x809, 0x0A, 0x3C
 _PASSWORD, _FONT, _CODE_PAGE, _SHEET, _PALETTE, _STYLE, _PICTURES = 0x2F, 0x31, 0x42, 0x85, 0x92, 0xE0, 0xEB
@@ -43,20 +43,19 @@ def read(data: bytes, gallery: Gallery) -> Document:
     if shared[_PASSWORD]:
         raise Locked(NEEDS_PASSWORD)
     book, codes = _with_plain_formats(book, shared)
-    looks, store = _looks(book, shared, codes), office_art.store(_joined(book, shared[_PICTURES]))
-    data, extras, has_comments = compound.written({name: book}), {}, False
+    formats, store = _cell_formats(book, shared, codes), office_art.store(_joined(book, shared[_PICTURES]))
+    data, extras, has_comments = compound.build({name: book}), {}, False
     for index, span in enumerate(shared[_SHEET]):
         own, cells = _records(book, little_endian(book, span.start, 4))
         extras[index] = _extras(book, own, store, gallery)
         has_comments |= bool(own[_NOTE])
-        if looks:
-            _add_looks(book, cells, looks, extras[index])
+        if formats:
+            _add_formats(book, cells, formats, extras[index])
         if any(kind == _FORMULA for kind, _, _ in cells):
             gallery.remark(formulas.NOT_READ)
-    for section, more in zip(
-        oxide.sections(data, "xls") if has_comments else [], extras.values(), strict=False
-    ):
-        more.asides += (
+    sections = oxide.sections(data, "xls") if has_comments else []
+    for section, sheet_extras in zip(sections, extras.values(), strict=False):
+        sheet_extras.asides += (
             notation.comment(node.get("author"), oxide.text(node), node.get("marker", "").partition(" ")[0])
             for node in section["elements"]
             if node["type"] == "endnote"
@@ -65,13 +64,13 @@ def read(data: bytes, gallery: Gallery) -> Document:
     fonts = [book[span] for span in shared[_FONT]]
     if name == "Workbook" and (masked := exponents.masked_xls(book, fonts, shared[_STRINGS])) != book:
         with suppress(CodecError):
-            others = sheets.read(compound.written({name: masked}), extras).parts
+            others = sheets.read(compound.build({name: masked}), extras).parts
             return document._replace(parts=exponents.raised_where_masked(document.parts, others))
     return document
 
 
 def _records(book: bytes, at: int) -> tuple[_Records, list[tuple[int, int, int]]]:
-    """Those of the workbook's own part or of a sheet, by kind. Cells are apart, with kind, start and size."""
+    """The records of the workbook's own part or of a sheet, by kind, and its cells as (kind, start, size)."""
     found: _Records = defaultdict(list)
     cells, depth, continued = [], 0, 0
     while at + 4 <= len(book):
@@ -99,16 +98,13 @@ def _with_plain_formats(book: bytes, shared: _Records) -> tuple[bytes, dict[int,
     """The book with zeros for the formats that calamine might take for dates, and the true codes."""
     codes, changed = dict(number_formats.BUILT_IN), bytearray(book)
     for span in shared[_FORMAT]:
-        start, encoding = (
-            span.start + 5,
-            "utf-16-le" if little_endian(book, span.start + 4, 1) & 1 else "latin-1",
-        )
-        if little_endian(book, 4, 2) != _EXCEL_97:
+        if little_endian(book, 4, 2) == _EXCEL_97:
+            start = span.start + 5
+            encoding = "utf-16-le" if little_endian(book, span.start + 4, 1) & 1 else "latin-1"
+        else:
+            start = span.start + 3
             page = little_endian(_joined(book, shared[_CODE_PAGE]), 0, 2)
-            start, encoding = (
-                span.start + 3,
-                f"cp{page if page in (932, 936, 949, 950, *range(1250, 1259)) else 1252}",
-            )
+            encoding = f"cp{page if page in (932, 936, 949, 950, *range(1250, 1259)) else 1252}"
         text = book[start : span.stop]
         codes[little_endian(book, span.start, 2)] = code = text.decode(encoding, "replace")
         if number_formats.is_numeric(code):
@@ -116,32 +112,33 @@ def _with_plain_formats(book: bytes, shared: _Records) -> tuple[bytes, dict[int,
     return bytes(changed), codes
 
 
-def _looks(book: bytes, shared: _Records, codes: dict[int, str]) -> dict[int, Look]:
+def _cell_formats(book: bytes, shared: _Records, codes: dict[int, str]) -> dict[int, CellFormat]:
     own = _joined(book, shared[_PALETTE])
     palette = fills.PALETTE | {8 + n: own[at : at + 3].hex() for n, at in enumerate(range(2, len(own), 4))}
-    looks = {}
+    formats = {}
     for number, style in enumerate(book[span] for span in shared[_STYLE]):
         pattern, colour = little_endian(style, 17, 1) >> 2, little_endian(style, 18, 1)
         if little_endian(book, 4, 2) != _EXCEL_97:
             pattern, colour = little_endian(style, 10, 1) & 0x3F, little_endian(style, 8, 1)
         fill = fills.colour_name(palette.get(colour & 0x7F, "")) if pattern and colour & 0x7F < 64 else ""
-        if any(look := Look(number_formats.unit(codes.get(little_endian(style, 2, 2), "")), fill)):
-            looks[number] = look
-    return looks
+        unit = number_formats.unit(codes.get(little_endian(style, 2, 2), ""))
+        if any(cell_format := CellFormat(unit, fill)):
+            formats[number] = cell_format
+    return formats
 
 
-def _add_looks(
-    book: bytes, cells: list[tuple[int, int, int]], looks: dict[int, Look], extras: Extras
+def _add_formats(
+    book: bytes, cells: list[tuple[int, int, int]], formats: dict[int, CellFormat], extras: Extras
 ) -> None:
-    """One record may hold the numbers or the blanks of neighbouring cells."""
+    """Note each cell's format. One record may hold the numbers or the blanks of neighbouring cells."""
     for kind, start, size in cells:
         row, column, style = struct.unpack_from("<3H", book, start)
         styles = [style]
         if step := {_NUMBERS: 6, _BLANKS: 2}.get(kind):
             styles = [little_endian(book, at, 2) for at in range(start + 4, start + size - 2, step)]
         for number, style in enumerate(styles, column + 1):
-            if style in looks:
-                extras.looks.setdefault(row + 1, {})[number] = looks[style]
+            if style in formats:
+                extras.formats.setdefault(row + 1, {})[number] = formats[style]
 
 
 def _extras(book: bytes, own: _Records, store: list[PictureFile], gallery: Gallery) -> Extras:
@@ -164,10 +161,12 @@ def _drawn(book: bytes, own: _Records, store: list[PictureFile], gallery: Galler
     for shape in office_art.shapes(drawing):
         row, column = little_endian(shape.anchor, 6, 2) + 1, little_endian(shape.anchor, 2, 2) + 1
         yield notation.placed(
-            shape.sign(store, gallery), formulas.cell_name(row, column) if shape.anchor else ""
+            shape.placeholder(store, gallery), formulas.cell_name(row, column) if shape.anchor else ""
         )
     for kind, description in ((_OLD_PICTURE, ""), (_BACKGROUND, "background")):
-        yield from (gallery.sign(absent(span.start, UNKNOWN_FORMAT), description) for span in own[kind])
+        yield from (
+            gallery.placeholder(unavailable(span.start, UNKNOWN_FORMAT), description) for span in own[kind]
+        )
     for kind in (little_endian(book, span.start + 4, 2) for span in own[_OBJECT]):
         if kind == _CHART:
             gallery.remark("In this format a chart is marked, but which cells it shows is not read.")

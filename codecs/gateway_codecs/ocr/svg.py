@@ -56,7 +56,7 @@ def _pieces(element: Element) -> Iterator[str]:
             is_raised = _name(child) == "sup" or "super" in shift
             space = " " if _name(child) in _BLOCKS or "x" in child.attrib or "y" in child.attrib else ""
             text = "".join(_pieces(child))
-            yield notation.raised(text) if is_raised else space + text
+            yield notation.superscript(text) if is_raised else space + text
         yield child.tail or ""
 
 

@@ -73,5 +73,5 @@ def test_a_format_that_is_too_old_is_called_that(file):
 @pytest.mark.parametrize("size", [4096, 64_000, 65_537, 7_100_000, 16_000_000])
 def test_a_compound_file_that_is_written_opens_again(size):
     streams = {"WordDocument": random.Random(size).randbytes(size), "1Table": b"t" * 5000}
-    file = olefile.OleFileIO(io.BytesIO(compound_files.written(streams)), olefile.DEFECT_INCORRECT)
+    file = olefile.OleFileIO(io.BytesIO(compound_files.build(streams)), olefile.DEFECT_INCORRECT)
     assert {name: file.openstream(name).read() for [name] in file.listdir()} == streams
