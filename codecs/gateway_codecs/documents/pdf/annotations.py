@@ -16,6 +16,7 @@ from .graphics import Shape
 from .words import HYPHENS, Word
 
 _BUTTONS = (raw.FPDF_FORMFIELD_CHECKBOX, raw.FPDF_FORMFIELD_RADIOBUTTON)
+_SCHEME = re.compile(r"^\w+:(//)?(www\.)?")
 _EDITS = {raw.FPDF_ANNOT_STRIKEOUT: "Struck out", raw.FPDF_ANNOT_FREETEXT: "Text box"}
 _PICTURES = (
     raw.FPDF_ANNOT_STAMP,
@@ -62,7 +63,7 @@ class Overlay:
             xs, ys = (quad.x1, quad.x2, quad.x3, quad.x4), (quad.y1, quad.y2, quad.y3, quad.y4)
             boxes.append(Box(*turned((min(xs), min(ys), max(xs), max(ys)), self._turns)))
         for box in boxes or [self._box(annotation)]:
-            for line in self._text.level_with(box):
+            for line in self._text.lines_level_with(box):
                 yield from (word for word in line if word.shared_width(box) > min(word.width, box.width) / 2)
 
     def _add_link(self, address: str, words: list[Word]) -> None:
@@ -71,9 +72,7 @@ class Overlay:
 
         if not words:
             self.asides.append(notation.aside("Link", address))
-        elif letters(re.sub(r"^\w+:(//)?(www\.)?", "", address)) not in letters(
-            "".join(word.text for word in words)
-        ):
+        elif letters(_SCHEME.sub("", address)) not in letters("".join(word.text for word in words)):
             last = next((word for word in reversed(words) if word.text[-1] not in HYPHENS), words[-1])
             text = last.text.rstrip(".,;:") or last.text
             last.text = f"{text}]({address}){last.text[len(text) :]}"
@@ -90,8 +89,8 @@ class Overlay:
             self._add_picture(annotation)
 
     def _add_picture(self, annotation: Any) -> None:
-        look = get_string(raw.FPDFAnnot_GetAP, annotation, raw.FPDF_ANNOT_APPEARANCEMODE_NORMAL)
-        self.pictures.append(Shape(*self._box(annotation).edges, look.encode()))
+        appearance = get_string(raw.FPDFAnnot_GetAP, annotation, raw.FPDF_ANNOT_APPEARANCEMODE_NORMAL)
+        self.pictures.append(Shape(*self._box(annotation).edges, appearance.encode()))
 
     def _add_field(self, widget: Any) -> None:
         def entry(key: bytes) -> str:

@@ -15,7 +15,7 @@ _UNREADABLE = "the PDF names this file but does not hold it"
 
 
 class Attachments:
-    """Each file by a name of its own. A file outlives its page, but not its document."""
+    """A PDF's files, each under a unique name. A file stays valid after its page closes, but not its PDF."""
 
     def __init__(self, pdf: pdfium.PdfDocument) -> None:
         self._files: dict[str, Any] = {}

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import groupby, pairwise
 
-from .geometry import Box, Edges, around
+from .geometry import Box, Edges, bounding_edges
 from .words import Word, is_gap
 
 _RTL = re.compile("[\u0590-\u065f\u066e-\u06ef\u06fa-\u08ff\ufb1d-\ufdff\ufe70-\ufefc]")
@@ -18,10 +18,10 @@ _IN_ORDER = re.compile("\u0644[\u0622\u0623\u0625\u0627]|\u0627\u0644\u0644\u064
 _LATIN_WORD = re.compile("[A-Za-z]+")
 # Unicode's bidirectional classes: letters of each direction, digits, their separators, and their signs.
 _CLASSES = {"L": "L", "R": "R", "AL": "R", "EN": "D", "AN": "D", "CS": "S", "ES": "S", "ET": "T"}
-# Met from the right: Latin words with the numbers that follow them, or a number alone.
+# Left-to-right runs in a reversed line: Latin words with the numbers that follow them, or a number alone.
 _LTR_RUN = re.compile(r"[LD][^R]*L|L|T?D+(?:SD+)*T?")
 _RTL_RUN = re.compile(r"R(?:[^L]*R)?")
-# The least room between two words, as a share of the line's height.
+# The smallest gap between two words, as a share of the line's height.
 _SPACE = 0.1
 
 
@@ -47,12 +47,12 @@ def cells(text: str, boxes: list[Edges], page_is_rtl: bool) -> list[Word]:
         if not found or is_gap(found[-1][-1], glyph):
             found.append([])
         found[-1].append(glyph)
-    words = (Word(*around(each), _read(_spaced(each), page_is_rtl).strip()) for each in found)
+    words = (Word(*bounding_edges(each), _read(_spaced(each), page_is_rtl).strip()) for each in found)
     return [word for word in words if word.text]
 
 
 def _glyphs(text: str, boxes: list[Edges]) -> list[_Glyph]:
-    """From left to right, each with the vowel signs over or under it. A Latin word counts as one."""
+    """The glyphs from left to right, each with its vowel signs. A Latin word counts as one."""
     glyphs: list[_Glyph] = []
     signs: list[_Glyph] = []
     latin = {index: word.start() for word in _LATIN_WORD.finditer(text) for index in range(*word.span())}
@@ -65,9 +65,10 @@ def _glyphs(text: str, boxes: list[Edges]) -> list[_Glyph]:
             is_reversed = has_rtl(letters) and not _IN_ORDER.fullmatch(letters)
             glyph = _Glyph(*box, letters[::-1] if is_reversed else letters, start, end)
             (signs if all(map(unicodedata.combining, letters)) else glyphs).append(glyph)
-    for sign in signs if glyphs else ():
-        base = min(glyphs, key=lambda glyph: abs(glyph.x - sign.x))
-        base.text += sign.text
+    if glyphs:
+        for sign in signs:
+            base = min(glyphs, key=lambda glyph: abs(glyph.x - sign.x))
+            base.text += sign.text
     return sorted(glyphs or signs, key=lambda glyph: glyph.x)
 
 

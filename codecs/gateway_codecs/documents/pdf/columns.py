@@ -6,7 +6,7 @@ from itertools import pairwise
 from statistics import median
 
 from . import tables
-from .geometry import Box, around
+from .geometry import Box, bounding_edges
 from .words import Phrase, Word
 
 
@@ -18,7 +18,7 @@ class Row(Box):
 
     @classmethod
     def of(cls, cells: list[Phrase]) -> "Row":
-        return cls(*around(cells), sorted(cells, key=lambda cell: cell.left))
+        return cls(*bounding_edges(cells), sorted(cells, key=lambda cell: cell.left))
 
 
 def is_ruled_between(above: Box, below: Box, rules: list[Box]) -> bool:
@@ -29,10 +29,12 @@ class Columns:
     """Where the columns of some rows lie."""
 
     def __init__(self, rows: list[list[Phrase]]) -> None:
-        self.extents = _parted([(cell, number) for number, row in enumerate(rows) for cell in row])
+        self.extents = _split_into_columns(
+            [(cell, number) for number, row in enumerate(rows) for cell in row]
+        )
 
-    def take_in(self, headings: list[Phrase]) -> None:
-        """A heading over no column belongs to a neighbour that has none, or else heads an empty one."""
+    def add_headings(self, headings: list[Phrase]) -> None:
+        """Give a heading over no column to a neighbouring column that has none, or else add one for it."""
         for heading in headings:
             if any(extent.shared_width(heading) > 0 for extent in self.extents):
                 continue
@@ -43,12 +45,12 @@ class Columns:
             ]:
                 # The first column often has no heading, so it is the last choice.
                 extent = max(bare, key=lambda each: (each is not self.extents[0], each.shared_width(heading)))
-                extent.left, _, extent.right, _ = around((extent, heading))
+                extent.left, _, extent.right, _ = bounding_edges((extent, heading))
             else:
                 self.extents.insert(place, Box(*heading.edges))
 
     def span(self, box: Box) -> range:
-        """The columns that it reaches into, or else the nearest."""
+        """The columns that a box reaches into, or else the nearest."""
         first = bisect_right(self.extents, box.left + 1, key=lambda extent: extent.right)
         end = bisect_left(self.extents, box.right - 1, key=lambda extent: extent.left)
         if first >= end:
@@ -82,19 +84,19 @@ class Columns:
             abs(part.left - self.extents[n].left) < 1.5 for n, part in list(parts.items())[1:]
         )
         are_aligned |= start_columns and not is_alone
-        are_figures = all(part.is_figure for part in list(parts.values())[1:]) and len(parts) > 2
-        return list(parts.values()) if are_apart or are_aligned or are_figures else [phrase]
+        are_numbers = all(part.is_numeric for part in list(parts.values())[1:]) and len(parts) > 2
+        return list(parts.values()) if are_apart or are_aligned or are_numbers else [phrase]
 
 
-def _parted(cells: list[tuple[Phrase, int]]) -> list[Box]:
-    """The columns of cells, each with its row's number. They are cut where the fewest cells lie across."""
+def _split_into_columns(cells: list[tuple[Phrase, int]]) -> list[Box]:
+    """Split cells, each given with its row's number, into columns where the fewest cells lie across."""
     columns: list[Box] = []
     todo = [cells]
     while todo:
         cells = todo.pop()
         x = _cut(cells) if len(columns) + len(todo) < tables.MAX_COLUMNS else None
         if x is None:
-            columns.append(Box(*around([cell for cell, _ in cells])))
+            columns.append(Box(*bounding_edges([cell for cell, _ in cells])))
         else:
             todo.append([each for each in cells if each[0].left > x])
             todo.append([each for each in cells if each[0].right < x])

@@ -21,7 +21,7 @@ _SCRIPTS = {"CJK": "Chinese or Japanese", "HIRAGANA": "Japanese", "KATAKANA": "J
 def draw(
     page: pdfium.PdfPage, edges: Edges, edge: int, limits: ImageLimits, region: Region | None
 ) -> Picture:
-    """What lies within `edges`, with `edge` pixels on its longer side. A region is in those pixels."""
+    """Draw what lies within `edges`, with `edge` pixels on its longer side. A region is in those pixels."""
     turns = -page.get_rotation() // 90
     sheet, piece = Box(*turned(page.get_bbox(), turns)), Box(*turned(edges, turns))
     scale = edge / max(piece.width, piece.height)
@@ -48,7 +48,7 @@ def draw(
 
 
 def _missing_fonts(page: pdfium.PdfPage, shown: Box) -> tuple[str, ...]:
-    """Says which letters are left blank, since the PDF does not hold their font and none here has them."""
+    """A remark on the letters that are left blank, as their font is neither in the PDF nor installed."""
     layer = page.get_textpage()
     scripts: Counter[str] = Counter()
     for index in range(layer.count_chars()):

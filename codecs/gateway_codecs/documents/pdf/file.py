@@ -31,14 +31,14 @@ def opened(data: bytes) -> Iterator[pdfium.PdfDocument]:
 
 
 def pages(pdf: pdfium.PdfDocument) -> Iterator[pdfium.PdfPage]:
-    """Each is closed before the next is loaded."""
+    """Yield each page, and close it before the next is loaded."""
     for index in range(len(pdf)):
         with closing(pdf[index]) as page:
             yield page
 
 
 def annotations(page: pdfium.PdfPage) -> Iterator[tuple[int, Any]]:
-    """Each with its kind. It is closed before the next is loaded."""
+    """Yield each annotation with its kind, and close it before the next is loaded."""
     for index in range(raw.FPDFPage_GetAnnotCount(page)):
         annotation = raw.FPDFPage_GetAnnot(page, index)
         try:
@@ -48,7 +48,7 @@ def annotations(page: pdfium.PdfPage) -> Iterator[tuple[int, Any]]:
 
 
 def get_bytes(getter: Callable[..., int], *arguments: object) -> bytes:
-    """PDFium is asked for the size first, and then for the bytes."""
+    """Call a PDFium getter twice: first for the size, and then for the bytes."""
     buffer = ctypes.create_string_buffer(size := getter(*arguments, None, 0))
     getter(*arguments, buffer, size)
     return buffer.raw

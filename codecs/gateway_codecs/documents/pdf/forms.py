@@ -24,7 +24,7 @@ class Form:
         self._heights = [line[0].y for line in self._lines]
         self._taken: set[Word] = set()
 
-    def level_with(self, box: Box) -> list[list[Word]]:
+    def lines_level_with(self, box: Box) -> list[list[Word]]:
         start = bisect_left(self._heights, box.bottom - box.height)
         near = self._lines[start : bisect_right(self._heights, box.top + box.height)]
         return [line for line in near if line and line[0].is_level(box)]
@@ -33,7 +33,7 @@ class Form:
         """Marks the label of a check box, if it has one."""
         if not (label := self._label(box)):
             return False
-        for line in self.level_with(box):  # the page may draw the box or its tick as a character
+        for line in self.lines_level_with(box):  # the page may draw the box or its tick as a character
             line[:] = [word for word in line if len(word.text) > 1 or not box.holds(word)]
         self._taken.add(label)
         label.text, label.start = f"{mark(is_checked)} {label.text}", -1
@@ -42,7 +42,7 @@ class Form:
 
     def place(self, box: Box, text: str) -> bool:
         """Writes a value into the nearest line at its height, if there is one."""
-        lines = [line for line in self.level_with(box) if box.height < 3 * line[0].height]
+        lines = [line for line in self.lines_level_with(box) if box.height < 3 * line[0].height]
         if not lines or "\n" in text:
             return False
         # A label comes before its field, so a line that starts to the left is preferred.
@@ -59,20 +59,24 @@ class Form:
         return True
 
     def check_drawn_boxes(self, graphics: Graphics, fields: list[Box]) -> None:
-        """A form that was printed to PDF has only small squares, with or without strokes in them."""
+        """Mark check boxes that are only drawn.
+
+        A form that was printed to PDF has only small squares, with or without strokes in them.
+        """
         squares = [box for box in graphics.frames if 5 < box.width < 16 and abs(box.width - box.height) < 1]
         if self._is_rtl or len(squares) > _MAX_SQUARES:  # the words of a right-to-left line have no places
             return
         states = list(self._states(squares, graphics, fields))
-        for square, is_checked in states if len(states) > 1 else ():
-            self.check(square, is_checked)
+        if len(states) > 1:
+            for square, is_checked in states:
+                self.check(square, is_checked)
 
     def _states(
         self, squares: list[Shape], graphics: Graphics, fields: list[Box]
     ) -> Iterator[tuple[Box, bool]]:
-        """Leaves out the keys of a chart, which are coloured, and the squares that hold a letter each."""
+        """Each square and whether it is ticked, except a chart's keys and squares that hold a letter."""
         for square in {box.edges: box for box in squares}.values():
-            words = [word for line in self.level_with(square) for word in line if square.holds(word)]
+            words = [word for line in self.lines_level_with(square) for word in line if square.holds(word)]
             marks = [each for each in (*graphics.strokes, *graphics.images) if square.holds(each)]
             if (
                 all(_TICK.fullmatch(word.text) for word in words)
@@ -84,7 +88,7 @@ class Form:
 
     def _label(self, box: Box) -> Word | None:
         """The first word of the label to the right of a check box, or else of the one to its left."""
-        lines = self.level_with(box)
+        lines = self.lines_level_with(box)
         right = [word for line in lines for word in line if word.x > box.right]
         after = min(right, key=lambda word: word.left, default=None)
         left = filter(None, ([word for word in line if word.x < box.left] for line in lines))

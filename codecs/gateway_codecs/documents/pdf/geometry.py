@@ -33,12 +33,12 @@ class Box:
 
     @property
     def x(self) -> float:
-        """Of the middle."""
+        """The x of the middle."""
         return (self.left + self.right) / 2
 
     @property
     def y(self) -> float:
-        """Of the middle."""
+        """The y of the middle."""
         return (self.bottom + self.top) / 2
 
     def holds(self, other: "Box") -> bool:
@@ -54,11 +54,11 @@ class Box:
         )
 
     def shared_width(self, other: "Box") -> float:
-        """Negative where there is a gap."""
+        """How far the two overlap sideways. It is negative where there is a gap."""
         return min(self.right, other.right) - max(self.left, other.left)
 
     def shared_height(self, other: "Box") -> float:
-        """Negative where there is a gap."""
+        """How far the two overlap vertically. It is negative where there is a gap."""
         return min(self.top, other.top) - max(self.bottom, other.bottom)
 
     def touches(self, other: "Box", margin: float = 0) -> bool:
@@ -72,7 +72,7 @@ class Box:
     def is_level(self, other: "Box") -> bool:
         return self.shared_height(other) > min(self.top - self.bottom, other.top - other.bottom) / 2
 
-    def within(self, other: "Box") -> "Box":
+    def clipped_to(self, other: "Box") -> "Box":
         """The part that lies in the other. If there is none, its width or height is negative."""
         return Box(
             max(self.left, other.left),
@@ -85,7 +85,7 @@ class Box:
 B = TypeVar("B", bound=Box)
 
 
-def around(boxes: Sequence[Box]) -> Edges:
+def bounding_edges(boxes: Sequence[Box]) -> Edges:
     left, bottom, right, top = boxes[0].edges
     for box in boxes:
         if box.left < left:
@@ -100,14 +100,14 @@ def around(boxes: Sequence[Box]) -> Edges:
 
 
 def turned(edges: Edges, turns: int) -> Edges:
-    """After so many quarter turns to the left."""
+    """The edges after so many quarter turns to the left."""
     for _ in range(turns % 4):
         edges = -edges[3], edges[0], -edges[1], edges[2]
     return edges
 
 
 def levels(boxes: Iterable[B]) -> list[list[B]]:
-    """Those that stand side by side, from the top down and from left to right."""
+    """Group boxes that stand side by side, from the top down and from left to right."""
     found: list[list[B]] = []
     for box in sorted(boxes, key=lambda box: -box.top - box.bottom):
         if found and found[-1][0].is_level(box):
@@ -132,7 +132,7 @@ def clusters(boxes: Iterable[B], margin: float) -> list[tuple[Box, list[B]]]:
                     done.append((other, others))
                 elif other.touches(outline, margin):
                     others += members
-                    outline, members = Box(*around((outline, other))), others
+                    outline, members = Box(*bounding_edges((outline, other))), others
                 else:
                     apart.append((other, others))
             near = [*apart, (outline, members)]

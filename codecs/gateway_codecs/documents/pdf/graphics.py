@@ -27,9 +27,9 @@ class Shape(Box):
 
 @dataclass
 class Graphics:
-    across: list[Box] = field(default_factory=list)
+    horizontal: list[Box] = field(default_factory=list)
     """Horizontal rules, which have no height."""
-    down: list[Box] = field(default_factory=list)
+    vertical: list[Box] = field(default_factory=list)
     """Vertical rules, which have no width."""
     fills: list[Shape] = field(default_factory=list)
     """Coloured rectangles."""
@@ -39,7 +39,7 @@ class Graphics:
     """Whatever is curved or slanted."""
     images: list[Shape] = field(default_factory=list)
     segments: int = 0
-    """Of all the paths."""
+    """How many segments all the paths have."""
 
 
 def read(page: pdfium.PdfPage, turns: int) -> Graphics:
@@ -53,8 +53,8 @@ def read(page: pdfium.PdfPage, turns: int) -> Graphics:
             found.strokes.append(Shape(*box.edges, handle))
         else:
             _add_path(found, handle, matrix, box)
-    found.across = _merged(found.across)
-    found.down = [_flipped(rule) for rule in _merged([_flipped(rule) for rule in found.down])]
+    found.horizontal = _merged(found.horizontal)
+    found.vertical = [_flipped(rule) for rule in _merged([_flipped(rule) for rule in found.vertical])]
     return found
 
 
@@ -68,10 +68,10 @@ def _visible(
         if kind in (raw.FPDF_PAGEOBJ_TEXT, raw.FPDF_PAGEOBJ_SHADING):
             continue
         raw.FPDFPageObj_GetBounds(handle, *bounds)
-        box = Box(*matrix.on_rect(*[each.value for each in bounds])).within(window)
+        box = Box(*matrix.on_rect(*[each.value for each in bounds])).clipped_to(window)
         if kind != raw.FPDF_PAGEOBJ_PATH or min(box.width, box.height) > _CORNER:
             for clip in _clips(handle):
-                box = box.within(Box(*matrix.on_rect(*clip)))
+                box = box.clipped_to(Box(*matrix.on_rect(*clip)))
         if not (box.width >= 0 and box.height >= 0):
             continue
         if kind == raw.FPDF_PAGEOBJ_FORM:
@@ -118,7 +118,7 @@ def _add_path(found: Graphics, handle: object, form: pdfium.PdfMatrix, box: Box)
         return
     for sides in outlines:
         xs, ys = [x for side in sides for x in side[::2]], [y for side in sides for y in side[1::2]]
-        whole = Box(min(xs), min(ys), max(xs), max(ys)).within(box)
+        whole = Box(min(xs), min(ys), max(xs), max(ys)).clipped_to(box)
         if min(whole.width, whole.height) <= _THIN:
             _add_rule(found, whole)
             continue
@@ -126,7 +126,7 @@ def _add_path(found: Graphics, handle: object, form: pdfium.PdfMatrix, box: Box)
             if _is_rectangle(sides, whole):
                 found.frames.append(Shape(*whole.edges, handle))
             for side in sides:
-                _add_rule(found, Box(*side).within(box))
+                _add_rule(found, Box(*side).clipped_to(box))
         if is_filled.value and alpha and tuple(colour) != _WHITE:
             found.fills.append(Shape(*whole.edges, handle, tuple(colour)))
 
@@ -151,7 +151,7 @@ def _outlines(handle: object, count: int, matrix: pdfium.PdfMatrix) -> list[list
 
 
 def _is_rectangle(sides: list[Edges], box: Box) -> bool:
-    """Whether each of its edges has a side along it, as a line that only bends has not."""
+    """Whether each edge of the box has a side along it. A line that only bends does not."""
     return all(
         any(abs(side[n] - edge) < 1 and abs(side[(n + 2) % 4] - edge) < 1 for side in sides)
         for n, edge in enumerate(box.edges)
@@ -160,9 +160,9 @@ def _is_rectangle(sides: list[Edges], box: Box) -> bool:
 
 def _add_rule(found: Graphics, box: Box) -> None:
     if box.width >= box.height >= 0:
-        found.across.append(Box(box.left, box.y, box.right, box.y))
-    elif box.width >= 0 <= box.height:
-        found.down.append(Box(box.x, box.bottom, box.x, box.top))
+        found.horizontal.append(Box(box.left, box.y, box.right, box.y))
+    elif box.width >= 0 and box.height >= 0:
+        found.vertical.append(Box(box.x, box.bottom, box.x, box.top))
 
 
 def _flipped(box: Box) -> Box:

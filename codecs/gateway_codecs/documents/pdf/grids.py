@@ -5,14 +5,15 @@ from collections import defaultdict
 from collections.abc import Iterator
 from itertools import pairwise
 
+from .. import notation
 from . import tables
-from .geometry import Box, around, levels
+from .geometry import Box, bounding_edges, levels
 from .graphics import Graphics, Shape
 from .lines import Characters
 from .tables import Table
 from .words import Phrase, Word, joined, phrases
 
-_REACH = 3  # points by which a rule may fall short of another
+_TOLERANCE = 3  # points by which a rule may fall short of another
 _MIN_COLUMN = 15  # points; an empty one that is narrower only spaces the others
 _MAX_CELLS = 20_000
 _Place = tuple[int, int]
@@ -22,18 +23,18 @@ _Place = tuple[int, int]
 class Grid:
     """Rules that meet, and the cells between them. A cell goes by the first of the places that it spans."""
 
-    def __init__(self, across: list[Box], down: list[Box]) -> None:
-        self.box = Box(*around(across + down))
-        self.xs = _distinct([self.box.left, self.box.right, *(rule.left for rule in down)])
-        self.ys = _distinct([-self.box.top, -self.box.bottom, *(-rule.top for rule in across)])
-        """Negated, so that they rise from the top down."""
-        self._across, self._down = across, down
+    def __init__(self, horizontal: list[Box], vertical: list[Box]) -> None:
+        self.box = Box(*bounding_edges(horizontal + vertical))
+        self.xs = _distinct([self.box.left, self.box.right, *(rule.left for rule in vertical)])
+        self.ys = _distinct([-self.box.top, -self.box.bottom, *(-rule.top for rule in horizontal)])
+        """The rules' heights, negated so that they rise from the top down."""
+        self._horizontal, self._vertical = horizontal, vertical
 
     def place(self, word: Box) -> _Place:
         row = bisect_right(self.ys, -word.y, 1, len(self.ys) - 1) - 1
         return row, bisect_right(self.xs, word.x, 1, len(self.xs) - 1) - 1
 
-    def take_in_margins(self, text: list[Phrase]) -> None:
+    def add_margins(self, text: list[Phrase]) -> None:
         """Adds a column for labels to the left of the rules, and a row for headings above them."""
         box, xs, ys = self.box, self.xs, self.ys
         beside = [each for each in text if box.bottom < each.y < box.top and each.x < box.left]
@@ -41,20 +42,20 @@ class Grid:
         first = [each for each in text if box.holds(each) and each.left < xs[1]]
         if (
             len({self.place(each)[0] for each in labels}) > max(2, 0.3 * len(ys))
-            and not any(each.is_prose or each.right > box.left + _REACH for each in beside)
-            and 2 * sum(each.is_figure for each in first) > len(first)
+            and not any(each.is_prose or each.right > box.left + _TOLERANCE for each in beside)
+            and 2 * sum(each.is_numeric for each in first) > len(first)
         ):
-            self._down.append(Box(box.left, box.bottom, box.left, box.top))
+            self._vertical.append(Box(box.left, box.bottom, box.left, box.top))
             box.left = min(each.left for each in labels)
-            self._across += (Box(box.left, -y, xs[0], -y) for y in ys)
+            self._horizontal += (Box(box.left, -y, xs[0], -y) for y in ys)
             xs.insert(0, box.left)
         over = [
             each for each in text if 0 < each.y - box.top < 1.2 * each.height and each.shared_width(box) > 0
         ]
         if walls := self._walls_between(sorted(over, key=lambda each: each.x)):
             top = max(each.top for each in over)
-            self._across.append(Box(box.left, box.top, box.right, box.top))
-            self._down += (Box(x, box.top, x, top) for x in walls)
+            self._horizontal.append(Box(box.left, box.top, box.right, box.top))
+            self._vertical += (Box(x, box.top, x, top) for x in walls)
             box.top = top
             ys.insert(0, -top)
 
@@ -66,7 +67,7 @@ class Grid:
             return []
         if len(headings) >= len(xs) - 2:
             fit = (
-                xs[n] - _REACH < each.left and each.right < xs[n + 1] + _REACH
+                xs[n] - _TOLERANCE < each.left and each.right < xs[n + 1] + _TOLERANCE
                 for n, each in zip(columns, headings, strict=True)
             )
             return xs if all(fit) else []
@@ -83,12 +84,12 @@ class Grid:
         xs, ys = self.xs, self.ys
         walls = {
             (row, _nearest(xs, rule.left))
-            for rule in self._down
+            for rule in self._vertical
             for row in range(_nearest(ys, -rule.top), _nearest(ys, -rule.bottom))
         }
         ceilings = {
             (_nearest(ys, -rule.top), column)
-            for rule in self._across
+            for rule in self._horizontal
             for column in range(_nearest(xs, rule.left), _nearest(xs, rule.right))
         }
         cells: dict[_Place, _Place] = {}
@@ -109,9 +110,9 @@ class Grid:
 def find(graphics: Graphics) -> list[Grid]:
     """The smallest first, so that a table comes before the frame around it."""
     grids = (
-        Grid(across, down)
-        for across, down in _networks(graphics.across, graphics.down)
-        if _is_regular(across)
+        Grid(horizontal, vertical)
+        for horizontal, vertical in _networks(graphics.horizontal, graphics.vertical)
+        if _is_regular(horizontal)
     )
     return sorted(
         (
@@ -123,14 +124,14 @@ def find(graphics: Graphics) -> list[Grid]:
     )
 
 
-def _networks(across: list[Box], down: list[Box]) -> Iterator[tuple[list[Box], list[Box]]]:
-    heights = [rule.top for rule in across]
+def _networks(horizontal: list[Box], vertical: list[Box]) -> Iterator[tuple[list[Box], list[Box]]]:
+    """Group the horizontal and vertical rules that meet."""
+    heights = [rule.top for rule in horizontal]
     met: dict[Box, list[Box]] = defaultdict(list)
-    for upright in down:
-        for rule in across[
-            bisect_left(heights, upright.bottom - _REACH) : bisect_right(heights, upright.top + _REACH)
-        ]:
-            if rule.left - _REACH <= upright.left <= rule.right + _REACH:
+    for upright in vertical:
+        first = bisect_left(heights, upright.bottom - _TOLERANCE)
+        for rule in horizontal[first : bisect_right(heights, upright.top + _TOLERANCE)]:
+            if rule.left - _TOLERANCE <= upright.left <= rule.right + _TOLERANCE:
                 met[rule].append(upright)
                 met[upright].append(rule)
     while met:
@@ -143,18 +144,17 @@ def _networks(across: list[Box], down: list[Box]) -> Iterator[tuple[list[Box], l
         yield [rule for rule in network if not rule.height], [rule for rule in network if rule.height]
 
 
-def _is_regular(across: list[Box]) -> bool:
-    """Most of a table's rules cross it, and those of a diagram's boxes do not."""
-    if not across:
+def _is_regular(horizontal: list[Box]) -> bool:
+    """Whether most of the rules cross the whole width, as a table's do and a diagram's do not."""
+    if not horizontal:
         return False
-    width = Box(*around(across)).width
-    return sum(rule.width for rule in across if rule.width > 0.6 * width) > 0.4 * sum(
-        rule.width for rule in across
-    )
+    width = Box(*bounding_edges(horizontal)).width
+    crossing = sum(rule.width for rule in horizontal if rule.width > 0.6 * width)
+    return crossing > 0.4 * sum(rule.width for rule in horizontal)
 
 
 def _distinct(values: list[float]) -> list[float]:
-    """In order, and with room for text between any two."""
+    """The values in order, without those too close to the one before to leave room for text."""
     found: list[float] = []
     for value in sorted(values):
         if not found or value - found[-1] > 4:
@@ -168,8 +168,8 @@ def _nearest(values: list[float], value: float) -> int:
 
 
 def is_chart(grid: Grid, words: list[Word], marks: list[Shape]) -> bool:
-    """Whether the grid is there to measure strokes or bars, which then outweigh its words."""
-    inside = [mark for mark in marks if grid.box.encloses(mark, _REACH)]
+    """Whether the grid belongs to a chart, whose strokes or bars outweigh its words."""
+    inside = [mark for mark in marks if grid.box.encloses(mark, _TOLERANCE)]
     crossing = (mark.area for mark in inside if grid.place(_corner(mark, 0)) != grid.place(_corner(mark, 1)))
     ink = sum(word.area for word in words)
     return bool(inside) and (sum(crossing) > ink or (len(inside) > len(words) and ink < 0.05 * grid.box.area))
@@ -187,7 +187,7 @@ def table(grid: Grid, words: list[Word], characters: Characters) -> Table | None
     for word in words:
         for piece in _pieces(word, grid, cells, characters):
             held[cells[grid.place(piece)]].append(piece)
-    _part_at_columns(grid, cells, held)
+    _split_at_columns(grid, cells, held)
     row_numbers, columns = (sorted({cell[axis] for cell in held}) for axis in (0, 1))
     if len(columns) < 2 or len(row_numbers) < 2 or len(held) < 3:
         return None
@@ -216,7 +216,7 @@ def table(grid: Grid, words: list[Word], characters: Characters) -> Table | None
             if n in own:
                 texts[n] = joined(line.text for line in own[n])
             elif cell in lines and cell[0] < row:
-                texts[n] = "[merged]" if cell[1] == columns[n] else ""
+                texts[n] = notation.MERGED if cell[1] == columns[n] else ""
             elif n and is_header and len(set(owners)) > 1 and cell == owners[n - 1]:
                 texts[n] = tables.heading(texts[n - 1], is_first=False)
         found.rows.append(texts)
@@ -228,12 +228,12 @@ def _pieces(word: Word, grid: Grid, cells: dict[_Place, _Place], characters: Cha
     if word.is_upright and 0 < column < len(grid.xs) - 1 and grid.xs[column] < word.right - 2:
         row, _ = grid.place(word)
         if cells[row, column - 1] != cells[row, column]:
-            first, *rest = characters.parted(word, grid.xs[column])
+            first, *rest = characters.split_at(word, grid.xs[column])
             return [first, *(piece for each in rest for piece in _pieces(each, grid, cells, characters))]
     return [word]
 
 
-def _part_at_columns(grid: Grid, cells: dict[_Place, _Place], held: dict[_Place, list[Word]]) -> None:
+def _split_at_columns(grid: Grid, cells: dict[_Place, _Place], held: dict[_Place, list[Word]]) -> None:
     """Splits a cell that spans columns if what it holds keeps to them, as in a row that is not ruled."""
     places = defaultdict(list)
     for place, cell in cells.items():
@@ -245,15 +245,16 @@ def _part_at_columns(grid: Grid, cells: dict[_Place, _Place], held: dict[_Place,
         lines = [phrases(line.words) for line in _lines(words)]
         parts = [phrase for line in lines for phrase in line]
         is_centred = abs(parts[0].x - (grid.xs[first] + grid.xs[last + 1]) / 2) < parts[0].height
-        if len(parts) == 1 and (not parts[0].is_figure or is_centred or not row):
+        if len(parts) == 1 and (not parts[0].is_numeric or is_centred or not row):
             continue
         starts = {
-            part: max(first, grid.place(Box(part.left, 0, part.left + 2 * _REACH, 0))[1]) for part in parts
+            part: max(first, grid.place(Box(part.left, 0, part.left + 2 * _TOLERANCE, 0))[1])
+            for part in parts
         }
         if len(parts) > 1 and not any(len({starts[part] for part in line}) > 1 for line in lines):
             continue
         if any(
-            starts[part] < start and grid.xs[start] < part.right - _REACH
+            starts[part] < start and grid.xs[start] < part.right - _TOLERANCE
             for part in parts
             for start in set(starts.values())
         ):
@@ -272,19 +273,19 @@ def _lines(words: list[Word]) -> list[Phrase]:
 
 
 def _lacks_rules(cells: dict[_Place, list[Phrase]]) -> bool:
-    """Whether figures often stand side by side in one cell, so that their places say more than the rules."""
+    """Whether numbers often stand side by side in one cell, so that their places say more than the rules."""
     lines = [line for each in cells.values() for line in each]
     return sum(map(_is_crowded, lines)) > max(2, 0.15 * len(lines))
 
 
 def _is_crowded(line: Phrase) -> bool:
     parts = phrases(line.words)
-    return any(b.is_figure and b.left - a.right > 0.6 * line.height for a, b in pairwise(parts))
+    return any(b.is_numeric and b.left - a.right > 0.6 * line.height for a, b in pairwise(parts))
 
 
 def _stacked_rows(cells: dict[int, list[Phrase]]) -> list[list[tables.Line]]:
-    """The rows that stand between two rules, if figures show that there are several."""
-    stacks = [sum(line.is_figure for line in lines) for lines in cells.values() if len(lines) > 1]
+    """The rows that stand between two rules, if numbers show that there are several."""
+    stacks = [sum(line.is_numeric for line in lines) for lines in cells.values() if len(lines) > 1]
     tall = [count for count in stacks if count > 1]
     if not tall or len(stacks) < 2 or (max(tall) < 3 and 2 * len(tall) < len(cells)):
         return []

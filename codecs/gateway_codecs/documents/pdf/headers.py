@@ -18,12 +18,12 @@ def is_label(row: Row, columns: Columns) -> bool:
 
 
 def is_data(row: Row, columns: Columns, with_years: bool = False) -> bool:
-    """A label and figures. A row of years is usually a header."""
-    figures = [cell.text for cell in row.cells[1:] if cell.is_figure]
+    """Whether the row has a label and numbers. A row of years is usually a header."""
+    numbers = [cell.text for cell in row.cells[1:] if cell.is_numeric]
     return (
         columns.span(row.cells[0])[0] == 0
-        and len(figures) >= min(2, (len(row.cells) - 1) / 2)
-        and any(with_years or not _YEAR.match(text) for text in figures)
+        and len(numbers) >= min(2, (len(row.cells) - 1) / 2)
+        and any(with_years or not _YEAR.match(text) for text in numbers)
     )
 
 
@@ -35,14 +35,14 @@ def count_lines(rows: list[Row], above: int, columns: Columns, rules: list[Box])
     data = next((n for n in range(limit + 1) if is_data(rows[n], columns, with_years=n > full)), None)
     ruled = [n for n in range(1, limit + 1) if is_ruled_between(rows[n - 1], rows[n], rules)]
     if data and sum(len(row.cells) >= len(columns.extents) for row in rows[:data]) > (2 if ruled else 1):
-        return full + 1  # rows of words come before the first with figures
+        return full + 1  # rows of words come before the first with numbers
     if data is None:
         # Among words alone, a second line that fills every column is a row and not a wrapped header.
         end = next((n for n in ruled if n >= above), 0)
         is_wrapped = all(len(row.cells) < len(columns.extents) for row in rows[full + 1 : end])
         return end if end and is_wrapped else min(above, limit)
     if ruled and ruled[0] == data + 1 and len(ruled) < 4 and len(rows) > data + 3:
-        return ruled[0]  # the headings are figures themselves
+        return ruled[0]  # the headings are numbers themselves
     if before := [n for n in ruled if n <= data and any(len(row.cells) > 1 for row in rows[:n])]:
         return next((n for n in before if is_label(rows[n], columns) and n >= above - 1), before[-1])
     while data and is_label(rows[data - 1], columns):

@@ -12,8 +12,8 @@ from .. import notation
 from . import graphics, grids, pictures, unruled
 from .annotations import Overlay
 from .forms import Form
-from .geometry import Box, around, turned
-from .lines import Characters, spelled
+from .geometry import Box, bounding_edges, turned
+from .lines import Characters, normalized
 from .pictures import Figure
 from .tables import Table
 from .words import HYPHENS, UNSPACED, Phrase, is_gap, phrases
@@ -49,7 +49,7 @@ class Layout:
         for line in self._lines:
             if len(line) > 1 and _BULLET.fullmatch(line[0].text):
                 line[0].text = "•"
-        self.caveat = self._judge(layer)
+        self.caveat = self._check_for_scan(layer)
         """What the text lacks, if the page has to be looked at."""
         overlay = Overlay(pdf, page, self.turns, form := Form(self._lines, characters.is_rtl))
         self._graphics.images += overlay.pictures
@@ -65,7 +65,7 @@ class Layout:
             for figure in self._figures
             if not (self.caveat and figure.area > 0.8 * self._page.area)  # the caveat says as much
         }
-        """Those that may get a mark, by what tells one from another."""
+        """The figures that may get a mark, by their identity."""
 
     def text(self, figures: list[Figure], first: int) -> tuple[str, list[Figure]]:
         """The text with these figures marked and numbered from `first`, and the figures in that order."""
@@ -75,13 +75,12 @@ class Layout:
         places = sorted((_place(figure, blocks), n) for n, figure in enumerate(figures))
         texts = [block.text for block in blocks]
         for count, (place, n) in enumerate(places):
-            name = f"Picture {first + count}"
-            texts.insert(place + count, notation.aside(name, figures[n].description) or f"[{name}]")
-        text = _UNREADABLE.sub("\ufffd", spelled("\n".join(texts)))
+            texts.insert(place + count, notation.mark(f"Picture {first + count}", figures[n].description))
+        text = _UNREADABLE.sub("\ufffd", normalized("\n".join(texts)))
         return text, [figures[n] for _, n in places]
 
-    def _judge(self, layer: pdfium.PdfTextPage) -> str:
-        """The caveat. Words that mean nothing are dropped."""
+    def _check_for_scan(self, layer: pdfium.PdfTextPage) -> str:
+        """The page's caveat, if its words are partly or only in a picture. Unreadable text is dropped."""
         text = " ".join([word.text for line in self._lines for word in line])
         unreadable = len(_UNREADABLE.findall(text))
         if unreadable > 0.3 * len(text) or _is_glyph_numbers(layer, text):
@@ -104,7 +103,7 @@ class Layout:
         free = [word for line in self._lines for word in line]
         marks = [*self._graphics.strokes, *pictures.bars(self._graphics.fills, text)]
         for grid in found:
-            grid.take_in_margins(text)
+            grid.add_margins(text)
             words = [word for word in free if grid.box.holds(word)]
             if not words or grids.is_chart(grid, words, marks) or any(map(grid.box.encloses, tables)):
                 continue
@@ -125,7 +124,7 @@ class Layout:
                 line = [phrase for phrase in line if not any(each.holds(phrase) for each in drawings)]
             lines.append(line)
         for table in unruled.find(
-            lines, self._graphics.across + graphics.edges_of_shading(self._graphics.fills)
+            lines, self._graphics.horizontal + graphics.edges_of_shading(self._graphics.fills)
         ):
             # The labels of a chart line up too, but they leave most cells empty.
             cells = [cell for row in table.rows for cell in row]
@@ -135,7 +134,7 @@ class Layout:
                 yield table
 
     def _blocks(self, tables: list[Table]) -> Iterator[_Block]:
-        """In the order of drawing. A table comes where most of its words have been drawn."""
+        """The lines and tables in the order of drawing. A table comes where its middle word is drawn."""
         is_rtl = self._characters.is_rtl
         owners = {word: table for table in tables for word in table.words}
         due = {table.words[len(table.words) // 2] for table in tables}
@@ -150,7 +149,7 @@ class Layout:
                     last = table
                 line = phrases([word for word in words if word not in owners])
             if line:
-                yield _Block(*around(line), _plain(line, is_rtl), is_line=True)
+                yield _Block(*bounding_edges(line), _plain(line, is_rtl), is_line=True)
                 last = None
 
 
@@ -169,27 +168,35 @@ def _plain(line: list[Phrase], is_rtl: bool) -> str:
 
 
 def _is_glyph_numbers(layer: pdfium.PdfTextPage, text: str) -> bool:
-    """Where a font does not say what its glyphs mean, PDFium gives their numbers, which may be ASCII."""
+    """Whether the text is only glyph numbers.
+
+    Where a font does not say what its glyphs mean, PDFium gives their numbers, which may be ASCII.
+    """
     sample = range(0, count := layer.count_chars(), count // 16 + 1)
     unmapped = sum(raw.FPDFText_HasUnicodeMapError(layer.raw, index) == 1 for index in sample)
     return unmapped > len(sample) / 2 and len(re.findall("[aeiou]", text)) < 0.15 * len(text)
 
 
 def _unwrapped(blocks: list[_Block]) -> list[_Block]:
-    """Chinese and Japanese lines break within words, so a full line is joined to the next."""
+    """Join each full line of Chinese or Japanese to the next, since their lines break within words."""
     joined = blocks[:1]
     for above, block in pairwise(blocks):
         is_full = len(above.text) >= _FULL_LINE and above.right >= block.right - 5
         are_prose = above.is_line and block.is_line and "  " not in above.text + block.text
         if is_full and are_prose and UNSPACED.fullmatch(above.text[-1] + block.text[0]):
-            joined[-1] = _Block(*around((joined[-1], block)), joined[-1].text + block.text, is_line=True)
+            joined[-1] = _Block(
+                *bounding_edges((joined[-1], block)), joined[-1].text + block.text, is_line=True
+            )
         else:
             joined.append(block)
     return joined
 
 
 def _place(figure: Figure, blocks: list[_Block]) -> int:
-    """Before a drawing's own words, or else the text under it, unless the text over it is much nearer."""
+    """The index of the block that a figure's mark goes before.
+
+    That is a drawing's own words, or else the text under it, unless the text over it is much nearer.
+    """
     if figure.is_drawn and (own := [n for n, block in enumerate(blocks) if figure.holds(block)]):
         return own[0]
     column = [n for n, block in enumerate(blocks) if block.shared_width(figure) > 0] or range(len(blocks))

@@ -16,7 +16,7 @@ from pypdfium2 import raw
 
 from .. import notation
 from . import bidi
-from .geometry import Box, Edges, around, turned
+from .geometry import Box, Edges, bounding_edges, turned
 from .words import HYPHENS, Word, is_gap
 
 _LINE = re.compile(rf"[^\s{HYPHENS}][^\r\n{HYPHENS}]*[{HYPHENS}]?")
@@ -56,7 +56,10 @@ class Characters:
         return turned(edges, self.turns) if self.turns else edges
 
     def lines(self) -> list[list[Word]]:
-        """PDFium also breaks a line where its baseline shifts, and such pieces are joined again."""
+        """The words of each line.
+
+        PDFium also breaks a line where its baseline shifts, and such pieces are joined again.
+        """
         text = _LEADER.sub(lambda found: " " * len(found[0]), self._with_exponents())
         lines: list[list[Word]] = []
         seen: dict[str, list[Word]] = {}
@@ -67,7 +70,7 @@ class Characters:
             if not words or any(_is_overprinted(twin, words[0]) for twin in twins[-8:]):
                 continue
             twins.append(words[0])
-            if lines and _goes_on(lines[-1], words):
+            if lines and _continues(lines[-1], words):
                 lines[-1] += words
             else:
                 lines.append(words)
@@ -75,17 +78,18 @@ class Characters:
             return [self._reordered(line) for line in lines]
         return lines
 
-    def parted(self, word: Word, x: float) -> list[Word]:
-        """Two cells that are so full that their words meet at `x`, or else the word itself."""
-        for at in range(1, len(word.text)) if word.start >= 0 else ():
-            before, after = Box(*self.edges(word.start + at - 1)), Box(*self.edges(word.start + at))
-            if before.x < x <= after.x and (
-                after.left - before.right > 0.05 * word.height or self._starts_an_object(word.start + at)
-            ):
-                return [
-                    Word(word.left, word.bottom, before.right, word.top, word.text[:at], word.start),
-                    Word(after.left, word.bottom, word.right, word.top, word.text[at:], word.start + at),
-                ]
+    def split_at(self, word: Word, x: float) -> list[Word]:
+        """Split a word at `x` if it is really the words of two full cells that meet there."""
+        if word.start >= 0:
+            for at in range(1, len(word.text)):
+                before, after = Box(*self.edges(word.start + at - 1)), Box(*self.edges(word.start + at))
+                if before.x < x <= after.x and (
+                    after.left - before.right > 0.05 * word.height or self._starts_an_object(word.start + at)
+                ):
+                    return [
+                        Word(word.left, word.bottom, before.right, word.top, word.text[:at], word.start),
+                        Word(after.left, word.bottom, word.right, word.top, word.text[at:], word.start + at),
+                    ]
         return [word]
 
     def _starts_an_object(self, index: int) -> bool:
@@ -104,30 +108,30 @@ class Characters:
             if is_upright and one[0] <= other[0]:
                 word = Word(one[0], one[1], other[2], one[3], found[0], first)
             else:
-                word = Word(*around((Box(*one), Box(*other))), found[0], first, is_upright)
+                word = Word(*bounding_edges((Box(*one), Box(*other))), found[0], first, is_upright)
             if _DOUBLED.match(word.text):
                 word = self._undoubled(word)
             if words and words[-1].text == word.text and _is_overprinted(words[-1], word):
                 continue
             if word.right - word.left > (_SPREAD * (last - first) + 0.3) * (word.top - word.bottom):
-                words += self._at_gaps(word)
+                words += self._split_at_gaps(word)
             else:
                 words.append(word)
         return words
 
-    def _at_gaps(self, word: Word) -> list[Word]:
-        """PDFium puts no space where wide letter spacing carries the text on to the next cell."""
+    def _split_at_gaps(self, word: Word) -> list[Word]:
+        """Split a word at its gaps. PDFium puts no space where letter spacing leads to the next cell."""
         if word.start < 0 or not word.is_upright or not word.text.isascii():
             return [word]
         boxes = [Box(*self.edges(word.start + at)) for at in range(len(word.text))]
         gaps = [at for at in range(1, len(boxes)) if is_gap(boxes[at - 1], boxes[at])]
         return [
-            Word(*around(boxes[start:end]), word.text[start:end], word.start + start)
+            Word(*bounding_edges(boxes[start:end]), word.text[start:end], word.start + start)
             for start, end in pairwise([0, *gaps, len(boxes)])
         ]
 
     def _undoubled(self, word: Word) -> Word:
-        """Bold is also faked by printing each letter again."""
+        """Drop letters that are printed twice, which is another way to fake bold."""
         letters = [Word(*self.edges(index), letter) for index, letter in enumerate(word.text, word.start)]
         kept = letters[:1]
         for letter in letters[1:]:
@@ -147,7 +151,7 @@ class Characters:
     def _with_exponents(self) -> str:
         """The text at the same length, with the raised end of a number written as such."""
 
-        def mended(found: re.Match[str]) -> str:
+        def with_exponent(found: re.Match[str]) -> str:
             _, bottom, _, top = self.edges(found.start())
 
             def is_raised(index: int) -> bool:
@@ -157,9 +161,9 @@ class Characters:
             if not is_raised(found.end() - 1):
                 return found[0]
             split = next(filter(is_raised, range(*found.span()))) - found.start()
-            return found[0][:split] + notation.raised(found[0][split:])
+            return found[0][:split] + notation.superscript(found[0][split:])
 
-        return _NUMBER.sub(mended, self.text)
+        return _NUMBER.sub(with_exponent, self.text)
 
 
 def _is_overprinted(one: Word, other: Word) -> bool:
@@ -167,7 +171,7 @@ def _is_overprinted(one: Word, other: Word) -> bool:
     return abs(one.left - other.left) < near and abs(one.bottom - other.bottom) < near
 
 
-def _goes_on(line: list[Word], words: list[Word]) -> bool:
+def _continues(line: list[Word], words: list[Word]) -> bool:
     return (
         words[0].left >= line[-1].right - 1
         and line[-1].is_upright
@@ -177,8 +181,8 @@ def _goes_on(line: list[Word], words: list[Word]) -> bool:
     )
 
 
-def spelled(text: str) -> str:
-    """With broken words made whole, and ligatures and accents written as Unicode has them."""
+def normalized(text: str) -> str:
+    """Rejoin broken words, and write ligatures and accents as Unicode has them."""
 
     def rejoined(found: re.Match[str]) -> str:
         """The hyphen stays before a capital or a digit, and in a word that has it elsewhere on the page."""

@@ -14,7 +14,7 @@ from pypdfium2 import raw
 
 from .. import notation
 from .file import get_bytes, get_string
-from .geometry import Box, around, clusters
+from .geometry import Box, bounding_edges, clusters
 from .graphics import Graphics, Shape
 from .words import Phrase
 
@@ -35,7 +35,7 @@ class Figure(Box):
     description: str = ""
 
     def identity(self, text: list[Phrase], page: Box) -> Hashable:
-        """The same for a logo or a backdrop on every page, and another for any other picture."""
+        """A key that is the same for a logo or a backdrop on every page, and differs for other pictures."""
         is_in_margin = min(page.top - self.bottom, self.top - page.bottom) < 0.15 * page.height
         shapes = tuple(
             (round(shape.width), round(shape.height), shape.colour, zlib.crc32(_content(shape.handle)))
@@ -44,7 +44,7 @@ class Figure(Box):
         if is_in_margin:  # where facing pages have it on different sides, or a number beside it
             return shapes
         places = tuple((round(shape.left), round(shape.bottom)) for shape in self.shapes)
-        return shapes, places, tuple(each.text for each in text if self.is_drawn and self.holds(each))
+        return (shapes, places, tuple(each.text for each in text if self.is_drawn and self.holds(each)))
 
 
 def _content(handle: Any) -> bytes:
@@ -56,7 +56,7 @@ def _content(handle: Any) -> bytes:
 
 
 def find(graphics: Graphics, text: list[Phrase], tables: list[Box], page: Box) -> list[Figure]:
-    """From the top down. `tables` are those with rules, whose lines and shading are no drawing."""
+    """The page's figures from the top down. The rules and shading of `tables` are no drawing."""
     images = graphics.images
     # An image may come in strips, but what lies on a backdrop is not part of it.
     backdrops = [image for image in images if image.area > 0.6 * page.area]
@@ -71,7 +71,7 @@ def find(graphics: Graphics, text: list[Phrase], tables: list[Box], page: Box) -
             drawing.shapes += [shape for part in parts for shape in part.shapes]
             found = [*(each for each in found if each not in parts), drawing]
     if len(found) > _MAX_ON_A_PAGE:
-        return [Figure(*around(found), [shape for each in found for shape in each.shapes])]
+        return [Figure(*bounding_edges(found), [shape for each in found for shape in each.shapes])]
     return sorted(found, key=lambda figure: (-round(figure.top / _NEAR), figure.left))
 
 
@@ -100,7 +100,7 @@ def _drawings(graphics: Graphics, text: list[Phrase], tables: list[Box], page: B
         return
     plain = [
         shape
-        for shape in (*graphics.across, *graphics.down, *graphics.fills)
+        for shape in (*graphics.horizontal, *graphics.vertical, *graphics.fills)
         if shape not in marks
         and shape.width < 0.9 * page.width
         and shape.height < 0.8 * page.height
@@ -114,26 +114,26 @@ def _drawings(graphics: Graphics, text: list[Phrase], tables: list[Box], page: B
         shapes = [each for each in members if isinstance(each, Shape) and each in marks]
         if not shapes or max(box.width, box.height) < _MIN_DRAWING or min(box.width, box.height) < _MIN_IMAGE:
             continue
-        if sum(phrase.area for phrase in text if box.holds(phrase)) < 0.3 * box.area and _fills_out(
-            shapes, box
-        ):
-            yield Figure(*_labelled(box, labels).within(page).edges, shapes, is_drawn=True)
+        text_area = sum(phrase.area for phrase in text if box.holds(phrase))
+        if text_area < 0.3 * box.area and _fills_out(shapes, box):
+            yield Figure(*_labelled(box, labels).clipped_to(page).edges, shapes, is_drawn=True)
         elif len(shapes) < len(members):
             todo += clusters(list[Box](shapes), _NEAR)
 
 
 def _fills_out(shapes: list[Shape], box: Box) -> bool:
-    """One small ornament does not make a picture of the rules that it touches."""
-    return len(shapes) > 2 or Box(*around(shapes)).area > 0.02 * box.area
+    """Whether the shapes are more than one small ornament, which makes no picture of the rules it touches."""
+    return len(shapes) > 2 or Box(*bounding_edges(shapes)).area > 0.02 * box.area
 
 
 def bars(fills: list[Shape], text: list[Phrase]) -> list[Shape]:
     """Rectangles of one thickness and several lengths on one base, unless they are the shading of a table."""
     groups: dict[Hashable, list[tuple[int, Shape]]] = defaultdict(list)
-    for fill in fills if len(fills) <= _MAX_BARS else ():
-        for side, base in enumerate(fill.edges):
-            thickness, length = (fill.width, fill.height) if side % 2 else (fill.height, fill.width)
-            groups[side, round(base), round(thickness)].append((round(length), fill))
+    if len(fills) <= _MAX_BARS:
+        for fill in fills:
+            for side, base in enumerate(fill.edges):
+                thickness, length = (fill.width, fill.height) if side % 2 else (fill.height, fill.width)
+                groups[side, round(base), round(thickness)].append((round(length), fill))
     found: dict[Shape, None] = {}
     for group in groups.values():
         lengths, shapes = {length for length, _ in group}, [fill for _, fill in group]
@@ -145,7 +145,7 @@ def bars(fills: list[Shape], text: list[Phrase]) -> list[Shape]:
 
 
 def _stand_apart(fills: list[Shape]) -> bool:
-    """Bars do not overlap. Those of a histogram touch, but there are more than a few."""
+    """Whether the fills are spaced like bars, which never overlap, and touch only in a histogram of many."""
     pairs = list(combinations(fills[:_SAMPLE], 2))
     if any(one.touches(other, -1) for one, other in pairs):
         return False
@@ -153,7 +153,7 @@ def _stand_apart(fills: list[Shape]) -> bool:
 
 
 def _is_tiled(shapes: list[Shape], fills: list[Shape]) -> bool:
-    """A table's shading is laid in pieces of one colour."""
+    """Whether the shapes touch other fills of their colour, as the pieces of a table's shading do."""
     own = set(shapes)
     others = [fill for fill in fills if fill not in own]
     return all(
@@ -162,9 +162,9 @@ def _is_tiled(shapes: list[Shape], fills: list[Shape]) -> bool:
 
 
 def _is_shading(fill: Shape, text: list[Phrase]) -> bool:
-    """A bar holds at most its own figure."""
+    """Whether the fill shades text. A bar holds at most its own number."""
     held = [phrase for phrase in text if fill.holds(phrase)]
-    return len(held) > 1 or any(not each.is_figure or each.area > 0.3 * fill.area for each in held)
+    return len(held) > 1 or any(not each.is_numeric or each.area > 0.3 * fill.area for each in held)
 
 
 def _mosaic(fills: list[Shape], text: list[Phrase]) -> list[Shape]:
@@ -181,8 +181,8 @@ def _nodes(graphics: Graphics) -> list[Shape]:
         return []
 
     def is_linked(box: Box) -> bool:
-        upright = (rule for rule in graphics.down if abs(rule.x - box.x) < 0.1 * box.width)
-        level = (rule for rule in graphics.across if abs(rule.y - box.y) < 0.1 * box.height)
+        upright = (rule for rule in graphics.vertical if abs(rule.x - box.x) < 0.1 * box.width)
+        level = (rule for rule in graphics.horizontal if abs(rule.y - box.y) < 0.1 * box.height)
         return any(box.touches(rule, 2) and not box.encloses(rule, 3) for rule in (*upright, *level))
 
     nodes = [
@@ -194,9 +194,9 @@ def _nodes(graphics: Graphics) -> list[Shape]:
 
 
 def _labelled(box: Box, labels: list[Box]) -> Box:
-    """With the figures along its axes and the keys of its legend, and then the words beside those."""
+    """Grow the box over the numbers along its axes and its legend's keys, then the words beside those."""
     for reach in (2.5 * _NEAR, 1.5 * _NEAR):
-        box = Box(*around([box, *(each for each in labels if box.touches(each, reach))]))
+        box = Box(*bounding_edges([box, *(each for each in labels if box.touches(each, reach))]))
     return box
 
 
@@ -218,14 +218,15 @@ def describe(page: pdfium.PdfPage, figures: list[Figure]) -> None:
                 texts[raw.FPDF_StructElement_GetChildMarkedContentID(element, index)] = text
     raw.FPDF_StructTree_Close(tree)
     texts.pop(-1, None)
-    for figure in figures if texts else ():
-        handles = (shape.handle for shape in figure.shapes if not isinstance(shape.handle, bytes))
-        found = (texts.get(raw.FPDFPageObj_GetMarkedContentID(handle), "") for handle in handles)
-        figure.description = notation.one_line(" ".join(dict.fromkeys(found)))
+    if texts:
+        for figure in figures:
+            handles = (shape.handle for shape in figure.shapes if not isinstance(shape.handle, bytes))
+            found = (texts.get(raw.FPDFPageObj_GetMarkedContentID(handle), "") for handle in handles)
+            figure.description = notation.one_line(" ".join(dict.fromkeys(found)))
 
 
 def natural_edge(figure: Figure) -> int:
-    """The pixels along its longer side that do it justice: those of its image, or three to a point."""
+    """The pixels to draw its longer side with: those of its image, or at least three to a point."""
     scale = 3.0
     if len(figure.shapes) == 1 and not isinstance(handle := figure.shapes[0].handle, bytes):
         raw.FPDFImageObj_GetImagePixelSize(handle, width := ctypes.c_uint(), height := ctypes.c_uint())

@@ -3,9 +3,9 @@
 from dataclasses import dataclass, field
 
 from .. import notation
-from .geometry import Box, around
+from .geometry import Box, bounding_edges
 from .graphics import Shape
-from .words import HYPHENS, Phrase, Word, is_figure, joined
+from .words import HYPHENS, Phrase, Word, is_numeric, joined
 
 UNSURE = "[The columns of this table are unsure: check them with show]"
 SYMBOLS = "[Some cells of this table hold drawn symbols: see them with show]"
@@ -43,11 +43,11 @@ def heading(text: str, is_first: bool) -> str:
 
 
 def outline(line: Line) -> Box:
-    return Box(*around(list(line.values())))
+    return Box(*bounding_edges(list(line.values())))
 
 
-def has_figures(line: Line) -> bool:
-    return any(column and phrase.is_figure for column, phrase in line.items())
+def has_numbers(line: Line) -> bool:
+    return any(column and phrase.is_numeric for column, phrase in line.items())
 
 
 def cell_texts(lines: list[Line], count: int) -> list[str]:
@@ -68,9 +68,9 @@ def rows(lines: list[Line]) -> list[list[Line]]:
 def _continues(row: list[Line], line: Line, following: Line | None) -> bool:
     above = {column: phrase for earlier in row for column, phrase in earlier.items()}
     shared = above.keys() & line.keys()
-    if any(above[column].is_figure and line[column].is_figure for column in shared):
+    if any(above[column].is_numeric and line[column].is_numeric for column in shared):
         return False
-    if has_figures(above) and has_figures(line) and shared:
+    if has_numbers(above) and has_numbers(line) and shared:
         return False
     box = outline(line)
     height = min(phrase.height for phrase in line.values())
@@ -81,12 +81,12 @@ def _continues(row: list[Line], line: Line, following: Line | None) -> bool:
         return False
     if len(above) == 1 and 0 in above and 0 not in line:
         return True
-    if following and len(line) == 1 and 0 in line and 0 not in following and has_figures(following):
-        return box.bottom - outline(following).top > room  # a label that its figures follow
-    if not shared or any(above[column].is_figure or line[column].is_figure for column in shared):
+    if following and len(line) == 1 and 0 in line and 0 not in following and has_numbers(following):
+        return box.bottom - outline(following).top > room  # a label that its numbers follow
+    if not shared or any(above[column].is_numeric or line[column].is_numeric for column in shared):
         return False
     if 0 not in line:
-        return not has_figures(line)
+        return not has_numbers(line)
     if len(line) > 1 and len(above) > 1 and len(line) >= len(above):
         return False
     if len(line) == 1 and 0 in above and _is_drawn_before(above, line[0]):
@@ -113,5 +113,5 @@ def _wraps(above: Phrase, below: Phrase) -> bool:
     end, start = above.words[-1].text, below.words[0].text
     if end[-1] in f"{HYPHENS},/&" or end in ("and", "or", "of", "for", "the", "in", "to", "by", "with"):
         return True
-    is_lower = start[0].islower() or (start[0] == "(" and not is_figure(start))
+    is_lower = start[0].islower() or (start[0] == "(" and not is_numeric(start))
     return is_lower and not above.text[0].islower() and end[-1] != ":"

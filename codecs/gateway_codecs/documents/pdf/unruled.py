@@ -12,7 +12,7 @@ from statistics import fmean, median
 
 from . import headers, tables
 from .columns import Columns, Row, is_ruled_between
-from .geometry import Box, around, levels
+from .geometry import Box, bounding_edges, levels
 from .tables import Line, Table
 from .words import Phrase
 
@@ -39,18 +39,20 @@ def find(lines: list[list[Phrase]], rules: list[Box]) -> Iterator[Table]:
 
 
 def _is_list_item(row: Row) -> bool:
-    """Or a numbered heading, or a numbered line."""
+    """Whether the row is an item of a list, a numbered heading or a numbered line."""
     return (
-        len(row.cells) == 2 and bool(_ITEM_NUMBER.fullmatch(row.cells[0].text)) and not row.cells[1].is_figure
+        len(row.cells) == 2
+        and bool(_ITEM_NUMBER.fullmatch(row.cells[0].text))
+        and not row.cells[1].is_numeric
     )
 
 
 def _seeds(lines: list[list[Phrase]]) -> list[Row]:
-    """Lines with gaps, and figures that stand side by side though they were drawn column by column."""
+    """Lines with gaps, and numbers that stand side by side though they were drawn column by column."""
     seeds = [Row.of(line) for line in lines if len(line) > 1]
     short = (line[0] for line in lines if len(line) == 1 and not line[0].is_prose)
     for level in levels(phrase for phrase in short if phrase.words[0].is_upright):
-        if len(level) > 1 and any(phrase.is_figure for phrase in level[1:]):
+        if len(level) > 1 and any(phrase.is_numeric for phrase in level[1:]):
             seeds.append(Row.of(level))
     return sorted(seeds, key=lambda row: -row.y)
 
@@ -66,7 +68,7 @@ def _runs(seeds: list[Row], others: list[Phrase]) -> list[list[Row]]:
             if last.bottom - row.top > _MAX_GAP * row.cells[0].height or last.shared_width(row) <= 0:
                 continue
             between = others[bisect_right(heights, row.top) : bisect_left(heights, last.bottom)]
-            if any(_lines_up(above, row) for above in run[-3:]) and not any(
+            if any(_are_aligned(above, row) for above in run[-3:]) and not any(
                 _interrupts(phrase, last) and _interrupts(phrase, row) for phrase in between
             ):
                 run.append(row)
@@ -76,7 +78,7 @@ def _runs(seeds: list[Row], others: list[Phrase]) -> list[list[Row]]:
     return [run for run in runs if len(run) > 1]
 
 
-def _lines_up(one: Row, other: Row) -> bool:
+def _are_aligned(one: Row, other: Row) -> bool:
     pairs = [(a, b) for a in one.cells for b in other.cells if a.left < b.right and b.left < a.right]
     fewest = min(len(one.cells), len(other.cells))
     # A cell that reaches over two of the other row's speaks against it.
@@ -85,9 +87,9 @@ def _lines_up(one: Row, other: Row) -> bool:
         return False
     aligned = sum(
         (abs(a.left - b.left) < 1 and (a is not one.cells[0] or b is not other.cells[0]))
-        or (abs(a.right - b.right) < 1 and (a is not one.cells[-1] or a.is_figure or b.is_figure))
+        or (abs(a.right - b.right) < 1 and (a is not one.cells[-1] or a.is_numeric or b.is_numeric))
         or (abs(a.x - b.x) < 1 and abs(a.left - b.left) >= 1)
-        or (a.is_figure and b.is_figure)
+        or (a.is_numeric and b.is_numeric)
         for a, b in pairs
     )
     if aligned and (len(pairs) > 1 or fewest == 2):
@@ -110,7 +112,7 @@ def _table(run: list[Row], free: list[Phrase], rules: list[Box]) -> Table | None
     own_rules = [
         rule for rule in long_rules if rule.touches(box, 2 * height) and rule.width < 1.4 * box.width
     ]
-    rows = _rows_within(Box(*around([box, *own_rules])), free)
+    rows = _rows_within(Box(*bounding_edges([box, *own_rules])), free)
     inside = [n for n, row in enumerate(rows) if box.bottom <= row.y <= box.top]
     if not inside:
         return None
@@ -126,7 +128,7 @@ def _table(run: list[Row], free: list[Phrase], rules: list[Box]) -> Table | None
     columns = _refined(rows, count, columns)
     if len(columns.extents) < 2 or not rows:
         return None
-    table = Table(*around(words), words, headers.cell_rows(rows[:count], columns, rules))
+    table = Table(*bounding_edges(words), words, headers.cell_rows(rows[:count], columns, rules))
     body = []
     for row in rows[count:]:
         line, is_unsure = _line(row, columns)
@@ -145,7 +147,7 @@ def _rows_within(reach: Box, free: list[Phrase]) -> list[Row]:
             # Text that runs upwards counts as standing on the line where it starts.
             top = cell.top if cell.words[0].is_upright else cell.bottom + cell.width
             flat[Box(cell.left, cell.bottom, cell.right, top)] = cell
-    return [Row(*around(level), [flat[box] for box in level]) for level in levels(flat)]
+    return [Row(*bounding_edges(level), [flat[box] for box in level]) for level in levels(flat)]
 
 
 def _is_typed_rule(row: Row) -> bool:
@@ -153,48 +155,48 @@ def _is_typed_rule(row: Row) -> bool:
 
 
 def _widened(run: list[Row], free: list[Phrase]) -> Box:
-    """The run's outline, with the labels to its left and the figures to its right that were drawn apart."""
-    box = Box(*around(run))
+    """The run's outline, with the labels to its left and the numbers to its right that were drawn apart."""
+    box = Box(*bounding_edges(run))
     beside = [
         phrase for phrase in free if box.bottom <= phrase.y <= box.top and phrase.shared_width(box) <= 0
     ]
-    figures = [phrase for phrase in beside if phrase.left >= box.right and phrase.is_figure]
+    numbers = [phrase for phrase in beside if phrase.left >= box.right and phrase.is_numeric]
     labels = [phrase for phrase in beside if phrase.right <= box.left]
     cells = [cell for row in run for cell in row.cells]
-    is_figures = fmean(cell.is_figure for cell in cells) > 0.6
-    lacks_labels = is_figures and fmean(row.cells[0].is_figure for row in run) > 0.5
+    is_mostly_numeric = fmean(cell.is_numeric for cell in cells) > 0.6
+    lacks_labels = is_mostly_numeric and fmean(row.cells[0].is_numeric for row in run) > 0.5
     if not lacks_labels or 2 * sum(each.is_prose for each in labels) > len(labels):
         labels = []
-    for side in (labels, figures):
+    for side in (labels, numbers):
         level = [phrase for phrase in side if any(row.shared_height(phrase) > 0 for row in run)]
         if len(level) > 0.6 * len(run):
-            box.left, _, box.right, _ = around([box, *level])
+            box.left, _, box.right, _ = bounding_edges([box, *level])
     return box
 
 
 def _top(rows: list[Row], start: int, columns: Columns, rules: list[Box], height: float) -> int:
     """Where the table begins: the lines above its run that keep to its columns are its header."""
 
-    def is_roofed(row: Row, lines: int) -> bool:
+    def has_rule_above(row: Row, lines: int) -> bool:
         return any(0 < rule.top - row.y < lines * height for rule in rules)
 
     first, has_header = start, not headers.is_data(rows[start], columns)
     while first and start - first < headers.MAX_LINES:
         row, below = rows[first - 1], rows[first]
         spans = list(map(columns.span, columns.cells(row.cells)))
-        if row.bottom - below.top > (2.5 if is_roofed(row, 4) else 1.2) * height:
+        if row.bottom - below.top > (2.5 if has_rule_above(row, 4) else 1.2) * height:
             break
         if not _is_typed_rule(row):
             if spans[0][0] == 0 and len(spans[0]) > 1:
                 break
             is_set_off = is_ruled_between(row, below, rules) or row.cells[0].is_prose
             is_in_first = spans[0][0] == 0
-            if len(spans) == 1 and is_set_off and (has_header if is_in_first else not is_roofed(row, 4)):
+            if len(spans) == 1 and is_set_off and (has_header if is_in_first else not has_rule_above(row, 4)):
                 break
             has_header |= len(spans) > 1
         first -= 1
     # A lone line in the first column is a title, unless a rule above it takes it in.
-    while first < start and headers.is_label(rows[first], columns) and not is_roofed(rows[first], 2):
+    while first < start and headers.is_label(rows[first], columns) and not has_rule_above(rows[first], 2):
         first += 1
     return first
 
@@ -210,15 +212,15 @@ def _bottom(rows: list[Row], end: int, columns: Columns, rules: list[Box], heigh
             break
         is_near = last == number and room < 0.4 * height and not is_ruled_between(above, row, rules)
         is_indented = row.left > columns.extents[0].left + 2
-        is_floored = any(0 < row.y - rule.top < 1.5 * height for rule in rules)
-        if is_floored or (is_near and (is_indented or row.cells[0].text[0].islower())):
+        has_rule_below = any(0 < row.y - rule.top < 1.5 * height for rule in rules)
+        if has_rule_below or (is_near and (is_indented or row.cells[0].text[0].islower())):
             last = number + 1
     return last
 
 
 def _refined(rows: list[Row], count: int, rough: Columns) -> Columns:
     """The columns of the body, and any that only the header shows, since they are empty."""
-    if not count and len(rows) > 2 and not any(cell.is_figure for cell in rows[0].cells):
+    if not count and len(rows) > 2 and not any(cell.is_numeric for cell in rows[0].cells):
         count = 1  # nothing sets the first line off, but it may be a header all the same
     body = [rough.cells(row.cells) for row in rows[count:]]
     full = [cells for cells in body if len(cells) > 1]
@@ -232,7 +234,7 @@ def _refined(rows: list[Row], count: int, rough: Columns) -> Columns:
     if count:
         fullest = max(reversed(rows[:count]), key=lambda row: len(row.cells))
         level = (row for row in rows[:count] if row.shared_height(fullest) > 0.2 * row.height)
-        columns.take_in([cell for row in level for cell in columns.cells(row.cells)])
+        columns.add_headings([cell for row in level for cell in columns.cells(row.cells)])
     return columns
 
 
@@ -242,7 +244,7 @@ def _line(row: Row, columns: Columns) -> tuple[Line, bool]:
     is_unsure = False
     for cell in columns.cells(row.cells):
         column, *others = columns.span(cell)
-        if others and len(row.cells) > 1 and cell.is_figure:
+        if others and len(row.cells) > 1 and cell.is_numeric:
             is_unsure = True
         if column in line:
             is_unsure |= cell.left - line[column].right > 2 * cell.height
@@ -259,7 +261,7 @@ def _body(lines: list[Line], rules: list[Box]) -> list[list[Line]]:
             bands.append([])
         bands[-1].append(line)
     grouped = [tables.rows(band) for band in bands]
-    single = [sum(map(tables.has_figures, band)) < 2 and len(band) < 9 for band in bands]
+    single = [sum(map(tables.has_numbers, band)) < 2 and len(band) < 9 for band in bands]
     if len(bands) > 2 and sum(single) > 0.7 * len(bands):
         grouped = [
             [band] if is_one else rows for band, rows, is_one in zip(bands, grouped, single, strict=True)

@@ -5,15 +5,15 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import pairwise
 
-from .geometry import Box, around
+from .geometry import Box, bounding_edges
 
 # PDFium puts one of these for a hyphen that ends a line, and no line break after it.
 HYPHENS = "\x02\ufffe"
 UNSPACED = re.compile("[\u3001\u3040-\u30ff\u3400-\u9fff\uff0c]{2}")
 """Two characters of a script whose lines break within words."""
-# The least room between two cells, as a share of the line's height.
+# The smallest gap between two cells, as a share of the line's height.
 _GAP = 0.9
-_FIGURE = re.compile(r"[\W_]*\d[\d\W]*[a-zA-Z]?\W*|[-–—−.…*†‡#%]{1,3}|[nN][./]?[aA]\.?|[ivx]{1,5}")  # noqa: RUF001
+_NUMERIC = re.compile(r"[\W_]*\d[\d\W]*[a-zA-Z]?\W*|[-–—−.…*†‡#%]{1,3}|[nN][./]?[aA]\.?|[ivx]{1,5}")  # noqa: RUF001
 _LIST_MARKER = re.compile(r"[^\w\s]|o|\(?\w{1,3}[.)]|\[\d+\]|\d+(?:\.\d+)+\.")
 _CURRENCIES = frozenset("$€£¥")
 
@@ -32,15 +32,15 @@ class Phrase(Box):
 
     @classmethod
     def of(cls, words: list[Word]) -> "Phrase":
-        return cls(*around(words), words)
+        return cls(*bounding_edges(words), words)
 
     @property
     def text(self) -> str:
         return " ".join([word.text for word in self.words])
 
     @property
-    def is_figure(self) -> bool:
-        return len(self.words) < 5 and is_figure(self.text)
+    def is_numeric(self) -> bool:
+        return len(self.words) < 5 and is_numeric(self.text)
 
     @property
     def is_prose(self) -> bool:
@@ -48,9 +48,9 @@ class Phrase(Box):
         return len(self.words) > 4 and self.width > 11 * self.height
 
 
-def is_figure(text: str) -> bool:
+def is_numeric(text: str) -> bool:
     """A number, or a sign that stands for one in a table."""
-    return bool(_FIGURE.fullmatch(text))
+    return bool(_NUMERIC.fullmatch(text))
 
 
 def is_gap(before: Box, after: Box) -> bool:
@@ -74,10 +74,10 @@ def _are_apart(before: Word, after: Word, is_first: bool) -> bool:
     if not before.is_upright:
         return False
     room = (after.left - before.right) / (max(before.height, after.height) or 1)
-    if is_figure(after.text):
+    if is_numeric(after.text):
         if before.text in _CURRENCIES:
             return False
-        if is_figure(before.text) and before.text[-1] != ",":
+        if is_numeric(before.text) and before.text[-1] != ",":
             return True
     elif is_first and room < 4 and _LIST_MARKER.fullmatch(before.text):
         return False
@@ -86,7 +86,7 @@ def _are_apart(before: Word, after: Word, is_first: bool) -> bool:
 
 
 def joined(lines: Iterable[str]) -> str:
-    """The lines of a cell that wraps."""
+    """Join the lines of a cell that wraps."""
     text = ""
     for line in lines:
         is_broken = not text or text[-1] in HYPHENS or UNSPACED.fullmatch(text[-1] + line[:1])
