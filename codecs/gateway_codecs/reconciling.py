@@ -132,9 +132,8 @@ def _suits_text(claimed: str) -> bool:
         return False
     if is_text(claimed):
         return True
-    return claimed not in TYPES_WITH_SIGNATURE and not claimed.startswith(
-        ("image/", "audio/", "video/", "font/")
-    )
+    is_media = claimed.startswith(("image/", "audio/", "video/", "font/"))
+    return claimed not in TYPES_WITH_SIGNATURE and not is_media
 
 
 def _is_compressed_svg(data: Sliceable) -> bool:

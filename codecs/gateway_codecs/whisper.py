@@ -78,9 +78,8 @@ class Whisper:
     def _utterances(self, voice: Samples) -> Iterator[Utterance]:
         count = math.ceil(len(voice) / _PIECE)
         near = (len(voice) * number // count - _MAX_SHIFT for number in range(1, count))
-        pieces = list(
-            pairwise([0, *(at + quietest(voice[at : at + 2 * _MAX_SHIFT]) for at in near), len(voice)])
-        )
+        cuts = (at + quietest(voice[at : at + 2 * _MAX_SHIFT]) for at in near)
+        pieces = list(pairwise([0, *cuts, len(voice)]))
         shortest = _SHORTEST_WINDOW
         while pieces:
             batch, pieces = pieces[:_BATCH_SIZE], pieces[_BATCH_SIZE:]

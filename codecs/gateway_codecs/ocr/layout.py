@@ -34,9 +34,8 @@ Row = list[Line]
 
 def arrange(lines: list[Line]) -> str:
     """The text of the lines in reading order, with a blank line between columns and between paragraphs."""
-    return "\n\n".join(
-        _block_text(_rows(block)) for block in _blocks(_straightened(_joined(lines)), _MAX_DEPTH)
-    )
+    blocks = _blocks(_straightened(_joined(lines)), _MAX_DEPTH)
+    return "\n\n".join(_block_text(_rows(block)) for block in blocks)
 
 
 def _joined(lines: list[Line]) -> list[Line]:
@@ -65,7 +64,7 @@ def _joined(lines: list[Line]) -> list[Line]:
 
 
 def _straightened(lines: list[Line]) -> list[Line]:
-    """Correct the lines' heights for perspective.
+    """Correct the lines' places for perspective.
 
     In a photo the rows fan out, so that their slope changes down the page.
     """

@@ -64,7 +64,7 @@ class ColumnTyper:
         )
 
     def revised(self, columns: list[Column], only_ambiguous: bool = False) -> list[Column]:
-        """Type again the ambiguous columns, and those that a since deleted row may have made text."""
+        """Type again the ambiguous columns, and those that a row, now deleted, may have spoilt."""
         conventions = {column.convention for column in columns if column.convention}
         return [
             self._column(index, conventions)

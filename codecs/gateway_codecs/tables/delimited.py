@@ -71,8 +71,6 @@ def _rows(lines: Iterator[str], separator: str, are_quotes_paired: bool) -> Iter
     """Split lines into rows.
 
     A quote that is never closed would swallow the rows after it, so then each line is a row.
-
-    Split lines into rows. Where a quote is never closed, each line is a row, or it would swallow the rest.
     """
     if are_quotes_paired:
         return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)

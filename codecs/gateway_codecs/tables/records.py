@@ -145,12 +145,11 @@ def _names_beside(root: Any, path: Path) -> list[str] | None:
     parent = root
     for key in path[:-1]:
         parent = parent.get(key) if isinstance(parent, dict) else None
-    if isinstance(parent, dict):
-        for key, names in parent.items():
-            if re.fullmatch(r"(?i)col(?:umn)?s|column_?names|headers?|fields", key) and isinstance(
-                names, list
-            ):
-                return [str(each.get("name", "") if isinstance(each, dict) else each) for each in names]
+    if not isinstance(parent, dict):
+        return None
+    for key, names in parent.items():
+        if re.fullmatch(r"(?i)col(?:umn)?s|column_?names|headers?|fields", key) and isinstance(names, list):
+            return [str(each.get("name", "") if isinstance(each, dict) else each) for each in names]
     return None
 
 
