@@ -131,3 +131,24 @@ def test_a_member_is_unpacked_once_for_all_its_pages(gateway):
     uri = stored(gateway, zipped({"once.log": LOG.encode()}))
     notes = [texts(read_stored(gateway, uri, member="once.log", page=page))[0] for page in (3, 4)]
     assert len(stored_uris(notes)) == 1 and "Page 4 of" in notes[1]
+
+
+def test_what_may_be_secret_does_not_come_with_the_listing(gateway):
+    secrets = {".env": b"A=hunter2", "app/.aws/config": b"hunter2", "id_rsa": b"BEGIN PRIVATE KEY hunter2"}
+    result = gateway.blocks(blob(zipped(secrets | {"./notes.txt": b"Read me."}), "application/zip"))
+    assert "Read me." in words(result) and "hunter2" not in words(result)
+    assert "A=hunter2" in words(read_stored(gateway, *stored_uris(result), member=".env"))
+
+
+def test_a_page_that_lost_its_markup_names_the_way_to_it(gateway):
+    page = f"<html><script>var answer;{' ' * 40_000}</script><p>Welcome</p></html>"
+    result = gateway.blocks(blob(page.encode(), "text/html"))
+    [uri] = stored_uris(result)
+    assert 'member "source" has its markup and scripts' in words(result)
+    assert "Not searched: its markup and scripts" in found(gateway, uri, "answer")[0]
+    assert found(gateway, uri, "welcome") == ("1 hit.", ["Welcome"])
+    assert "var answer" in words(read_stored(gateway, uri, member="source", find="answer"))
+
+
+def test_an_outlook_message_offers_no_source(gateway):
+    assert "source" not in words(gateway.blocks(blob(msg("Long", "Many words.\n" * 5000), None)))

@@ -258,3 +258,60 @@ def test_a_part_of_a_compressed_member_names_the_file_that_its_uri_gives(gateway
     uri = stored_uris(words(gateway.blocks(blob(mail, "message/rfc822"))))[0]
     note = texts(read_stored(gateway, uri, member="run.log.gz", page=1))[0]
     assert note.startswith("run.log.gz (application/gzip") and gateway.read_back(*stored_uris(note)) == packed
+
+
+@pytest.mark.parametrize(("count", "width"), [(1100, 20), (300, 2000)])
+@pytest.mark.parametrize("is_one_text", [False, True])
+def test_the_data_of_a_large_list_is_not_given_twice(gateways, count, width, is_one_text):
+    records = [{"id": n, "words": "é\n" * width} for n in range(count)]
+    sent = [text(json.dumps(each, indent=2)) for each in ([records] if is_one_text else records)]
+    result = gateways("openai").through({"content": sent, "structuredContent": {"result": records}})
+    [uri] = stored_uris(words(result))
+    assert words(read_stored(gateways("openai"), uri, sql="SELECT count(*) FROM data")).endswith(f"\n{count}")
+
+
+def notebook(plots, lines=3):
+    outputs = [{"data": {"image/png": b64(noisy("PNG", 150 + n, 150))}} for n in range(plots)]
+    return json.dumps(
+        {"cells": [{"source": [f"x{n} = {n}\n" for n in range(lines)], "outputs": outputs}]}, indent=1
+    )
+
+
+@pytest.mark.parametrize("profile", ["generic", "claude", "openai"])
+@pytest.mark.parametrize("how", ["blob", "json"])
+def test_a_notebook_that_came_as_a_file_shows_its_plots_and_goes_back_whole(gateways, profile, how):
+    gateway, source = gateways(profile), notebook(2)
+    as_json = text(json.dumps({"name": "a.ipynb", "encoding": "base64", "content": b64(source.encode())}))
+    result = gateway.blocks(blob(source.encode(), "application/json") if how == "blob" else as_json)
+    [seen] = [each for each in texts(result) if '"cells"' in each]
+    assert [each.width for each in pictures(result)] == [150, 151] and len(words(result)) < 2000
+    assert words(result).count("marker stands for") == 1
+    assert call(gateway, {"content": seen}) == {"content": source}
+
+
+def test_a_long_notebook_shows_its_plots_and_its_text_is_searched(gateways):
+    gateway = gateways("generic")
+    result = gateway.blocks(blob(notebook(2, lines=5000).encode(), "application/json"))
+    [cut] = [each for each in MARKER.findall(words(result)) if "missing" in each]
+    assert len(pictures(result)) == 2 and len(words(result)) < 8000
+    assert "x2500 = 2500" in words(read_stored(gateway, *stored_uris(cut), find="x2500"))
+
+
+def test_each_page_of_a_cut_table_has_its_header(gateways):
+    rows = "".join(f"{n},Faro,paid\n" for n in range(20_000))
+    [uri] = stored_uris(words(gateways("openai").blocks(text(f"id,city,status\n{rows}"))))
+    assert texts(read_stored(gateways("openai"), uri, page=3))[1].startswith("id,city,status\n")
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "a.n{0} {{ color: red; top: {0}px; }}",
+        "It was late, and the train {0} had gone.",
+        "2027-01-04 10:00:01,{0:03} INFO served",
+        "  const n{0} = load({0}, true);",
+    ],
+)
+def test_sql_is_not_offered_for_code_prose_or_a_log(gateways, line):
+    lines = "\n".join(line.format(n) for n in range(300))
+    assert "sql" not in words(gateways("generic").blocks(blob(lines.encode(), "text/plain")))

@@ -115,7 +115,7 @@ def test_a_hit_in_a_log_is_a_whole_line_and_the_count_comes_first(gateway):
     summary, hits = found(gateway, uri, "in 96 ms")
     assert summary.startswith("1,030 hits.") and len(set(hits)) == len(hits) and len("".join(hits)) < 5000
     assert set(hits) <= set(LOG.splitlines())
-    assert found(gateway, uri, 99998)[1] == ["10:00:38 INFO request 99998 served in 88 ms"]
+    assert found(gateway, uri, 99997)[1] == ["10:00:37 INFO request 99997 served in 87 ms"]
     assert found(gateway, uri, "walrus") == ("No hits.", [])
 
 
@@ -288,3 +288,14 @@ def test_a_hit_in_source_code_keeps_its_backslashes(gateway):
     uri = stored(gateway, LOG + "\n".join(lines))
     for query, line in zip(("const url", r"\u2014", "müller"), lines, strict=True):
         assert found(gateway, uri, query) == ("1 hit.", [line])
+
+
+def test_a_hit_in_a_log_brings_the_lines_that_go_on_with_it(gateway):
+    entry = ["10:00:39 FATAL shutting down", "IOException: No space left", "  at Spool.write"]
+    uri = stored(gateway, LOG + "\n".join([*entry, "10:00:40 INFO gone\n"]))
+    assert found(gateway, uri, "fatal") == ("1 hit.", entry)
+
+
+def test_an_accent_is_found_however_it_is_composed(gateway):
+    uri = stored(gateway, f"{LOG}Mu\u0308ller\nMüller\n")
+    assert found(gateway, uri, "Müller")[0] == found(gateway, uri, "Mu\u0308ller")[0] == "2 hits."

@@ -16,12 +16,12 @@ from pyvips import Image
 from ..containers import boxes
 from ..types import Damaged, Unsupported
 from .colour import PROFILE
-from .source import Source
+from .source import TRUNCATED, UNDECODABLE, Source
 
 if TYPE_CHECKING:
     from av import VideoCodecContext, VideoFrame
 
-_PADDING = 128
+_PADDING = 128  # FFmpeg counts it among a frame's pixels
 _BITMAP_INFO = struct.Struct("<IiiHHI12xI4x")
 _QOI_END = bytes(7) + b"\1"
 _DISPLAY_P3 = 12  # Colour primaries, ITU-T H.273.
@@ -67,20 +67,20 @@ def by_ffmpeg(
         import av
 
         decoder = cast("VideoCodecContext", av.CodecContext.create(codec, "r"))
-        decoder.options = {**_at_most(width, height), **options}
+        decoder.options = {**size_cap(width, height), **options}
         try:
             frames = decoder.decode(av.Packet(data)) or decoder.decode(None)
             return with_profile(from_frame(frames[0]), profile)
         except (av.error.PatchWelcomeError, av.error.NotImplementedError) as error:
             raise Unsupported("no decoder for this variant of the format") from error
         except (av.FFmpegError, IndexError) as error:
-            raise Damaged("the image is truncated or cannot be decoded") from error
+            raise Damaged(UNDECODABLE) from error
 
     return Source((width, height), lambda _: decode())
 
 
-def _at_most(width: int, height: int) -> dict[str, str]:
-    """Holds a decoder to the size that was checked, should it read the header differently."""
+def size_cap(width: int, height: int) -> dict[str, str]:
+    """FFmpeg options that hold a decoder to the checked size, in case it reads the header differently."""
     return {"max_pixels": str(min((width + _PADDING) * (height + _PADDING), 2**31 - 1))}
 
 
@@ -90,7 +90,7 @@ def animation(cover: Source, demuxer: str, data: bytes, frames: int) -> Source:
     def decode(number: int) -> Image:
         from ..demuxing import open_media
 
-        cap = _at_most(*cover.stored_size)
+        cap = size_cap(*cover.stored_size)
         with open_media(data, demuxer, cap) as container:
             for stream in sorted(container.streams.video, key=lambda stream: -stream.frames)[:1]:
                 stream.codec_context.options = {**cap, "err_detect": "crccheck+explode"}
@@ -110,7 +110,7 @@ def bmp(data: bytes) -> Source:
 
 def qoi(data: bytes) -> Source:
     if data.rfind(_QOI_END) < 14:
-        raise Damaged("the image is truncated")
+        raise Damaged(TRUNCATED)
     width, height = struct.unpack_from(">II", data, 4)
     return by_ffmpeg("qoi", data, width, height)
 
@@ -129,7 +129,7 @@ def jpeg2000(data: bytes) -> Source:
     start = data.find(b"\xff\x4f\xff\x51")
     # FFmpeg decodes what there is of a codestream that was cut short.
     if start < 0 or data.rfind(b"\xff\xd9") < start:
-        raise Damaged("the image is truncated")
+        raise Damaged(TRUNCATED)
     right, bottom, left, top, depth = struct.unpack_from(">IIII18xB", data, start + 8)
     return by_ffmpeg("jpeg2000", data, right - left, bottom - top)._replace(may_be_faint=depth & 0x7F >= 8)
 
@@ -142,7 +142,10 @@ def largest_icon(data: bytes) -> bytes:
 
 
 def icon_bitmap(icon: bytes) -> Source:
-    """The colours, then a one-bit mask that stands in for alpha. The declared height counts both."""
+    """Open an icon's bitmap.
+
+    It has the colours, then a one-bit mask that stands in for alpha. The declared height counts both.
+    """
     header_size, width, both_heights, _, depth, compression, colours = _BITMAP_INFO.unpack_from(icon)
     height = both_heights // 2
     rows_start = header_size + 4 * (colours or (2**depth if depth <= 8 else 0))
@@ -201,9 +204,9 @@ def heic(data: bytes, number: int = 0) -> Source:
 
 
 def check_heif_length(data: bytes) -> None:
-    """libheif leaves the tiles that a truncated HEIC or AVIF lacks blank."""
+    """Refuse a truncated HEIC or AVIF, since libheif would leave the missing tiles blank."""
     if any(box.kind == b"mdat" and box.end > len(data) for box in boxes(data, 0, len(data))):
-        raise Damaged("the image is truncated")
+        raise Damaged(TRUNCATED)
 
 
 @contextmanager
@@ -211,4 +214,4 @@ def _heif_errors() -> Iterator[None]:
     try:
         yield
     except (ValueError, EOFError, SyntaxError, RuntimeError, OSError) as error:
-        raise Damaged("the image is truncated or cannot be decoded") from error
+        raise Damaged(UNDECODABLE) from error

@@ -8,6 +8,7 @@ from xml.etree.ElementTree import Element
 from ..charsets import decode
 from ..documents import notation
 from ..images.browser_svg import portable
+from ..images.source import UNDECODABLE
 from ..types import Damaged, Document
 
 _DECLARATION = re.compile(rb"""<\?xml[^>]*encoding=["']([\w.-]+)""")
@@ -25,7 +26,7 @@ def read(data: bytes) -> Document:
         root = ElementTree.fromstring(portable(xml.lstrip().encode()).decode())
         lines = [line for line in _lines(root) if line]
     except (ElementTree.ParseError, RecursionError):
-        raise Damaged("the image is truncated or cannot be decoded") from None
+        raise Damaged(UNDECODABLE) from None
     if not lines:
         return Document(("",))
     titles = dict.fromkeys(notation.one_line(title.text or "") for title in root.iterfind(".//{*}title"))
@@ -51,12 +52,11 @@ def _pieces(element: Element) -> Iterator[str]:
     yield element.text or ""
     for child in element:
         if _is_drawn(child):
-            is_raised = _name(child) == "sup" or "super" in child.get(
-                "baseline-shift", child.get("style", "")
-            )
+            shift = child.get("baseline-shift", child.get("style", ""))
+            is_raised = _name(child) == "sup" or "super" in shift
             space = " " if _name(child) in _BLOCKS or "x" in child.attrib or "y" in child.attrib else ""
             text = "".join(_pieces(child))
-            yield notation.raised(text) if is_raised else space + text
+            yield notation.superscript(text) if is_raised else space + text
         yield child.tail or ""
 
 

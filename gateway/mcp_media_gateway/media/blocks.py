@@ -63,13 +63,13 @@ def embedded_text(block: Object, name: str) -> Object:
     return embedded({"uri": MADE_UP + name, "mimeType": "text/plain", "text": block.get("text")}, block)
 
 
-def spelt(pieces: Iterable[Buffer]) -> Raw:
+def quoted(pieces: Iterable[Buffer]) -> Raw:
     """A string from pieces that are already escaped."""
     return Raw(b"".join([b'"', *pieces, b'"']))
 
 
 def joined(lines: Iterable[Json]) -> Raw:
-    return spelt([b"\\n".join(map(rawjson.escaped, lines))])
+    return quoted([b"\\n".join(map(rawjson.escaped, lines))])
 
 
 def json_text(node: Json) -> Raw:

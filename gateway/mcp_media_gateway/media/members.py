@@ -6,7 +6,7 @@ from difflib import get_close_matches
 from typing import Any, cast
 
 from gateway_codecs import Compressed
-from gateway_codecs.labels import COMPRESSED_TYPES, MSG
+from gateway_codecs.labels import COMPRESSED_TYPES
 from mcp_media_gateway.media import codecs, readers, store_access
 from mcp_media_gateway.media.client import Client
 from mcp_media_gateway.media.off_loop import off_loop
@@ -23,7 +23,7 @@ async def open(file: File, path: str, client: Client, depth: int = 1) -> File:
     if not (holder := holder_of(file, client)):
         raise ValueError("This file holds no other files, so member does not work for it")
     names = [each.name for each in await holder.members(file, client)]
-    if path == SOURCE and path not in names and holder.has_source and file.type != MSG:
+    if path == SOURCE and path not in names and holder.left_out(file):
         data, mime = await client.load(file), "text/plain" + file.mime[len(file.type) :]
         return File(
             mime=mime, size=file.size, origin=Origin.MEMBER, data=data, name=file.name, is_text=file.is_text
@@ -70,7 +70,7 @@ def _match(path: str, names: list[str]) -> str:
 
 def holder_of(file: File, client: Client) -> Paged | None:
     able = (each for each in readers.accepting(file, client) if isinstance(each, Paged))
-    return next((each for each in able if each.has_source or each.unpacker(file)), None)
+    return next((each for each in able if each.left_out(file) or each.unpacker(file)), None)
 
 
 async def unwrapped(file: File, client: Client) -> File:

@@ -104,7 +104,8 @@ async def _first_view(file: File, client: Client, budget: Budget) -> Shown:
 async def _learn_markers(file: File, views: list[View], client: Client) -> None:
     """Markers in a file are the server's words. Those in a cut text are known already, or are ours."""
     if not (file.is_text and file.origin is Origin.STORE):
-        for text in (item for view in views for item in view.items if isinstance(item, str)):
+        items = (item for view in views if not view.has_markers for item in view.items)
+        for text in (item for item in items if isinstance(item, str)):
             await echoes.learn(overview.GAP.sub("", text).encode(errors="replace"), client.call)
 
 

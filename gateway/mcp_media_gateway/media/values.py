@@ -215,6 +215,8 @@ class View(Struct, frozen=True):
     """The items take the place of the file's block. Otherwise they are added to it."""
     is_exact: bool = False
     """The items hold the file's very bytes."""
+    has_markers: bool = False
+    """The gateway has put markers into its text, and has already learnt those that the file came with."""
     whole_bytes: int = 0
     """Where an overview stands for the text, the room that all of it would need."""
     detail: str | None = None

@@ -177,14 +177,14 @@ def test_any_way_to_save_a_table_gives_its_sum(seed):
     point, mark = chance.choice([(".", ""), (".", ","), (".", "'"), (",", ""), (",", "."), (",", "\u00a0")])
     amounts = [Decimal(chance.randint(-(10**8), 10**8)).scaleb(-2) for _ in range(chance.randint(3, 150))]
 
-    def spelt(amount):
+    def quoted(amount):
         return f"{amount:,}".translate({ord(","): mark, ord("."): point})
 
     words = ["Porto", 'The "Inn"', "a,b;c|d", "two\nlines", "Köln"]
-    rows = [[chance.choice(words), spelt(amount), f"{n:04}"] for n, amount in enumerate(amounts)]
+    rows = [[chance.choice(words), quoted(amount), f"{n:04}"] for n, amount in enumerate(amounts)]
     rows.insert(chance.randrange(len(rows)), [])
     above = chance.choice([[], [["Report"], []], [["Report", "", ""]]])
-    below = chance.choice([[], [["Total", spelt(sum(amounts)), ""]]])
+    below = chance.choice([[], [["Total", quoted(sum(amounts)), ""]]])
     text = io.StringIO()
     csv.writer(
         text,

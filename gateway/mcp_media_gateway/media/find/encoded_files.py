@@ -11,9 +11,14 @@ from mcp_media_gateway.media.find.repair import encoding, flaws
 from mcp_media_gateway.media.sources import type_of
 from mcp_media_gateway.media.values import HEAD_BYTES, File, Kind, Origin
 from mcp_media_gateway.protocol import rawjson, strings
-from mcp_media_gateway.protocol.payload import Payload
+from mcp_media_gateway.protocol.payload import Payload, encoded_size
 from mcp_media_gateway.protocol.rawjson import Json
 
+MIN_MOVED = 16_000
+"""Characters of base64 in a result, from which they give way to markers. A model can copy fewer."""
+
+_MAX_ICON_EDGE = 128
+_LITTLE_ELSE = 300
 _MIN_OTHER = 1000  # characters; below it, compressed base64 is more often a cursor or a token
 _CONTEXT_BYTES = 2000
 _OPENS_MEMBER = re.compile(r'([^{}]*)"[^"]{1,100}"\s*:\s*"\Z')
@@ -32,7 +37,18 @@ class Encoded(NamedTuple):
 
 
 def find(node: Json, key: str | int = "", holder: Json = None) -> list[Encoded]:
-    """`holder` is the object whose member `key` the string is, if any."""
+    """The files in a string, which may be the member `key` of `holder`. An icon counts only by itself."""
+    found = _all_in(node, key, holder)
+    rest = len(rawjson.escaped(node)) - sum(each.end - each.start for each in found)
+    return [each for each in found if rest < _LITTLE_ELSE or not _is_icon(each.file)]
+
+
+def _is_icon(file: File) -> bool:
+    is_small = not file.header or max(file.header[:2]) <= _MAX_ICON_EDGE
+    return file.kind == "image" and is_small and encoded_size(file.size) < MIN_MOVED
+
+
+def _all_in(node: Json, key: str | int, holder: Json) -> list[Encoded]:
     text, found = rawjson.escaped(node), []
     if type(node) is Payload:
         file = _recognised(0, len(text), node, _beside(holder, key))
@@ -40,7 +56,7 @@ def find(node: Json, key: str | int = "", holder: Json = None) -> list[Encoded]:
     for runs in base64_runs.find(text):
         readings = []
         for start, end, digits in runs:
-            if decoded := encoding.read(blocks.spelt([digits])):
+            if decoded := encoding.read(blocks.quoted([digits])):
                 beside = (
                     _beside(holder, key) if start == 0 and len(text) - end < 5 else _around(text, start, end)
                 )
@@ -64,8 +80,8 @@ def _beside(holder: Json, key: str | int) -> dict[str, str]:
 
 def _around(text: memoryview, start: int, end: int) -> dict[str, str]:
     """The same, where the base64 is a whole member of JSON inside the text."""
-    before = strings.ending(blocks.spelt([text[max(start - 2 * _CONTEXT_BYTES, 0) : start]]), _CONTEXT_BYTES)
-    after = strings.beginning(blocks.spelt([text[end : end + _CONTEXT_BYTES]]), _CONTEXT_BYTES)
+    before = strings.ending(blocks.quoted([text[max(start - 2 * _CONTEXT_BYTES, 0) : start]]), _CONTEXT_BYTES)
+    after = strings.beginning(blocks.quoted([text[end : end + _CONTEXT_BYTES]]), _CONTEXT_BYTES)
     opening = _OPENS_MEMBER.match(before, max(before.rfind("{"), before.rfind("}")) + 1)
     if not (opening and (closing := _CLOSES_MEMBER.match(after))):
         return {}

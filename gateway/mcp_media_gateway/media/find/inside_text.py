@@ -11,7 +11,7 @@ from mcp_media_gateway.media import blocks, budget, readers
 from mcp_media_gateway.media.client import Program
 from mcp_media_gateway.media.draft import Draft
 from mcp_media_gateway.media.find import base64_runs, encoded_files
-from mcp_media_gateway.media.find.encoded_files import Encoded
+from mcp_media_gateway.media.find.encoded_files import MIN_MOVED, Encoded
 from mcp_media_gateway.media.markers import files, wording
 from mcp_media_gateway.media.off_loop import off_loop
 from mcp_media_gateway.media.structured import edits, walk
@@ -21,9 +21,6 @@ from mcp_media_gateway.protocol.message import Message
 from mcp_media_gateway.protocol.payload import encoded_size
 from mcp_media_gateway.protocol.rawjson import Json
 
-_MIN_MOVED = 16_000  # characters of base64 in a result: a model can copy fewer, into any tool
-_MAX_ICON_EDGE = 128
-_LITTLE_ELSE = 300
 _MAX_SEARCHED_AT_ONCE = 1 << 22
 
 
@@ -74,10 +71,10 @@ async def run(draft: Draft) -> None:
     if not (texts := await _texts_with_files(draft)):
         return
     new, left_out, is_copy = _sort_out(texts, draft)
-    is_costly = sum(encoded_size(file.size) for file in new.values()) >= _MIN_MOVED
+    is_costly = sum(encoded_size(file.size) for file in new.values()) >= MIN_MOVED
 
     def must_go(found: Encoded) -> bool:
-        if found.end - found.start >= _MIN_MOVED or is_copy(found):
+        if found.end - found.start >= MIN_MOVED or is_copy(found):
             return True
         return new.get(found.file.data) is not None and (is_costly or found.is_text)
 
@@ -85,7 +82,7 @@ async def run(draft: Draft) -> None:
     if budget.is_saved_by_client(
         draft, saving
     ):  # a further block would spoil the file that the client writes
-        await _mark(texts, lambda found: found.end - found.start >= _MIN_MOVED, draft)
+        await _mark(texts, lambda found: found.end - found.start >= MIN_MOVED, draft)
         return
     marked = await _mark(texts, must_go, draft)
     _add(texts, new, marked, draft)
@@ -98,16 +95,8 @@ async def run(draft: Draft) -> None:
 
 def _search(at: Block | walk.Found) -> _Text:
     if isinstance(at, Block):
-        node, found = at.text, encoded_files.find(at.text)
-    else:
-        node, found = at.node, encoded_files.find(at.node, at.key, at.holder)
-    rest = len(rawjson.escaped(node)) - sum(each.end - each.start for each in found)
-    return _Text(at, node, [each for each in found if rest < _LITTLE_ELSE or not _is_icon(each.file)])
-
-
-def _is_icon(file: File) -> bool:
-    is_small = not file.header or max(file.header[:2]) <= _MAX_ICON_EDGE
-    return file.kind == "image" and is_small and encoded_size(file.size) < _MIN_MOVED
+        return _Text(at, at.text, encoded_files.find(at.text))
+    return _Text(at, at.node, encoded_files.find(at.node, at.key, at.holder))
 
 
 def _by_content(files: list[File]) -> strings.Index[File]:
@@ -127,7 +116,7 @@ def _sort_out(texts: list[_Text], draft: Draft) -> tuple[strings.Index[File], in
     for found in (found for text in texts for found in text.files):
         file = found.file
         # A short file that no reader takes would only be the same base64 again.
-        is_useful = file.kind == "image" or found.end - found.start >= _MIN_MOVED
+        is_useful = file.kind == "image" or found.end - found.start >= MIN_MOVED
         is_known = present.get(file.data) or new.get(file.data)
         if not is_known and (is_useful or readers.needed(file, draft.client)):
             room[file.kind] -= 1
@@ -166,20 +155,10 @@ async def _mark(
 async def _marked(
     node: Json, found: list[Encoded], key: str | int, issuer: files.Issuer, draft: Draft
 ) -> Json:
-    """The string with markers in place of these files, or None if it gets none."""
-    text, copied = rawjson.escaped(node), 0
-    pieces: list[memoryview] = []
-    for start, end, file, _ in found:
-        preceding = blocks.spelt([*pieces[-2:], text[copied:start]])
-        before = strings.ending(preceding, 6 * files.CONTEXT_BYTES).encode()
-        after = strings.beginning(blocks.spelt([text[end : end + 200]]), 200).encode()
-        place = files.place_between(before, after) if before or after else files.place_of_member(key)
-        base64 = node if end - start == len(text) else blocks.spelt([text[start:end]])
-        if marker := await issuer.issue(base64, file, place, files.quoting_before(before)):
-            pieces += [text[copied:start], memoryview(marker.encode())]
-            copied = end
-            draft.record("marker", file.mime, original=marker, before=end - start, after=len(marker))
-    return blocks.spelt([*pieces, text[copied:]]) if pieces else None
+    text, markers = await issuer.mark(node, found, key)
+    for (start, end, file, _), marker in markers:
+        draft.record("marker", file.mime, original=marker, before=end - start, after=len(marker))
+    return text if markers else None
 
 
 def _add(

@@ -11,7 +11,7 @@ from typing import Literal
 import msgspec
 from msgspec import Raw
 
-from mcp_media_gateway.media.blocks import spelt
+from mcp_media_gateway.media.blocks import quoted
 from mcp_media_gateway.media.values import Block, Place
 from mcp_media_gateway.protocol import rawjson
 from mcp_media_gateway.protocol.message import Message
@@ -122,7 +122,7 @@ def _joined(run: bytearray) -> Json:
     texts = bytearray()
     for found in _PLAIN_TEXT.finditer(run):
         texts += b"\\n" + found[1]
-    return spelt([memoryview(texts)[2:]])
+    return quoted([memoryview(texts)[2:]])
 
 
 def _tool_result(result: Object) -> Iterator[Site]:

@@ -79,7 +79,7 @@ async def cut(node: Json, room: int, shelf: "Shelf") -> tuple[Json, str] | None:
 
 
 def _takes_sql(text: bytes, call: Call) -> bool:
-    from mcp_media_gateway.media.readers.table import looks_like_table
+    from mcp_media_gateway.media.readers.tabular import looks_like_table
 
     return (
         bool(call.policy.links.tool) and call.policy.content.documents and looks_like_table(text[:HEAD_BYTES])

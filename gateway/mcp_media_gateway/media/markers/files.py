@@ -7,13 +7,14 @@ from typing import TYPE_CHECKING
 import msgspec
 
 from mcp_media_gateway.call import Call
-from mcp_media_gateway.media import notes, store_access
+from mcp_media_gateway.media import blocks, notes, store_access
 from mcp_media_gateway.media.markers import wording
 from mcp_media_gateway.media.values import File
-from mcp_media_gateway.protocol import strings
+from mcp_media_gateway.protocol import rawjson, strings
 from mcp_media_gateway.protocol.rawjson import Json
 
 if TYPE_CHECKING:
+    from mcp_media_gateway.media.find.encoded_files import Encoded
     from mcp_media_gateway.store import Stored
 
 CONTEXT_BYTES = 1000
@@ -85,17 +86,37 @@ class Issuer:
         self._shelf = shelf
         self._issued: strings.Index[dict[Place, str | None]] = strings.Index()
 
+    async def mark(
+        self, node: Json, found: "list[Encoded]", key: str | int = ""
+    ) -> "tuple[Json, list[tuple[Encoded, str]]]":
+        """The string with markers in place of these files, and the files that got one."""
+        text, copied = rawjson.escaped(node), 0
+        pieces: list[memoryview] = []
+        markers = []
+        for each in found:
+            start, end = each.start, each.end
+            preceding = blocks.quoted([*pieces[-2:], text[copied:start]])
+            before = strings.ending(preceding, 6 * CONTEXT_BYTES).encode()
+            after = strings.beginning(blocks.quoted([text[end : end + 200]]), 200).encode()
+            place = place_between(before, after) if before or after else place_of_member(key)
+            base64 = node if end - start == len(text) else blocks.quoted([text[start:end]])
+            if marker := await self.issue(base64, each.file, place, quoting_before(before)):
+                pieces += [text[copied:start], memoryview(marker.encode())]
+                copied = end
+                markers.append((each, marker))
+        return blocks.quoted([*pieces, text[copied:]]) if markers else node, markers
+
     async def issue(self, base64: Json, file: File, place: Place, quoting: bytes = b"") -> str | None:
         """The marker for the string `base64`, or None if what it stands for cannot be kept."""
         self._issued.add(base64, {})
         issued = self._issued.get(base64)
         assert issued is not None and file.data is not None
         if place not in issued:
-            spelt = b"" if strings.is_same(file.data, base64) else bytes(strings.unescape(base64))
+            as_sent = b"" if strings.is_same(file.data, base64) else bytes(strings.unescape(base64))
             stored = await self._shelf.put(
                 file.data, file.mime, is_text=False, name=file.name, is_for_marker=True
             )
-            issued[place] = stored and await self._record(stored, place, quoting, spelt)
+            issued[place] = stored and await self._record(stored, place, quoting, as_sent)
         return issued[place]
 
     async def _record(self, stored: "Stored", place: Place, quoting: bytes, base64: bytes) -> str | None:

@@ -3,6 +3,7 @@
 reader   what a reader is
 paged    a reader whose file becomes text: whole or as an `overview`, by the pages of a `book`, or by `search`
 
+`passages` serves `search`, `inline_files` serves `text`, and `tabular` serves `table`.
 Each of the other files is one reader.
 """
 

@@ -131,7 +131,7 @@ def _with_offers(view: View, opened: Book, given: int, file: File, client: Clien
     index, offers, says = opened.index, [], []
     if given < len(index.scans):
         says.append(
-            f"Scanned pages: {notes.ranges(index.scans.values())}."
+            f"Scanned pages, which find reads by OCR: {notes.ranges(index.scans.values())}."
             if ocr.is_at_hand(client)
             else _unread(index.scans, client)
         )

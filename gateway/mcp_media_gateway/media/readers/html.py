@@ -11,7 +11,6 @@ from mcp_media_gateway.media.values import File
 
 class Html(Paged):
     label = "html-1"
-    has_source = True
 
     def accepts(self, file: File, client: Client) -> bool:
         policy = client.policy
@@ -22,3 +21,6 @@ class Html(Paged):
     async def extract(self, file: File, client: Client) -> Document:
         label = "text/html; charset=utf-8" if file.is_text else file.mime
         return await client.run(codecs.html.read, file, label=label)
+
+    def left_out(self, file: File) -> str:
+        return "markup and scripts"

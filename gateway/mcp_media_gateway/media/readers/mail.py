@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from gateway_codecs import Document, Unpacked
-from gateway_codecs.labels import MAIL_TYPES
+from gateway_codecs.labels import MAIL_TYPES, MSG
 from mcp_media_gateway.media import codecs
 from mcp_media_gateway.media.client import Client
 from mcp_media_gateway.media.readers.paged import Paged
@@ -12,7 +12,7 @@ from mcp_media_gateway.media.values import File
 
 class Mail(Paged):
     label = "mail-1"
-    has_source = True
+    is_enough = True
 
     def accepts(self, file: File, client: Client) -> bool:
         return client.policy.content.documents and file.type in MAIL_TYPES
@@ -22,3 +22,6 @@ class Mail(Paged):
 
     def unpacker(self, file: File) -> Callable[..., tuple[Unpacked, ...]]:
         return codecs.mail.unpack
+
+    def left_out(self, file: File) -> str | None:
+        return None if file.type == MSG else "other headers and markup"

@@ -44,7 +44,9 @@ class Ocr(Reader):
         if args.tile:
             header = await client.run(codecs.images.probe, file, max_pixels=pixels)
             tiles = tile_regions(header.width, header.height, geometry.tile_edge(client.policy.images))
-            region = tiles[wanted(args.tile, None, len(tiles)).start - 1]
+            if args.tile > len(tiles):
+                raise ValueError(f"There is no tile {args.tile}: the last is {len(tiles)}")
+            region = tiles[args.tile - 1]
         if region:
             return view(
                 await client.run(codecs.ocr.read, file, region=region, frame=frame, max_pixels=pixels), budget

@@ -1,10 +1,11 @@
 """A reader whose file becomes text. It says how to extract that, and gets the rest from here."""
 
+import re
 from collections.abc import AsyncIterator, Callable
 
 from gateway_codecs import Document, Member, Unpacked, charsets, is_text
 from mcp_media_gateway.media.client import Client
-from mcp_media_gateway.media.readers import book, overview, table
+from mcp_media_gateway.media.readers import book, overview, table, tabular
 from mcp_media_gateway.media.readers.book import Book
 from mcp_media_gateway.media.readers.reader import PAGING, Batch, Forms, Reader, wanted
 from mcp_media_gateway.media.sources import file_of
@@ -16,6 +17,8 @@ _MAX_COUNTED_BY_EYE = 2000
 _BATCH_BYTES = 2_000_000
 _MAX_SMALL_MEMBER, _MAX_SMALL_MEMBERS, _SMALL_MEMBERS_BYTES = 2000, 20, 4000
 _MEMBER_NOTE_BYTES = 100
+_RECORDS = re.compile(r"\}\s*,?\s*\{")
+_PRIVATE_NAME = re.compile(r"(?i)(?:^|[/\\])\.[^./\\]|secret|credential|passw|\.(?:env|pem|key)$")
 
 
 class Paged(Reader):
@@ -24,18 +27,22 @@ class Paged(Reader):
     kind = "document"
     content = "its text"
     is_plain = False
-    has_source = False
-    """It leaves markup out, which `member: "source"` gives."""
+    is_enough = False
+    """Its whole text is what people want of the file, so a first view need not name the source."""
 
     async def extract(self, file: File, client: Client) -> Document:
         raise NotImplementedError
+
+    def left_out(self, file: File) -> str | None:
+        """What its text lacks and `member: "source"` has, if the file has such a source."""
+        return None
 
     def unpacker(self, file: File) -> Callable[..., tuple[Unpacked, ...]] | None:
         """The codec that opens its members, for a file that may have any."""
         return None
 
     def forms(self, file: File, client: Client) -> Forms:
-        return (*PAGING, ("member",)) if self.has_source or self.unpacker(file) else PAGING
+        return (*PAGING, ("member",)) if self.left_out(file) or self.unpacker(file) else PAGING
 
     async def open(self, file: File, client: Client) -> Book:
         return await book.open(file, client, self.label, self.extract, is_plain=self.is_plain)
@@ -57,6 +64,7 @@ class Paged(Reader):
         )
         if is_whole:
             text = await opened.span(0, opened.size)
+            is_table = is_table and not (text.lstrip().startswith("{") and not _RECORDS.search(text))
             says, offers = [f"Below: {self.content}." if text.strip() else "It holds no text."], []
         else:
             room = min(budget.text, overview.MAX_BYTES)
@@ -69,8 +77,9 @@ class Paged(Reader):
             offers += ["find", "member"]
         if is_table:
             offers.append("sql")
-        if self.has_source and not (is_whole or index.members):
-            says.append(f'member "{SOURCE}" gives it with its markup.')
+        if (left_out := self.left_out(file)) and not (is_whole and self.is_enough):
+            says.append(f'member "{SOURCE}" has its {left_out}.')
+            offers.append("member")
         return View(
             self.kind,
             (*filter(str.strip, [text]), *small),
@@ -95,11 +104,14 @@ class Paged(Reader):
         opened = await self.open(file, client)
         numbers = wanted(first, opened.count, opened.count)
         beginning = await opened.span(0, min(100, opened.size))
-        is_json = self.is_plain and table.OPENS_AS_JSON.match(beginning) is not None
+        is_json = self.is_plain and tabular.OPENS_AS_JSON.match(beginning) is not None
+        left_out = self.left_out(file)
+        remarks = (f'Not searched: its {left_out}, which member "{SOURCE}" has.',) if left_out else ()
         while numbers:
             taken = opened.fitting(numbers, _BATCH_BYTES)
             numbers = numbers[len(taken) :]
-            yield Batch(await opened.pages(taken), opened.index.is_rows, is_json, is_last=not numbers)
+            pages = await opened.pages(taken)
+            yield Batch(pages, opened.index.is_rows, is_json, is_last=not numbers, if_nothing=remarks)
 
     async def members(self, file: File, client: Client) -> tuple[Member, ...]:
         return (await self.open(file, client)).index.members if self.unpacker(file) else ()
@@ -117,18 +129,21 @@ class Paged(Reader):
     async def _small_members(
         self, file: File, members: tuple[Member, ...], client: Client, room: int
     ) -> list[File]:
-        """Short texts cost less than the calls that would fetch them."""
+        """Short texts cost less than the calls that would fetch them. Possible secrets come only by name."""
         room, names = min(room, _SMALL_MEMBERS_BYTES), []
-        for member in members:
-            if not member.remark and 0 < member.size <= min(_MAX_SMALL_MEMBER, room - _MEMBER_NOTE_BYTES):
+        small = [each for each in members if not each.remark and 0 < each.size <= _MAX_SMALL_MEMBER]
+        if len(small) > _MAX_SMALL_MEMBERS:  # any choice among so many would be arbitrary
+            small = [each for each in small if each.name.lower().startswith("readme")]
+        for member in small:
+            if member.size <= room - _MEMBER_NOTE_BYTES and not _PRIVATE_NAME.search(member.name):
                 names.append(member.name)
                 room -= member.size + _MEMBER_NOTE_BYTES
-        if not (names := names[:_MAX_SMALL_MEMBERS]):
+        if not names:
             return []
         sizes = {member.name: member.size for member in members}
         unpacked = await self.unpack(file, tuple(names), client)
         files = (file_of(each) for each in unpacked if not each.error and len(each.data) <= sizes[each.name])
-        return [each for each in files if _is_plain_text(each)]
+        return [each for each in files if _is_plain_text(each) and b"PRIVATE KEY" not in each.beginning]
 
 
 async def _as_table(file: File, opened: Book, client: Client, room: int) -> tuple[str, str] | None:

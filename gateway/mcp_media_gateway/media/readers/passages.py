@@ -13,6 +13,8 @@ _MAX_PROSE_LINE = 600
 _CONTEXT = 160
 _MAX_WORD = 30
 _MAX_OBJECTS_TRIED = 30
+_MAX_FOLLOWING_LINES = 5
+_TIME = re.compile(r"\[?(?:\d{4}-\d\d-\d\d[T ])?\d\d:\d\d:\d\d")
 _KEY = re.compile(r'(?:"[^"]*"\s*)?:\s*\Z')
 _decode = json.JSONDecoder().raw_decode
 
@@ -27,7 +29,7 @@ def around(text: str, start: int, end: int, batch: Batch) -> Span:
     if batch.is_json and text[first:last].rstrip().endswith(("{", "[")):  # a key whose value follows
         return first, _line_end(text, min(last + 2 * _CONTEXT, len(text)))
     if batch.is_rows or ROW.match(text, first):
-        return (first, last) if is_short else _window(text, start, end, first, last)
+        return (first, _entry_end(text, first, last)) if is_short else _window(text, start, end, first, last)
     if last - first > _MAX_PROSE_LINE:
         return _window(text, start, end, first, last)
     while first and start - first < _CONTEXT // 2:
@@ -41,6 +43,16 @@ def around(text: str, start: int, end: int, batch: Batch) -> Span:
             break
         last = later
     return first, last
+
+
+def _entry_end(text: str, first: int, last: int) -> int:
+    """A log's entry goes on over the lines without a time, such as those of a stack trace."""
+    for _ in range(_MAX_FOLLOWING_LINES if _TIME.match(text, first) else 0):
+        later = _line_end(text, last + 1)
+        if _TIME.match(text, last + 1) or not text[last:later].strip() or later - first > _MAX_WHOLE:
+            break
+        last = later
+    return last
 
 
 def _line_end(text: str, at: int) -> int:

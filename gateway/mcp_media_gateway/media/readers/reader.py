@@ -28,6 +28,8 @@ class Batch(NamedTuple):
     is_last: bool = True
     remarks: tuple[str, ...] = ()
     """What a search of this file cannot see."""
+    if_nothing: tuple[str, ...] = ()
+    """The same, where it is worth saying only if the phrase is not found."""
 
 
 class Reader:

@@ -22,6 +22,7 @@ _MAX_PARTIAL_EACH = 3
 _MAX_SKIPPED_NAMED = 8
 _ESCAPES = re.compile(r"\\\\|\\/|(?:\\u(?!00[01]|0022|005[cC])[0-9a-fA-F]{4})+")
 _OPEN_ESCAPE = re.compile(r"(?<!\\)\\u[0-9a-f]{0,3}\Z")  # 2019 is no year in \u2019
+_ROW_NUMBER = re.compile(r"\d+(?: \(hidden\))?: \| ")
 _SIGN_ESCAPES = {
     "/": {"\\/"},
     "'": {"\\u0027", "\\u2019"},
@@ -63,6 +64,7 @@ class Search:
         self._order = 0
         self._skipped: dict[str, str] = {}
         self._remarks: dict[str, None] = {}
+        self._if_nothing: dict[str, None] = {}
         self._reached = ""
 
     def skip(self, member: str, cause: str) -> None:
@@ -99,6 +101,7 @@ class Search:
                 )
                 note(self._partial.setdefault(held, _Hits()), found.start(), start, stop)
         self._remarks |= dict.fromkeys(f"{member}: {each}" if member else each for each in batch.remarks)
+        self._if_nothing |= dict.fromkeys(() if member else batch.if_nothing)
         self._reached = f"page {batch.pages[-1].number}{f' of {member}' if member else ''}"
 
     @property
@@ -132,6 +135,8 @@ class Search:
         if not is_finished:
             reached = f"after {self._reached}" if self._reached else "before the first page"
             says.append(f"Time ran out {reached}: the same call goes on from there.")
+        if not self._exact_count:
+            says += self._if_nothing
         ordered = sorted(shown) if self._exact_count else shown
         return View("document", ("\n".join(_lines(ordered)),) if shown else (), says=(*says, *self._remarks))
 
@@ -163,12 +168,19 @@ def _passages(
     """No two overlap, so nothing is shown twice."""
     end = at = 0
     while found := pattern.search(folded, at):
-        if batch.is_json and _OPEN_ESCAPE.search(folded, max(found.start() - 5, 0), found.start()):
+        if _is_notation(folded, found.start(), batch):
             at = found.start() + 1
             continue
         start, stop = passages.around(text, found.start(), found.end(), batch)
         yield found, max(start, end), stop
         end = at = max(stop, found.end(), end + 1)
+
+
+def _is_notation(folded: str, at: int, batch: Batch) -> bool:
+    """Whether this place is inside a JSON escape or the number that we gave a sheet's row."""
+    if batch.is_json:
+        return _OPEN_ESCAPE.search(folded, max(at - 5, 0), at) is not None
+    return batch.is_rows and _ROW_NUMBER.match(folded, at) is not None
 
 
 def _shown(text: str, start: int, stop: int, batch: Batch) -> str:
@@ -213,6 +225,7 @@ def _letter_pattern(letter: str) -> str:
     forms = {"ss", "ß"} if letter in ("ss", "ß") else {letter}
     cases = (each for form in forms for each in (form, form.upper()) if not each.isascii())
     forms |= {json.dumps(each)[1:-1] for each in cases} | _SIGN_ESCAPES.get(letter, set())
+    forms.add(unicodedata.normalize("NFD", letter))
     return f"(?:{'|'.join(map(re.escape, sorted(forms)))})" if len(forms) > 1 else re.escape(letter)
 
 

@@ -1,17 +1,14 @@
 """Tables answer `sql`, and one that is too long to give is described by its columns and a few rows."""
 
-import re
-
-from gateway_codecs import CodecError, charsets, is_text
+from gateway_codecs import CodecError, is_text
 from gateway_codecs.labels import DOCUMENT_TYPES, TABLE_TYPES, UNKNOWN_TYPE
 from mcp_media_gateway.media import codecs
 from mcp_media_gateway.media.client import Client
-from mcp_media_gateway.media.readers import overview
+from mcp_media_gateway.media.readers import overview, tabular
 from mcp_media_gateway.media.readers.reader import Forms, Reader
 from mcp_media_gateway.media.values import Args, Budget, File, View
 
 _MAX_ANSWER_BYTES = 12_000
-OPENS_AS_JSON = re.compile(r'\s*(?:\[\s*[\[{"]|\{\s*")')
 
 
 class Table(Reader):
@@ -42,17 +39,7 @@ class Table(Reader):
 def is_table(file: File) -> bool:
     if file.type in TABLE_TYPES or file.type.endswith("+json"):
         return True
-    return file.type in ("text/plain", UNKNOWN_TYPE) and looks_like_table(file.beginning)
-
-
-def looks_like_table(beginning: bytes) -> bool:
-    """Text without a telling label, such as a server's own, counts if it begins as JSON or as rows do."""
-    if not (head := charsets.preview(beginning)):
-        return False
-    lines = [line for line in head.splitlines()[:-1] if line.strip()][-20:]
-    counts = ([line.count(separator) for line in lines] for separator in ",;\t|")
-    has_rows = any(each and 0 not in each and 2 * each.count(each[-1]) > len(each) for each in counts)
-    return has_rows or bool(OPENS_AS_JSON.match(head))
+    return file.type in ("text/plain", UNKNOWN_TYPE) and tabular.looks_like_table(file.beginning)
 
 
 async def described(file: File, client: Client, room: int) -> str | None:

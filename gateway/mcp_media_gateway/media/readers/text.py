@@ -6,6 +6,7 @@ from gateway_codecs import Document, charsets, is_text, sniff
 from gateway_codecs.labels import MAIL_TYPES
 from mcp_media_gateway.media.client import Client, Program
 from mcp_media_gateway.media.off_loop import off_loop
+from mcp_media_gateway.media.readers import inline_files
 from mcp_media_gateway.media.readers.paged import Paged
 from mcp_media_gateway.media.values import Args, Budget, File, Origin, Place, View
 
@@ -43,6 +44,10 @@ class Text(Paged):
         return Document((decoded.text,), remarks=(charsets.remark(decoded),) if decoded.is_guess else ())
 
     async def read(self, file: File, client: Client, budget: Budget, args: Args) -> View | None:
+        if not args.given and await inline_files.may_hold_any(file, client):
+            document = await self.extract(file, client)
+            if view := await inline_files.view(document.parts[0], file, client, budget):
+                return replace(view, says=(*view.says, *document.remarks))
         view = await super().read(file, client, budget, args)
         if not view or args.given or view.whole_bytes:
             return view

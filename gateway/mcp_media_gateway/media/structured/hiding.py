@@ -29,6 +29,7 @@ _LONG_STRING = re.compile(r'[^"]{200,}')
 _SHARED_IN_A_RENDERING = 0.7
 _MAX_AT_ONCE = 50_000
 _LONGEST_COMPARED = 1_000_000
+_LAYOUT = b' \t\r\n,[]"\\'
 _WRAPPERS = ("result", "content", "text", "output")
 
 
@@ -57,7 +58,7 @@ async def run(draft: Draft) -> None:
         must_go or _holds_more_than_text(draft) or await off_loop(size, lambda: _has_words_of_its_own(draft))
     ):
         return
-    repeats = await off_loop(size, lambda: _repeats(data, _texts(draft)))
+    repeats = set(await off_loop(size, lambda: _repeats(data, draft)))
     if hides == "hides_text" and not (must_go or draft.client.is_error):
         # Such a client still shows a text that is embedded as a resource.
         hidden = enumerate((each for each in _texts(draft) if each not in repeats), 1)
@@ -137,27 +138,48 @@ def _words(text: str) -> list[str]:
     return re.findall(r"[^\W_]+", re.sub(r"\\(?:u....|.)", " ", text.lower()))
 
 
-def _repeats(data: Json, texts: list[Block]) -> list[Block]:
+def _repeats(data: Json, draft: Draft) -> list[Block]:
     """The server's text blocks that say just what the data says, as the SDKs write them."""
     members = rawjson.members(data) or {}
+    texts = _texts(draft)
+    with_runs = [each for each in draft.blocks if each.text is not None and each.type != "resource"]
     for form in (data, *(members[key] for key in _WRAPPERS if members.keys() == {key})):
         if rawjson.is_string(form):
             wanted = _without_ids(strings.unescape(form))
             same = [block for block in texts if _without_ids(strings.unescape(block.text or "")) == wanted]
-        elif rawjson.size(form) + sum(rawjson.size(block.json) for block in texts) <= _LONGEST_COMPARED:
+        elif any(each.run for each in with_runs) or draft.message.size > _LONGEST_COMPARED:
+            same = _with_the_same_letters(form, with_runs)
+        else:
             value, said = rawjson.value(form), [_meaning(block) for block in texts]
             is_item_by_item = said == value
             same = [
                 block for block, each in zip(texts, said, strict=True) if is_item_by_item or each == value
             ]
-        else:
-            same = []
         if same:
             return same
     return []
 
 
-def _without_ids(text: bytearray) -> bytes:
+def _with_the_same_letters(form: Json, texts: list[Block]) -> list[Block]:
+    """For what is too large to parse: all of the texts, all but a heading, or the longest."""
+
+    def size(block: Block) -> int:
+        return len(rawjson.escaped(block.text or ""))
+
+    def letters(text: bytes | bytearray) -> bytes:
+        return _without_ids(text).translate(None, _LAYOUT)
+
+    if 2 * sum(map(size, texts)) < rawjson.size(form):
+        return []
+    wanted = letters(strings.unescape(blocks.json_text(form)))
+    for some in (texts, texts[1:], [max(texts, key=size)]):
+        said = strings.unescape(blocks.joined(each.text or "" for each in some))
+        if letters(strings.unescape(blocks.json_text(Raw(said)))) == wanted:
+            return some
+    return []
+
+
+def _without_ids(text: bytes | bytearray) -> bytes:
     """A text and its copy may have got different markers for one file."""
     return wording.ADDRESS.sub(b"", text)
 
