@@ -52,8 +52,9 @@ class Folder:
             raise
 
     def _create(self, key: str, data: Sliceable, *, replace: bool) -> None:
-        self._root.parent.mkdir(0o700, parents=True, exist_ok=True)
-        self._root.mkdir(0o700, exist_ok=True)
+        if not os.path.isdir(self._root):
+            self._root.parent.mkdir(0o700, parents=True, exist_ok=True)
+            self._root.mkdir(0o700, exist_ok=True)
         descriptor, partial = tempfile.mkstemp(".partial", key + ".", self._root)
         try:
             with open(descriptor, "wb") as file:
@@ -64,7 +65,8 @@ class Folder:
             if not self._renew(key, data):
                 raise
         finally:
-            Path(partial).unlink(missing_ok=True)
+            with suppress(FileNotFoundError):
+                os.unlink(partial)
 
     def _renew(self, key: str, data: Sliceable) -> bool:
         """Date the file anew if it holds these bytes. It may not: people are given its path, and edit it."""

@@ -24,6 +24,7 @@ from mcp_media_gateway.telemetry.timing import timed
 _LONGEST_NAME = 255
 _FOR_EVER_SECONDS = 1e10
 _FRESH_SECONDS = 10
+_HASHED_AT_ONCE = 200_000  # bytes, which take as long as a trip to a thread
 
 
 class Stored(NamedTuple):
@@ -103,7 +104,8 @@ class Store:
             if 0 < cap < size or (beside and 0 < eviction.target(cap) < beside + size):
                 raise StoreError("the result is larger than store.max_bytes")
             self._sweeper.spare(record.holder, beside)
-            digest = await anyio.to_thread.run_sync(layout.content_digest, record.holder, pieces(data))
+            hashing = partial(layout.content_digest, record.holder, pieces(data))
+            digest = hashing() if size < _HASHED_AT_ONCE else await anyio.to_thread.run_sync(hashing)
             record.key = digest + record.extension if self._backend.path(digest) else digest
             await self._share(record.key, data)
             record.expires = time.time() + (self._config.ttl_seconds or _FOR_EVER_SECONDS)
