@@ -89,7 +89,7 @@ def test_lists_of_idle_sessions_are_not_in_flight(tmp_path):
 
 @pytest.mark.parametrize("seconds", [0.2, 1000])
 def test_a_stalled_upload_times_out_and_small_requests_pass_meanwhile(tmp_path, seconds):
-    program = hastened("transports.client.http.wire", _READ_SECONDS=seconds)
+    program = hastened("transports.client.http.request", _READ_SECONDS=seconds)
     head = (
         b"POST /mcp HTTP/1.1\r\nHost: localhost\r\nContent-Type: application/json\r\nContent-Length: 999999"
     )
@@ -175,7 +175,7 @@ def test_what_a_server_wrote_before_it_exited_reaches_a_client_that_is_behind(tm
     """The client has closed its input, and reads only once the wait for an answer would be over."""
     answers = [reply({"a": "word " * (600_000 if id == 0 else 10)}) | {"id": id} for id in range(5)]
     script = [sending(tmp_path, *answers), ["exit", 0]]
-    program = hastened("transports.client.stdio", _SECONDS_FOR_AN_ANSWER=1)
+    program = hastened("transports.client.stdio", _ANSWER_SECONDS=1)
     command = [*program, "run", *options(tmp_path), "--", *scripted(tmp_path)]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as gateway:
         for id in range(5):

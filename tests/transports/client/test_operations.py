@@ -17,7 +17,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from mcp_media_gateway import __version__
 from mcp_media_gateway.config.settings import Http
 from mcp_media_gateway.transports.client.http.guard import Guard
-from mcp_media_gateway.transports.client.http.wire import Rejection
+from mcp_media_gateway.transports.client.http.request import Rejection
 from tests import samples
 from tests.harness import (
     GATEWAY,

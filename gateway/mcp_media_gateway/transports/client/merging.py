@@ -15,12 +15,13 @@ class Merger(Protocol):
     @property
     def open_relay(self) -> OpenRelay: ...
 
-    def swap(self, ways: Sequence[Route], *, has_new_policies: bool = False) -> None: ...
+    def swap(self, routes: Sequence[Route], *, has_new_policies: bool = False) -> None: ...
 
-    def uses(self, way: Route) -> bool: ...
+    def uses(self, route: Route) -> bool: ...
 
 
 def all_servers(config: Config) -> Server:
-    """Stands where a transport expects one server. It takes the largest message that any of them does."""
+    """Return a stand-in for all merged servers, with the highest of their limits on a message's size."""
     limits = [server.policy.limits.incoming_bytes for server in config.merged]
-    return Server("*", Connection(), [{"limits": {"incoming_bytes": max(limits, default=0) * all(limits)}}])
+    highest = 0 if 0 in limits else max(limits, default=0)  # 0 means no limit
+    return Server("*", Connection(), [{"limits": {"incoming_bytes": highest}}])

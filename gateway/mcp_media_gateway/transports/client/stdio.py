@@ -1,4 +1,4 @@
-"""Standing in for a stdio server."""
+"""The stdio transport towards the client, which sees the gateway as its server."""
 
 import gc
 from typing import TYPE_CHECKING
@@ -21,9 +21,9 @@ from mcp_media_gateway.transports.server.route import Route
 if TYPE_CHECKING:
     from mcp_media_gateway.transports.client.merging import Merger
 
-_SECONDS_FOR_AN_ANSWER = 3
-_SECONDS_FOR_A_READER = 60
-_LOOK_SECONDS = 1
+_ANSWER_SECONDS = 3
+_READER_SECONDS = 60
+_POLL_SECONDS = 1
 _TICK_SECONDS = 0.02
 
 
@@ -52,7 +52,7 @@ async def serve_stdio(
                     services.store  # noqa: B018  # a missing extra should stop the start, not a large result
                 gc.freeze()  # or every full collection goes through all that was loaded
                 gc.enable()
-                status = await client.converse()
+                status = await client.run()
             finally:
                 await client.relay.aclose()
                 for each in (route, *merged):
@@ -67,31 +67,31 @@ class _Client(Client):
         self._inflight = services.inflight
         self._lines = Lines(route.intake(Source.CLIENT, None))
         self._input, self._output = open_reader(0), open_writer(1)
-        self._present = anyio.CancelScope()
+        self._running = anyio.CancelScope()
         self._has_finished = anyio.Event()
         self._steps = self._writes = 0
-        self._is_cut = False
+        self._is_cut_off = False
 
-    async def converse(self) -> int:
+    async def run(self) -> int:
         relay = self.relay
-        relay.tasks.start(self._give_up_once_nothing_moves())
-        with self._present:
+        relay.tasks.start(self._stop_when_stalled())
+        with self._running:
             await self._lines.pump(self._input, self._receive)
             self._has_finished.set()
             while relay.due or relay.working or self._writes:
                 await anyio.sleep(_TICK_SECONDS / 2)
         if due := relay.due:
-            with anyio.move_on_after(_LOOK_SECONDS):
+            with anyio.move_on_after(_POLL_SECONDS):
                 await relay.fail(Failed(due, "had not answered when the client's input ended"))
-        return int(self._is_cut)
+        return int(self._is_cut_off)
 
-    async def _give_up_once_nothing_moves(self) -> None:
+    async def _stop_when_stalled(self) -> None:
         # While the server reads nothing, neither do we, and so would never reach the end of the input.
         while not (self._has_finished.is_set() or self._input.has_hung_up()):
-            with anyio.move_on_after(_LOOK_SECONDS):
+            with anyio.move_on_after(_POLL_SECONDS):
                 await self._has_finished.wait()
         unanswered = unread = 0.0
-        while unanswered < _SECONDS_FOR_AN_ANSWER and unread < _SECONDS_FOR_A_READER:
+        while unanswered < _ANSWER_SECONDS and unread < _READER_SECONDS:
             progress, written = (self._steps, self._inflight.size), self._output.written
             await anyio.sleep(_TICK_SECONDS)
             if self._writes:
@@ -101,9 +101,9 @@ class _Client(Client):
             else:
                 unanswered += _TICK_SECONDS
         if self._writes:
-            self._is_cut = True
+            self._is_cut_off = True
             log("error", "cut off", cause="the client has stopped reading")
-        self._present.cancel()
+        self._running.cancel()
 
     async def _receive(self, frame: Frame) -> None:
         self._steps += 1
@@ -119,7 +119,8 @@ class _Client(Client):
         try:
             await self._output.write([*message.line(), b"\n"])
         except OSError:
-            self._present.cancel()
+            self._running.cancel()
         finally:
             self._writes -= 1
-        self._steps += message.method is None
+        if message.method is None:
+            self._steps += 1

@@ -1,4 +1,4 @@
-"""One Streamable HTTP request, followed until all that it asked is answered."""
+"""One Streamable HTTP request, read and resumed until all its messages are answered."""
 
 from collections.abc import Callable, Mapping
 
@@ -7,15 +7,15 @@ from aiohttp import ClientResponse
 
 from mcp_media_gateway.errors import UpstreamError
 from mcp_media_gateway.peers import Failed, Report
-from mcp_media_gateway.protocol import headers as names
+from mcp_media_gateway.protocol import headers as mcp_headers
 from mcp_media_gateway.protocol.framing import Assembly, Events, Intake, StreamEvent
 from mcp_media_gateway.protocol.message import Id, Message, Unreadable
 from mcp_media_gateway.transports.server.remote import EVENT_STREAM, Refused, Remote, read, read_events
 
 _RETRY_SECONDS = 0.5
-_LONGEST_RETRY_SECONDS = 30
+_MAX_RETRY_SECONDS = 30
 _LINGER_SECONDS = 1
-_MAX_FRUITLESS_RESUMES = 4
+_MAX_EMPTY_RESUMES = 4
 
 
 class Exchange:
@@ -32,28 +32,28 @@ class Exchange:
         self._reading: anyio.CancelScope | None = None
 
     async def post(self, message: Message) -> None:
-        """Raises UpstreamError while `unanswered` requests are left."""
+        """Send the message and report its answers. Raises UpstreamError if requests are left `unanswered`."""
         self.unanswered = message.request_ids
         try:
             await self._request("POST", message)
         except UpstreamError:
             if not self._can_resume:
                 raise
-        fruitless = 0
-        while self._can_resume and fruitless < _MAX_FRUITLESS_RESUMES:
-            await anyio.sleep(self.retry_seconds * 2**fruitless)
+        empty_resumes = 0
+        while self._can_resume and empty_resumes < _MAX_EMPTY_RESUMES:
+            await anyio.sleep(self.retry_seconds * 2**empty_resumes)
             before = self.last_event_id, anyio.current_time()
             try:
                 await self.listen()
             except Refused as refusal:  # not to be taken for a refusal of the request itself
                 raise UpstreamError(f"cut the stream, then {refusal}") from None
             was_empty = self.last_event_id == before[0] and anyio.current_time() < before[1] + 1
-            fruitless = fruitless + 1 if was_empty else 0
+            empty_resumes = empty_resumes + 1 if was_empty else 0
         if self.unanswered:
             raise UpstreamError("ended its reply without an answer")
 
     def answer_to(self, refusal: Refused) -> Message | Failed:
-        """The server's own JSON-RPC error, if it gave one."""
+        """Return the server's own JSON-RPC error if it gave one, or else a failure."""
         error = None if refusal.status in (401, 403) else refusal.error  # those concern the gateway
         if (
             error is None
@@ -67,7 +67,7 @@ class Exchange:
 
     @property
     def _can_resume(self) -> bool:
-        return bool(self.unanswered and self.last_event_id and names.METHOD not in self._headers)
+        return bool(self.unanswered and self.last_event_id and mcp_headers.METHOD not in self._headers)
 
     async def listen(self) -> None:
         """Read a GET stream to its end, from after the last event seen."""
@@ -76,7 +76,7 @@ class Exchange:
     async def _request(self, method: str, message: Message | None) -> None:
         headers = self._headers
         if self.last_event_id:
-            headers = {**headers, names.LAST_EVENT: self.last_event_id.decode(errors="replace")}
+            headers = {**headers, mcp_headers.LAST_EVENT: self.last_event_id.decode(errors="replace")}
         with await self._remote.open(method, headers, message) as response:
             self.on_response(response)
             if response.content_type == EVENT_STREAM and (self.unanswered or message is None):
@@ -100,7 +100,7 @@ class Exchange:
             self._reading = None
             self.last_event_id = events.last_id or self.last_event_id
             if events.retry_seconds is not None:
-                self.retry_seconds = min(max(events.retry_seconds, 0.05), _LONGEST_RETRY_SECONDS)
+                self.retry_seconds = min(max(events.retry_seconds, 0.05), _MAX_RETRY_SECONDS)
 
     async def _receive_event(self, event: StreamEvent) -> None:
         if event.id and not event.data:

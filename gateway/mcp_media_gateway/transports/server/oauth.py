@@ -21,8 +21,8 @@ from mcp_media_gateway.network.connections import Connections, chunks_of
 from mcp_media_gateway.telemetry.logs import log
 
 
-class SignedIn:
-    """The SDK's OAuth is written for httpx2, so it sees each request and response in that library's types."""
+class OAuthClient:
+    """Sends requests through the SDK's OAuth flow, converting them to and from httpx2's types."""
 
     def __init__(self, server: Server, settings: OAuth, connections: Connections) -> None:
         self._url, self._connections = str(server.connection.url), connections
@@ -41,27 +41,27 @@ class SignedIn:
             async with aclosing(self._auth.async_auth_flow(request)) as flow:
                 request = await anext(flow)
                 while True:
-                    carried, response = await self._carry(request)
+                    received, response = await self._send(request)
                     try:
                         request = await flow.asend(response)
                     except StopAsyncIteration:
-                        return carried
+                        return received
                     except BaseException:
-                        carried.close()
+                        received.close()
                         raise
-                    carried.close()
+                    received.close()
         except oauth.OAuthError as error:
             raise UpstreamError(f"could not be signed in to: {error}") from None
         except httpx2.HTTPError as error:
             raise UpstreamError(f"could not be signed in to ({type(error).__name__})") from None
 
-    async def _carry(self, request: httpx2.Request) -> tuple[aiohttp.ClientResponse, httpx2.Response]:
+    async def _send(self, request: httpx2.Request) -> tuple[aiohttp.ClientResponse, httpx2.Response]:
         url, body = URL(str(request.url), encoded=True), await request.aread()
-        carried = await self._connections.request(request.method, url, request.headers, body or None)
+        received = await self._connections.request(request.method, url, request.headers, body or None)
         # The body is decompressed already.
-        headers = [(name, text) for name, text in carried.raw_headers if name.lower() != b"content-encoding"]
-        response = httpx2.Response(carried.status, headers=headers, stream=_Body(carried), request=request)
-        return carried, response
+        headers = [(name, text) for name, text in received.raw_headers if name.lower() != b"content-encoding"]
+        response = httpx2.Response(received.status, headers=headers, stream=_Body(received), request=request)
+        return received, response
 
 
 class _Body(httpx2.AsyncByteStream):
@@ -95,7 +95,7 @@ def _sdk_auth(url: str, settings: OAuth, browser_env: dict[str, str]) -> httpx2.
 
 
 async def _open_browser(env: dict[str, str], url: str) -> None:
-    """Through a process of its own: `webbrowser` would lend the browser the client's stdin and stdout."""
+    """Open the URL from a new process, or the browser would inherit the client's stdin and stdout."""
     log("warning", "sign in with your browser", url=url)
     opener = subprocess.Popen(
         (sys.executable, "-I", "-m", "webbrowser", url),

@@ -24,13 +24,16 @@ SIGN_IN_SECONDS = 300
 
 _MAX_REDIRECTS = 5
 _REDIRECTS = (301, 302, 303, 307, 308)
-_SHORT = Intake(1 << 20, Inflight(0))
-_TO_GET = {
+_SHORT_INTAKE = Intake(1 << 20, Inflight(0))
+_GET_HEADERS = {
     "user-agent": f"mcp-media-gateway/{__version__}",
     "accept-encoding": "gzip, deflate",
     "accept": EVENT_STREAM,
 }
-_TO_POST = _TO_GET | {"accept": f"application/json, {EVENT_STREAM}", "content-type": "application/json"}
+_POST_HEADERS = _GET_HEADERS | {
+    "accept": f"application/json, {EVENT_STREAM}",
+    "content-type": "application/json",
+}
 
 
 class Refused(UpstreamError):
@@ -67,15 +70,15 @@ class Remote:
         if self.url.scheme == "https" or self.signs_in:
             for_aiohttp()  # a fault in the certificates stops the start, not each request
         if connection.oauth:
-            from mcp_media_gateway.transports.server.oauth import SignedIn
+            from mcp_media_gateway.transports.server.oauth import OAuthClient
 
-            self._request = SignedIn(server, connection.oauth, self._connections).request
+            self._request = OAuthClient(server, connection.oauth, self._connections).request
         elif written.user or written.password:
             credentials = f"{written.user or ''}:{written.password or ''}".encode()
             self._configured["authorization"] = f"Basic {base64.b64encode(credentials).decode()}"
 
     def with_authorization(self, authorization: str) -> "Remote":
-        """The same server over the same connections, for the one client whose token this is."""
+        """Return a copy that sends one client's token, over the same connections."""
         remote = copy.copy(self)
         remote._configured = {**self._configured, "authorization": authorization}
         return remote
@@ -88,7 +91,7 @@ class Remote:
         self, method: str, headers: Mapping[str, str], message: Message | None = None, url: URL | None = None
     ) -> "closing[ClientResponse]":
         """A successful response, not yet read. Raises Refused for any other, UpstreamError for none."""
-        merged = {**(_TO_POST if message else _TO_GET), **headers, **self._configured}
+        merged = {**(_POST_HEADERS if message else _GET_HEADERS), **headers, **self._configured}
         body, url = b"".join(message.parts) if message else None, url or self.url
         was_taken = False
         for _ in range(_MAX_REDIRECTS):
@@ -98,7 +101,7 @@ class Remote:
             with closing(response):
                 if response.status not in _REDIRECTS or "location" not in response.headers:
                     refusal = Refused(response, await read_short(response))
-                    # A refusal says that nothing was done, and the request could be sent again for it.
+                    # `Refused` means that nothing was done, and so allows a retry.
                     raise UpstreamError(f"took the request, then {refusal}") if was_taken else refusal
             if response.status == 303 and method != "GET":  # See Other: the answer is to be fetched there
                 method, body, was_taken = "GET", None, True
@@ -110,7 +113,7 @@ class Remote:
         raise UpstreamError("redirected too many times")
 
     def within_origin(self, base: URL, reference: str) -> URL | None:
-        """Where a reference leads, if to the configured origin or to that origin moved to HTTPS."""
+        """Resolve a reference. Return None unless it stays on the server's origin, or its HTTPS form."""
         with suppress(ValueError):
             url, home = base.join(as_url(reference)).with_user(None), self.url
             same_port = url.port == home.port or (url.is_default_port() and home.is_default_port())
@@ -121,7 +124,7 @@ class Remote:
     async def pass_through(
         self, method: str, target: str, headers: Mapping[str, str], body: bytes
     ) -> tuple[ClientResponse, bytes]:
-        """Another path of the server's origin, without the configured credentials, whatever its status."""
+        """Request another path of the origin, without the configured credentials. Any status is returned."""
         url = as_url(f"{self.url.origin()}/{target.removeprefix('/')}")
         with (
             anyio.move_on_after(CONNECT_SECONDS * 3),
@@ -131,7 +134,10 @@ class Remote:
         raise UpstreamError("did not answer in time")
 
     async def probe(self) -> None:
-        """Asks for the root, because some servers open a session for any request to their endpoint."""
+        """Check that the server is up.
+
+        Requests the root, as any request to the endpoint may open a session.
+        """
         response, _ = await self.pass_through("HEAD", "/", {}, b"")
         if response.status in (500, 502, 503, 504):
             raise Refused(response, b"")
@@ -148,7 +154,7 @@ class Remote:
 
             with await self.open("GET", {}) as response:
                 if response.content_type == EVENT_STREAM:
-                    await read_events(response, Events(_SHORT), first)
+                    await read_events(response, Events(_SHORT_INTAKE), first)
         return self.speaks_sse
 
 
@@ -163,7 +169,7 @@ async def read(response: ClientResponse, body: Assembly) -> Frame:
 
 
 async def read_short(response: ClientResponse) -> bytes:
-    with Assembly(_SHORT) as body:
+    with Assembly(_SHORT_INTAKE) as body:
         frame = await read(response, body)
     return b"" if isinstance(frame, Oversized) else bytes(frame)
 

@@ -1,4 +1,4 @@
-"""The way to one server, whatever its transport."""
+"""Opens connections to one server, over whichever transport its settings name."""
 
 from typing import TYPE_CHECKING
 

@@ -30,7 +30,7 @@ class SseUpstream:
         self._posts: dict[Id | None, anyio.Event] = {}
         self._opened = anyio.Event()
         self._listening = anyio.move_on_after(SIGN_IN_SECONDS if remote.signs_in else _ENDPOINT_SECONDS)
-        self._life = tasks.start(self._listen(Events(intake)))
+        self._task = tasks.start(self._listen(Events(intake)))
 
     async def _listen(self, events: Events) -> None:
         try:
@@ -54,7 +54,7 @@ class SseUpstream:
             self._opened.set()
 
     async def send(self, message: Message) -> None:
-        """Some servers accept a request only once it is answered, so requests do not wait for that."""
+        """Send a message. A request goes in the background, as some servers accept it only once answered."""
         if message.request_ids:
             self._posts[message.id] = anyio.Event()
             self._tasks.start(guarded(self._post(message), message, self._report))
@@ -81,4 +81,4 @@ class SseUpstream:
                 post.set()
 
     async def aclose(self) -> None:
-        self._life.cancel()
+        self._task.cancel()

@@ -8,7 +8,7 @@ from aiohttp import ClientResponse
 
 from mcp_media_gateway.errors import UpstreamError
 from mcp_media_gateway.peers import Event, Expired, Failed, Report, guarded
-from mcp_media_gateway.protocol import headers as names
+from mcp_media_gateway.protocol import headers as mcp_headers
 from mcp_media_gateway.protocol import rawjson
 from mcp_media_gateway.protocol.framing import Intake
 from mcp_media_gateway.protocol.message import Code, Id, Message
@@ -17,8 +17,8 @@ from mcp_media_gateway.transports.server.exchange import Exchange
 from mcp_media_gateway.transports.server.remote import Refused, Remote
 
 _NOTIFICATION_SECONDS = 5
-_FAREWELL_SECONDS = 1
-_LONGEST_BACKOFF_SECONDS = 15
+_DELETE_SECONDS = 1
+_MAX_BACKOFF_SECONDS = 15
 
 
 class StreamableUpstream:
@@ -78,7 +78,7 @@ class StreamableUpstream:
         except Refused as refusal:
             answer = exchange.answer_to(refusal)
             has_moved = message.method == "initialize" and await self._remote.detect_sse(refusal)
-            is_stale = has_moved or (names.SESSION in headers and _is_expiry(refusal))
+            is_stale = has_moved or (mcp_headers.SESSION in headers and _is_expiry(refusal))
             if is_stale and self._listening:
                 self._listening.cancel()
             await self._report(Expired(message, answer) if is_stale else answer)
@@ -90,13 +90,13 @@ class StreamableUpstream:
         return None
 
     def _join_session(self, headers: dict[str, str], response: ClientResponse) -> None:
-        if session := response.headers.get(names.SESSION):
-            self._session[names.SESSION] = headers[names.SESSION] = session
+        if session := response.headers.get(mcp_headers.SESSION):
+            self._session[mcp_headers.SESSION] = headers[mcp_headers.SESSION] = session
 
     async def _note_revision(self, done: anyio.Event | None, event: Event) -> None:
         result = rawjson.open_object(event.body, "result") if isinstance(event, Message) else {}
         if revision := rawjson.string(result.get("protocolVersion")):
-            self._session[names.VERSION] = revision
+            self._session[mcp_headers.VERSION] = revision
             if done:
                 done.set()
         await self._report(event)
@@ -112,15 +112,15 @@ class StreamableUpstream:
                 if isinstance(error, Refused) and error.status < 500 and error.status not in (409, 429):
                     return
                 failures = min(failures + 1, 10)
-            await anyio.sleep(min(exchange.retry_seconds * 2**failures, _LONGEST_BACKOFF_SECONDS))
+            await anyio.sleep(min(exchange.retry_seconds * 2**failures, _MAX_BACKOFF_SECONDS))
 
     async def aclose(self) -> None:
         if self._listening:
             self._listening.cancel()
-        if names.SESSION in self._session:
+        if mcp_headers.SESSION in self._session:
             with (
                 suppress(UpstreamError),
-                anyio.move_on_after(_FAREWELL_SECONDS, shield=True),
+                anyio.move_on_after(_DELETE_SECONDS, shield=True),
                 await self._remote.open("DELETE", self._session),
             ):
                 pass

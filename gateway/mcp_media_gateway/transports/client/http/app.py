@@ -1,4 +1,4 @@
-"""Which path does what. Messages and downloads go straight to their handler, the rest to Starlette."""
+"""Routes HTTP paths. Messages and downloads go straight to their handler, the rest to Starlette."""
 
 import re
 from asyncio import CancelledError
@@ -27,11 +27,11 @@ from mcp_media_gateway.transports.client.http.endpoint import Endpoint
 from mcp_media_gateway.transports.client.http.guard import Guard
 from mcp_media_gateway.transports.client.http.health import Readiness
 from mcp_media_gateway.transports.client.http.registry import Registry
-from mcp_media_gateway.transports.client.http.wire import Rejection, Wire
+from mcp_media_gateway.transports.client.http.request import HttpRequest, Rejection
 from mcp_media_gateway.transports.client.merging import Merger
 
 _STORED = re.compile(r"(/.+)/stored/([^/]+)")
-# Probes and scrapers come by address, whatever the gateway's names are.
+# Probes and scrapers connect by IP address, so their Host header is not checked.
 _UNGUARDED = ("/healthz", "/readyz", "/metrics")
 
 
@@ -44,7 +44,7 @@ class App:
         local_url: str | None,
         admin_port: int | None,
     ) -> None:
-        """It serves once it is configured. `local_url` is where it listens, if that is one address."""
+        """Call `configure` before serving. `local_url` is the listening address, if there is just one."""
         self.registry = Registry(services, open_relay, merger)
         self._services = services
         self._local_url = local_url
@@ -62,13 +62,13 @@ class App:
         self._others = Starlette(routes=routes)
 
     def configure(self, config: Config) -> None:
-        """All at once, so that no request sees some of the old settings and some of the new."""
+        """Apply new settings in one step, so that no request sees a mix of old and new."""
         http, auth = config.http, Authenticator(config.auth, self._auth)
-        self.registry.follow(config)
-        self.registry.end_sessions(auth.is_gone)
+        self.registry.configure(config)
+        self.registry.end_sessions(auth.is_revoked)
         if config.auth != self._services.config.auth:
-            for wire in {wire for endpoint in self.registry for wire in endpoint.wires}:
-                self._services.tasks.start_soon(self._dismiss_if_revoked, wire)
+            for request in {request for endpoint in self.registry for request in endpoint.requests}:
+                self._services.tasks.start_soon(self._dismiss_if_revoked, request)
         self._services.configure(config)
         self._share_aliases(auth.aliases)
         public_url = http.public_url and http.public_url.rstrip("/").removesuffix("/mcp")
@@ -95,60 +95,60 @@ class App:
         try:
             await self._route(scope, receive, send)
         except* (ClientDisconnect, StoreError, CancelledError):
-            pass  # uvicorn closes the connection, which is all that can still be said
+            pass  # uvicorn closes the connection; no response can be sent any more
 
     async def _route(self, scope: Scope, receive: Receive, send: Send) -> None:
-        path, wire = scope["path"].removesuffix("/"), Wire(scope, receive, send)
+        path, request = scope["path"].removesuffix("/"), HttpRequest(scope, receive, send)
         try:
-            self._check(wire, scope["server"] and scope["server"][1])
+            self._check(request, scope["server"] and scope["server"][1])
             if path in self.registry.by_path:
-                await (await self._admit(wire, path)).handle(wire)
-            elif wire.method in ("GET", "HEAD") and (stored := _STORED.fullmatch(path)):
-                server = (await self._admit(wire, f"{stored[1]}/mcp")).server
-                with wire:
-                    await download(wire, self._services.store, stored[2], owner_of(server, wire.caller))
+                await (await self._admit(request, path)).handle(request)
+            elif request.method in ("GET", "HEAD") and (stored := _STORED.fullmatch(path)):
+                server = (await self._admit(request, f"{stored[1]}/mcp")).server
+                with request:
+                    await download(request, self._services.store, stored[2], owner_of(server, request.caller))
             else:
                 await self._others(scope, receive, send)
         except Rejection as rejection:
             if rejection.status in (401, 403, 421):
                 self._metrics.count("denials", str(rejection.status))
-            await wire.reject(rejection)
+            await request.reject(rejection)
 
-    def _check(self, wire: Wire, port: int | None) -> None:
-        if wire.path not in _UNGUARDED:
+    def _check(self, request: HttpRequest, port: int | None) -> None:
+        if request.path not in _UNGUARDED:
             if self._admin_port and port == self._admin_port:
                 raise Rejection(404, "This port serves only probes and metrics (http.admin_port)")
-            self._guard.check(wire.headers.get("host", ""), wire.headers.get("origin"))
-        elif wire.path != "/healthz" and self._admin_port not in (None, port):
+            self._guard.check(request.headers.get("host", ""), request.headers.get("origin"))
+        elif request.path != "/healthz" and self._admin_port not in (None, port):
             raise Rejection(404, "This path is served on another port (http.admin_port)")
 
-    async def _admit(self, wire: Wire, path: str) -> Endpoint:
+    async def _admit(self, request: HttpRequest, path: str) -> Endpoint:
         checked_by = None
         while checked_by is not self._auth:  # a reload may come while an issuer's keys are being fetched
             checked_by = self._auth
-            wire.caller = await self._caller(wire, path)
+            request.caller = await self._caller(request, path)
         if (endpoint := self.registry.by_path.get(path)) is None:
             raise Rejection(404, "No such server")
         return endpoint
 
-    async def _caller(self, wire: Wire, path: str) -> str | None:
+    async def _caller(self, request: HttpRequest, path: str) -> str | None:
         if not self._auth.is_on:
             return None
-        base, is_vouched_for = self._base(wire.headers["host"])
-        resources = discovery.resources(base, path) if is_vouched_for else ()
+        base, is_trusted = self._base(request.headers["host"])
+        resources = discovery.resources(base, path) if is_trusted else ()
         metadata_url = f"{base}{discovery.METADATA}{quote(path)}"
-        return await self._auth.caller(wire.headers.get("authorization"), metadata_url, resources)
+        return await self._auth.caller(request.headers.get("authorization"), metadata_url, resources)
 
-    async def _dismiss_if_revoked(self, wire: Wire) -> None:
-        with suppress(Exception):  # whatever fails the check costs this stream, and not the gateway
-            if wire.caller in self._services.names_of(await self._caller(wire, wire.path)):
+    async def _dismiss_if_revoked(self, request: HttpRequest) -> None:
+        with suppress(Exception):  # any failure ends this stream, and must not end the gateway
+            if request.caller in self._services.names_of(await self._caller(request, request.path)):
                 return
-        wire.dismiss()
+        request.dismiss()
 
     def _base(self, host: str) -> tuple[str, bool]:
-        """The gateway's URL for a client that sent this Host, and whether the settings vouch for it.
+        """Return the gateway's URL for this Host header, and whether the settings confirm that URL.
 
-        A client chooses its Host. On its word alone, a token for another service would get in.
+        The client chooses the header. Trusting it would let in a token that is meant for another service.
         """
         config, url = self._services.config, f"http://{host}"
         if config.http.public_url and self._services.public_url:
@@ -167,7 +167,7 @@ class App:
 
     def _state(self) -> Iterator[tuple[str, tuple[str, ...], float]]:
         inflight, workers, store = self._services.inflight, self._services.workers, self._services.store
-        yield from (("sessions", (each.server.name,), len(each.hosts)) for each in self.registry)
+        yield from (("sessions", (each.server.name,), len(each.sessions)) for each in self.registry)
         for name, value in {
             "inflight_bytes": inflight.size,
             "inflight_waiting": len(inflight.change.waiters),
@@ -194,11 +194,11 @@ class App:
         return discovery.metadata(base + quote(path), auth)
 
     async def _relay_oauth(self, request: Request) -> Response:
-        """To the server that the path ends in, or else to the only one that does its own OAuth."""
+        """Forward to the server that the path names, or else to the only one with its own OAuth."""
         paths = self.registry.by_path
         own = {path: each for path, each in paths.items() if each.server.connection.forward_auth}
         named = [each for path, each in own.items() if request.url.path.endswith(path)]
         candidates = set(named or own.values())
-        if len(candidates) != 1 or (remote := candidates.pop().site.route.remote) is None:
+        if len(candidates) != 1 or (remote := candidates.pop().context.route.remote) is None:
             return Response("Not Found", 404)
         return await discovery.relay(request, remote)

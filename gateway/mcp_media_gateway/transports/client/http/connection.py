@@ -1,6 +1,6 @@
 """uvicorn's connection, with two short cuts past ASGI for the sake of small calls.
 
-ASGI tells of a lost client only to a task that waits for it, and writes a head and a body separately.
+ASGI reports a lost client only to a task that waits for it, and writes a head and a body separately.
 """
 
 import asyncio
@@ -24,7 +24,7 @@ class Connection(HttpToolsProtocol):
 
 
 def write_whole(cycle: RequestResponseCycle, status: int, headers: Mapping[str, str], body: bytes) -> bool:
-    """The response in one write, and without waiting. False where it needs uvicorn's own care."""
+    """Write the response in one call, without waiting. Return False if uvicorn has to write it."""
     if cycle.response_started or cycle.disconnected or cycle.flow.write_paused or not cycle.keep_alive:
         return False
     head = [STATUS_LINE[status]]

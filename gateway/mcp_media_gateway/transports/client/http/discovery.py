@@ -23,7 +23,7 @@ _MAX_BODY_BYTES = 1 << 16
 
 
 def metadata(resource: str, auth: Auth) -> Response:
-    """RFC 9728."""
+    """Return the protected resource metadata of RFC 9728."""
     about = {"authorization_servers": [auth.issuer], "bearer_methods_supported": ["header"]}
     scopes = {"scopes_supported": auth.scopes} if auth.scopes else {}
     return JSONResponse({"resource": resource, **about, **scopes})
@@ -31,7 +31,7 @@ def metadata(resource: str, auth: Auth) -> Response:
 
 @lru_cache(maxsize=256)
 def resources(base: str, path: str) -> frozenset[str]:
-    """Those that are advertised for the server at this path: its own, and those of the whole gateway."""
+    """Return the resource URLs advertised for the server at this path: its own and the gateway's."""
     server = quote(path.rpartition("/")[0])
     return frozenset(base + each for each in ("", "/", "/mcp", "/sse", f"{server}/mcp", f"{server}/sse"))
 

@@ -1,4 +1,4 @@
-"""The `Host` and `Origin` checks, which keep web pages from reaching the gateway through a browser."""
+"""The `Session` and `Origin` checks, which keep web pages from reaching the gateway through a browser."""
 
 import ipaddress
 import re
@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 
 from mcp_media_gateway.config.settings import Http
 from mcp_media_gateway.telemetry.logs import log
-from mcp_media_gateway.transports.client.http.wire import Rejection
+from mcp_media_gateway.transports.client.http.request import Rejection
 
 _MAX_LOGGED = 100
 _AUTHORITY = re.compile(r"(\[[0-9a-f:.]+\]|[a-z0-9._-]+)(?::[0-9]{1,5})?")
@@ -24,7 +24,9 @@ class Guard:
     def __init__(self, http: Http) -> None:
         public = urlsplit((http.public_url or "").lower())
         self._is_local = is_loopback(http.host)
-        self._hosts = {name.lower() for name in (*http.allowed_hosts, public.netloc, public.hostname) if name}
+        self._sessions = {
+            name.lower() for name in (*http.allowed_hosts, public.netloc, public.hostname) if name
+        }
         self.origins = {origin.lower().rstrip("/") for origin in http.allowed_origins}
         if http.public_url:
             self.origins.add(f"{public.scheme}://{public.netloc}")
@@ -38,7 +40,7 @@ class Guard:
             raise self._refusal(421, "Host", host, "http.allowed_hosts")
 
     def _refusal(self, status: int, header: str, text: str, setting: str) -> Rejection:
-        """Each name is logged once, and only so many, since anyone can send them."""
+        """Build the rejection. Each name is logged once, up to a limit, since anyone can send them."""
         if hash(text) not in self._logged and len(self._logged) < _MAX_LOGGED:
             self._logged.add(hash(text))
             log("warning", "refused", cause=f"not in {setting}", **{header.lower(): text.rpartition("@")[2]})
@@ -47,9 +49,11 @@ class Guard:
     def _allows_host(self, host: str) -> bool:
         if not (authority := _AUTHORITY.fullmatch(host)):
             return False
-        is_unnamed = not (self._is_local or self._hosts)  # a public bind whose names nobody has given
+        is_unnamed = not (self._is_local or self._sessions)  # a public bind whose names nobody has given
         return (
-            is_unnamed or is_loopback(authority[1]) or not self._hosts.isdisjoint((host, authority[1], "*"))
+            is_unnamed
+            or is_loopback(authority[1])
+            or not self._sessions.isdisjoint((host, authority[1], "*"))
         )
 
     def _allows_origin(self, origin: str) -> bool:

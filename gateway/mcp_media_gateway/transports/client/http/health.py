@@ -28,9 +28,9 @@ _ANSWER_SECONDS = 3
 _START_SECONDS = 30
 
 
-class _Nobody(Client):
+class _IgnoringClient(Client):
     async def deliver(self, message: Message) -> None:
-        """What the server says unasked is of no interest."""
+        """Ignore what the server sends unasked."""
 
 
 class Readiness:
@@ -39,10 +39,10 @@ class Readiness:
         self._registry = registry
         self._probed = Change()
         self._states: dict[Endpoint | None, str] = {}
-        """The store's is under None."""
+        """The latest result for each endpoint. The store's key is None."""
 
     def report(self) -> dict[str, object]:
-        """What is known now. Asking begins the next checks."""
+        """Return the latest results, and trigger the next checks."""
         self._probed.notify()
         store = self._state(None, self._check_store)
         servers = {
@@ -54,7 +54,11 @@ class Readiness:
         return report | {"overload": overload} if overload else report
 
     def _status(self, store: str, servers: set[str]) -> str:
-        """A replica that can answer some calls stays in service: the others have the same trouble."""
+        """Return the overall status.
+
+        A replica that can answer some calls stays in service, because the other replicas have the same
+        trouble.
+        """
         if self._registry.is_draining:
             return "draining"
         if OK not in servers:
@@ -68,7 +72,7 @@ class Readiness:
         """The setting whose limit is turning requests away."""
         if self._services.inflight.is_full:
             return "capacity.inflight_bytes"
-        return "http.max_sessions" if any(each.hosts.is_full for each in self._registry) else None
+        return "http.max_sessions" if any(each.sessions.is_full for each in self._registry) else None
 
     def _state(self, endpoint: Endpoint | None, check: Callable[[], Awaitable[str]]) -> str:
         if endpoint not in self._states:
@@ -77,11 +81,11 @@ class Readiness:
         return self._states[endpoint]
 
     async def _watch(self, endpoint: Endpoint | None, check: Callable[[], Awaitable[str]]) -> None:
-        """Until a reload takes the endpoint away."""
+        """Repeat the check until a reload removes the endpoint."""
         while endpoint is None or endpoint in self._registry:
             try:
                 self._states[endpoint] = await check()
-            except Exception as error:  # a check must not take the gateway with it
+            except Exception as error:  # a check must not end the gateway
                 log_bug(error, step="readiness")
                 self._states[endpoint] = "could not be checked"
             await anyio.sleep(_MIN_PAUSE_SECONDS)
@@ -100,7 +104,7 @@ class Readiness:
     async def _check_server(self, endpoint: Endpoint) -> str:
         name = endpoint.server.name
         try:
-            if remote := endpoint.site.route.remote:
+            if remote := endpoint.context.route.remote:
                 with anyio.fail_after(_ANSWER_SECONDS):
                     await remote.probe()
             elif self._states[endpoint] != OK or name in self._services.failing:
@@ -111,11 +115,13 @@ class Readiness:
         return OK
 
     async def _start_once(self, endpoint: Endpoint) -> None:
-        """Any answer of the server's own will do, even a refusal of the handshake."""
+        """Start the server and send a handshake. Any answer from it counts, even a refusal."""
         client = {"name": "mcp-media-gateway", "version": __version__}
         params = {"protocolVersion": revisions.LAST_WITH_HANDSHAKE, "capabilities": {}, "clientInfo": client}
-        site = endpoint.site
-        relay = site.open_relay(Conversation(self._services, endpoint.server), _Nobody(), site.route.connect)
+        context = endpoint.context
+        relay = context.open_relay(
+            Conversation(self._services, endpoint.server), _IgnoringClient(), context.route.connect
+        )
         try:
             with anyio.fail_after(_START_SECONDS):
                 reply = await relay.call_for(None).reply_to("initialize", params)

@@ -12,7 +12,7 @@ from mcp_media_gateway.network import download
 from mcp_media_gateway.network.connections import as_url
 from mcp_media_gateway.network.tls import for_aiohttp
 from mcp_media_gateway.telemetry.logs import log
-from mcp_media_gateway.transports.client.http.wire import overloaded
+from mcp_media_gateway.transports.client.http.request import overloaded
 
 _FRESH_SECONDS = 300
 _SECONDS_BETWEEN_FETCHES = 1
@@ -25,7 +25,7 @@ _ALGORITHMS = {
     "EC": ("ES256", "ES384", "ES512"),
     "OKP": ("EdDSA",),
 }
-_FAULTS: dict[type[Exception], str] = {
+_ERROR_MESSAGES: dict[type[Exception], str] = {
     jwt.ExpiredSignatureError: "The token has expired",
     jwt.InvalidAudienceError: "The token is for another audience",
     jwt.InvalidIssuerError: "The token is from another issuer",
@@ -42,7 +42,7 @@ class Issuer:
         self._fetching = anyio.Lock()
 
     async def subject(self, token: str, resources: Collection[str]) -> tuple[str, list[object]]:
-        """The caller, and its scopes. Raises ValueError, with a message for the client."""
+        """Verify the token, and return its caller and scopes. Raises ValueError with the client's message."""
         try:
             header = jwt.get_unverified_header(token)
             key = await self._key(header.get("kid"))
@@ -57,9 +57,9 @@ class Issuer:
                 options={"require": ["exp", "iss", "aud", "sub"]},
             )
         except jwt.PyJWTError as error:
-            raise ValueError(_FAULTS.get(type(error), "The token is not valid")) from None
+            raise ValueError(_ERROR_MESSAGES.get(type(error), "The token is not valid")) from None
         if not claims["sub"]:  # all such tokens would be one caller
-            raise ValueError(_FAULTS[jwt.MissingRequiredClaimError])
+            raise ValueError(_ERROR_MESSAGES[jwt.MissingRequiredClaimError])
         scopes = claims.get("scope", claims.get("scp"))  # RFC 9068, or as Entra ID and Okta write it
         granted = scopes if isinstance(scopes, list) else scopes.split() if isinstance(scopes, str) else []
         return f"jwt {claims['iss']} {claims['sub']}", list(granted)
@@ -84,7 +84,7 @@ class Issuer:
         )
 
     async def _fetch(self) -> None:
-        """On failure the keys that are known stay in use."""
+        """Fetch the issuer's keys. On failure the known keys stay in use."""
         try:
             with anyio.fail_after(_FETCH_SECONDS):
                 fetched = await download.get(as_url(self._auth.jwks_url or ""), _MAX_KEY_SET_BYTES)

@@ -9,8 +9,8 @@ from mcp_media_gateway.peers import OpenRelay
 from mcp_media_gateway.protocol.message import Message
 from mcp_media_gateway.services import Services
 from mcp_media_gateway.transports.client.http.endpoint import Endpoint
-from mcp_media_gateway.transports.client.http.hosts import LOOK_SECONDS, Site
 from mcp_media_gateway.transports.client.http.session_keys import SessionKeys
+from mcp_media_gateway.transports.client.http.sessions import POLL_SECONDS, EndpointContext
 from mcp_media_gateway.transports.client.merging import Merger, all_servers
 from mcp_media_gateway.transports.server.route import Route
 
@@ -25,14 +25,14 @@ class Registry:
         self._services = services
         self._open_relay = open_relay
         self._merger = merger
-        self._leaving: set[Endpoint] = set()
+        self._retiring: set[Endpoint] = set()
 
     def __iter__(self) -> Iterator[Endpoint]:
-        """Those that take requests."""
+        """Iterate over the endpoints that take requests."""
         return iter([*self.by_name.values(), *filter(None, [self.merged])])
 
-    def follow(self, config: Config) -> None:
-        """A server that is reached as before keeps its endpoint, with its sessions and processes."""
+    def configure(self, config: Config) -> None:
+        """Apply new settings. A server whose connection is unchanged keeps its endpoint and sessions."""
         before, servers = self.by_name, config.servers
         kept = {
             name: each
@@ -54,17 +54,17 @@ class Registry:
         if (first := config.servers.get(self._merger.unprefixed or "")) and first.connection.forward_auth:
             self._merger.unprefixed = None
         if self.merged:
-            self.merged.earlier = self.by_name.get(self._merger.unprefixed or "")
-        routes = [self.by_name[server.name].site.route for server in config.merged]
+            self.merged.previous = self.by_name.get(self._merger.unprefixed or "")
+        routes = [self.by_name[server.name].context.route for server in config.merged]
         self._merger.swap(routes, has_new_policies=bool(changed))
         self._list_paths()
         for endpoint in set(before.values()).difference(self):
-            self._leaving.add(endpoint)
+            self._retiring.add(endpoint)
             self._services.tasks.start_soon(self._retire, endpoint)
 
     def _open(self, server: Server, open_relay: OpenRelay, prefix: str = "") -> Endpoint:
         route = Route(server, self._services.inflight)
-        return Endpoint(Site(self._services, route, open_relay), self.session_keys, prefix)
+        return Endpoint(EndpointContext(self._services, route, open_relay), self.session_keys, prefix)
 
     def _list_paths(self) -> None:
         bases = {f"/{name}": endpoint for name, endpoint in self.by_name.items()}
@@ -73,29 +73,29 @@ class Registry:
         self.by_path = {f"{base}/{end}": each for base, each in bases.items() for end in ("mcp", "sse")}
 
     def _announce(self, endpoint: Endpoint) -> None:
-        """A policy decides which tools are listed, and how."""
-        for host in endpoint.hosts:
-            if host.conversation.handshake is not None:
+        """Tell each session that the list of tools has changed, as it does with the policy."""
+        for session in endpoint.sessions:
+            if session.conversation.handshake is not None:
                 notice = Message.request(None, "notifications/tools/list_changed", {})
-                host.relay.tasks.start(host.deliver(notice))
+                session.relay.tasks.start(session.deliver(notice))
 
     async def _retire(self, endpoint: Endpoint) -> None:
-        """Once its calls in flight have their answers."""
+        """Close a removed endpoint, once its calls in flight have their answers."""
         endpoint.drain()
-        while endpoint.wires or self._merger.uses(endpoint.site.route):
-            await anyio.sleep(LOOK_SECONDS)
-        for host in (hosts := list(endpoint.hosts)):
-            host.closing.set()
-        for host in hosts:
-            await host.closed.wait()
-        await endpoint.site.route.aclose()
-        self._leaving.remove(endpoint)
+        while endpoint.requests or self._merger.uses(endpoint.context.route):
+            await anyio.sleep(POLL_SECONDS)
+        for session in (sessions := list(endpoint.sessions)):
+            session.closing.set()
+        for session in sessions:
+            await session.closed.wait()
+        await endpoint.context.route.aclose()
+        self._retiring.remove(endpoint)
 
-    def end_sessions(self, is_gone: Callable[[str | None], bool]) -> None:
-        """Of callers who can no longer get in."""
-        for host in (host for endpoint in self for host in endpoint.hosts):
-            if is_gone(host.conversation.caller):
-                host.close_after_answers()
+    def end_sessions(self, is_revoked: Callable[[str | None], bool]) -> None:
+        """End the sessions of callers who can no longer get in."""
+        for session in (session for endpoint in self for session in endpoint.sessions):
+            if is_revoked(session.conversation.caller):
+                session.close_after_answers()
 
     def drain(self) -> None:
         self.is_draining = True
@@ -103,5 +103,5 @@ class Registry:
             endpoint.drain()
 
     async def aclose(self) -> None:
-        for endpoint in (*self, *self._leaving):
-            await endpoint.site.route.aclose()
+        for endpoint in (*self, *self._retiring):
+            await endpoint.context.route.aclose()

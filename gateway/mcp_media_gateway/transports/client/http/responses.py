@@ -1,12 +1,12 @@
-"""Writing a stream as an HTTP response: JSON where it is a lone answer, else events."""
+"""Writes a stream as an HTTP response: as JSON if it is a single answer, or else as events."""
 
 import time
 
 import anyio
 
 from mcp_media_gateway.protocol.framing import LARGE
+from mcp_media_gateway.transports.client.http.request import JSON, HttpRequest
 from mcp_media_gateway.transports.client.http.streams import Stream
-from mcp_media_gateway.transports.client.http.wire import JSON, Wire
 
 _UNBUFFERED = {"cache-control": "no-cache, no-transform", "x-accel-buffering": "no"}
 _KEEP_ALIVE_SECONDS = 15
@@ -14,9 +14,9 @@ _KEEP_ALIVE_SECONDS = 15
 _SILENCE_SECONDS = 50
 
 
-async def respond(stream: Stream, wire: Wire) -> None:
-    """The wire is cancelled if another response takes the stream over."""
-    stream.attach(wire)
+async def respond(stream: Stream, request: HttpRequest) -> None:
+    """Write the stream as this request's response. Cancelled if another request takes the stream over."""
+    stream.attach(request)
     try:
         until = time.monotonic() + (_SILENCE_SECONDS if stream.expects_events else _KEEP_ALIVE_SECONDS)
         while not (stream.queued or stream.is_ended or stream.is_streaming):
@@ -25,55 +25,62 @@ async def respond(stream: Stream, wire: Wire) -> None:
                 None if stream.opens_session else max(until - time.monotonic(), 0)
             ):
                 break
-        if wire.is_answered:  # by whoever delivered the answer
+        if request.is_answered:  # by whoever delivered the answer
             return
-        if (plain := stream.plain) and not stream.is_streaming:
-            if plain.status:
-                await wire.answer(plain.status, {**stream.headers, **plain.headers}, (plain.body,))
-        elif stream.is_lone_answer:
+        if (plain_response := stream.plain_response) and not stream.is_streaming:
+            if plain_response.status:
+                await request.answer(
+                    plain_response.status,
+                    {**stream.headers, **plain_response.headers},
+                    (plain_response.body,),
+                )
+        elif stream.is_single_answer:
             answer = stream.take()
-            await wire.answer(stream.status(answer), {**JSON, **stream.headers}, answer.parts)
+            await request.answer(stream.status(answer), {**JSON, **stream.headers}, answer.parts)
         elif stream.queued or stream.is_streaming or stream.needs_events:
-            await _write_events(stream, wire)
+            await _write_events(stream, request)
         else:
-            await _write_late_answer(stream, wire)
+            await _write_late_answer(stream, request)
     finally:
-        stream.detach(wire)
+        stream.detach(request)
 
 
-async def _write_late_answer(stream: Stream, wire: Wire) -> None:
-    """White space keeps a long call's connection alive, and its answer clear of any cap on events."""
+async def _write_late_answer(stream: Stream, request: HttpRequest) -> None:
+    """Write white space until the answer comes, then the answer as JSON.
+
+    The white space keeps the connection alive, and JSON avoids a client's limit on the size of events.
+    """
     stream.answers_only = True
-    await wire.start(200, {**JSON, **_UNBUFFERED, **stream.headers})
+    await request.start(200, {**JSON, **_UNBUFFERED, **stream.headers})
     while not stream.is_ended:
-        await _keep_alive(stream, wire, b" ")
-    await wire.write(stream.take().parts if stream.queued else (), is_last=True)
+        await _keep_alive(stream, request, b" ")
+    await request.write(stream.take().parts if stream.queued else (), is_last=True)
 
 
-async def _write_events(stream: Stream, wire: Wire) -> None:
+async def _write_events(stream: Stream, request: HttpRequest) -> None:
     stream.is_streaming = True
-    await wire.start(200, {"content-type": "text/event-stream", **_UNBUFFERED, **stream.headers})
+    await request.start(200, {"content-type": "text/event-stream", **_UNBUFFERED, **stream.headers})
     while stream.queued or not stream.is_ended:
         if primer := stream.primer:
             stream.primer = None
-            await wire.write((primer,))
+            await request.write((primer,))
         elif stream.queued:
-            await _write_event(stream, wire)
+            await _write_event(stream, request)
         else:
-            await _keep_alive(stream, wire, b":\n\n")
-    await wire.write((), is_last=True)
+            await _keep_alive(stream, request, b":\n\n")
+    await request.write((), is_last=True)
 
 
-async def _write_event(stream: Stream, wire: Wire) -> None:
+async def _write_event(stream: Stream, request: HttpRequest) -> None:
     stream.sent.append(message := stream.take())
     id = b"id: %b\n" % message.event_id if message.event_id else b""
-    await wire.write((id + b"event: message\ndata: ", *message.line(allow_cr=False), b"\n\n"))
+    await request.write((id + b"event: message\ndata: ", *message.line(allow_cr=False), b"\n\n"))
     if message.size >= LARGE:  # kept only for as long as writing it can be seen to fail
         await anyio.lowlevel.checkpoint()
         stream.sent.clear()
-    stream.let_go(message)
+    stream.release(message)
 
 
-async def _keep_alive(stream: Stream, wire: Wire, filler: bytes) -> None:
+async def _keep_alive(stream: Stream, request: HttpRequest, filler: bytes) -> None:
     if not await stream.change.wait(_KEEP_ALIVE_SECONDS):
-        await wire.write((filler,))
+        await request.write((filler,))

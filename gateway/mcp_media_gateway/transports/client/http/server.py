@@ -17,7 +17,7 @@ from mcp_media_gateway.transports.client.http.app import App
 from mcp_media_gateway.transports.client.http.connection import Connection
 
 _BACKLOG = 2048
-_ACCEPTED_IN_A_TURN = 8
+_ACCEPTS_PER_TURN = 8
 _KEEP_ALIVE_SECONDS = 75  # longer than the minute after which load balancers close an idle connection
 _LAME_DUCK_SECONDS = 1
 
@@ -54,13 +54,17 @@ class HttpServer(uvicorn.Server):
 
     @contextmanager
     def capture_signals(self) -> Iterator[None]:
-        """uvicorn would raise the signal again on its way out, before the child processes are ended."""
+        """Handle the stop signals. uvicorn would raise them again before child processes are ended."""
         on_stop_signal(self._stop, on_hang_up=False)
         yield
 
     async def startup(self, sockets: list[socket.socket] | None = None) -> None:
-        """uvloop accepts one connection for each descriptor in a turn, so a burst would queue for seconds."""
-        copies = 0 if sys.platform == "win32" else _ACCEPTED_IN_A_TURN - 1
+        """Listen on several copies of the socket.
+
+        uvloop accepts one connection for each descriptor in a turn of the loop, so a burst would queue for
+        seconds.
+        """
+        copies = 0 if sys.platform == "win32" else _ACCEPTS_PER_TURN - 1
         await super().startup(sockets and [*sockets, *(sockets[0].dup() for _ in range(copies))])
 
     def _stop(self) -> None:
@@ -81,7 +85,7 @@ class HttpServer(uvicorn.Server):
             await self._cut_off()
 
     async def _cut_off(self) -> None:
-        """Connections go first, or uvicorn would answer 500 and blame the application."""
+        """Abort the connections, then cancel their tasks. In the other order uvicorn answers 500."""
         log("warning", "cut off", requests=len(self.server_state.tasks), cause="the time to drain is over")
         for connection in list(self.server_state.connections):
             connection.transport.abort()
@@ -92,7 +96,10 @@ class HttpServer(uvicorn.Server):
         await asyncio.gather(*tasks, return_exceptions=True)
 
     async def _stop_listening(self, listener: socket.socket) -> None:
-        """Connections in the kernel's queue look accepted to their clients, and closing would reset them."""
+        """Close the socket, and serve the connections in the kernel's queue.
+
+        Their clients take them for accepted, and closing would reset them.
+        """
         if sys.platform == "win32":
             from mcp_media_gateway.system import windows
 

@@ -16,13 +16,13 @@ class SessionKeys:
 
     def __init__(self, services: Services) -> None:
         self.valid = [secrets.token_bytes(32)]
-        """The first is for new sessions."""
+        """The keys that are accepted. The first signs new sessions."""
         self.is_shared = False
         self._services = services
         self._has_tried: anyio.Event | None = None
 
     async def fetch(self) -> None:
-        """Waits for the first try only. Others follow until one succeeds."""
+        """Start fetching the shared key, and wait for the first attempt. Retries go on in the background."""
         if self._has_tried is None:
             self._has_tried = anyio.Event()
             self._services.tasks.start_soon(self._keep_trying, self._has_tried)

@@ -1,6 +1,7 @@
-"""A server without sessions forgets what input its client can give, and any replica must be able to tell.
+"""Session ids that record a client's input capabilities, for a server that keeps no sessions.
 
-So such a client gets a session id that says it. The id grants nothing, and the server never sees it.
+Such a server forgets the capabilities, and any replica must be able to find them. The id grants nothing, and
+the server never sees it.
 """
 
 import secrets
@@ -13,7 +14,7 @@ _FEATURES = ("form", "url", "context", "tools")
 
 
 def session_for(handshake: Message, prefix: str) -> str | None:
-    """Such as `PREFIXelicitation.form.url~roots~RANDOM`. None for a client that gives no input."""
+    """Return an id like `PREFIXelicitation.form.url~roots~RANDOM`, or None if there are no inputs."""
     declared = rawjson.members(handshake.params.get("capabilities")) or {}
     inputs = [
         ".".join([name, *(each for each in _FEATURES if each in features)])

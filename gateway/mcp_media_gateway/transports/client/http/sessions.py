@@ -1,188 +1,182 @@
-"""Clients that start with `initialize`. Each gets its own upstream, so users never share a browser."""
+"""Sessions: relays that outlive HTTP requests, each with its own child process or connection."""
 
-import itertools
-import secrets
-from collections import deque
+import time
+from collections import Counter
+from collections.abc import Hashable, Iterator
+from contextlib import contextmanager
+from functools import partial
+from typing import NamedTuple, TypeVar
 
 import anyio
 
-from mcp_media_gateway.protocol import headers as names
-from mcp_media_gateway.protocol import revisions
-from mcp_media_gateway.protocol.message import Id, Message, as_id
-from mcp_media_gateway.transports.client.http.hosts import Host, Hosts, Site
-from mcp_media_gateway.transports.client.http.responses import respond
-from mcp_media_gateway.transports.client.http.streams import Stream, stream_for
-from mcp_media_gateway.transports.client.http.wire import Rejection, Wire
+from mcp_media_gateway.call import Conversation
+from mcp_media_gateway.peers import Client, OpenRelay
+from mcp_media_gateway.protocol.message import Code, Id, Message
+from mcp_media_gateway.services import Services
+from mcp_media_gateway.telemetry.logs import log, log_bug
+from mcp_media_gateway.transports.client.http.request import HttpRequest, Rejection, overloaded
+from mcp_media_gateway.transports.server.route import Route
 
-_RESUMABLE_SECONDS = 30
-_MAX_RESUMABLE = 8
-_STANDALONE = "0"
-_ABOUT_NO_REQUEST = ("/list_changed", "/updated", "/tasks/status")
+POLL_SECONDS = 0.05
+_CLEAN_UP_SECONDS = 5
 
 
-async def handle(hosts: Hosts, wire: Wire, message: Message | None, prefix: str) -> None:
-    """`prefix` is how the id of a new session starts."""
-    if message and message.method == "initialize" and message.id is not None:
-        return await _initialize(hosts, wire, message, prefix + secrets.token_hex(16))
-    request_id = message.request_id if message else None
-    if (id := wire.headers.get(names.SESSION)) is None:
-        raise Rejection(400, "The Mcp-Session-Id header is missing: send initialize first", id=request_id)
-    if (session := hosts.find(_Session, id)) is None or not session.admits(wire):
-        raise unknown_session(request_id)
-    if wire.method == "DELETE":
-        session.closing.set()
-        return await wire.answer(200)
-    return await (session.post(wire, message) if message else session.get(wire))
+class EndpointContext(NamedTuple):
+    """What the handlers of one server's endpoint share."""
+
+    services: Services
+    route: Route
+    open_relay: OpenRelay
+
+    @property
+    def name(self) -> str:
+        return self.route.server.name
+
+    def refuse(self, setting: str, text: str, request_id: Id | None) -> Rejection:
+        log("warning", "refused", server=self.name, cause=f"{setting} reached")
+        if self.services.metrics:
+            self.services.metrics.count("refusals", self.name, setting)
+        return overloaded(f"{text} ({setting})", request_id)
 
 
-async def _initialize(hosts: Hosts, wire: Wire, message: Message, id: str) -> None:
-    await hosts.make_room(wire.caller, message.id)
-    token = wire.headers.get("authorization") if hosts.site.route.server.connection.forward_auth else None
-    session = hosts.start(_Session(hosts.site, wire.caller, token, id), id)
-    try:
-        await session.post(wire, message)
-    finally:
-        if not (session.is_initialized and wire.is_answered):
-            session.closing.set()
+class Session(Client):
+    """A lasting relay. Each subclass decides which HTTP response a server's message goes into."""
 
+    def __init__(
+        self, context: EndpointContext, caller: str | None, authorization: str | None = None
+    ) -> None:
+        """`authorization` is the client's token, for a server that checks tokens itself."""
+        self.context = context
+        self._authorization = authorization
+        self.conversation = Conversation(context.services, context.route.server, caller)
+        connect = partial(context.route.connect, caller=caller, authorization=authorization)
+        self.relay = context.open_relay(self.conversation, self, connect)
+        self.closing, self.closed = anyio.Event(), anyio.Event()
+        self.requests = self.listeners = 0
+        self.last_used = time.monotonic()
 
-def unknown_session(request_id: Id | None) -> Rejection:
-    return Rejection(404, "Session not found: send initialize again", id=request_id)
+    def admits(self, request: HttpRequest) -> bool:
+        has_token = not self._authorization or request.headers.get("authorization") == self._authorization
+        return has_token and self.conversation.caller in self.context.services.names_of(request.caller)
 
-
-class _Session(Host):
-    def __init__(self, site: Site, caller: str | None, authorization: str | None, id: str) -> None:
-        super().__init__(site, caller, authorization)
-        self.is_initialized = False
-        self._id = id
-        self._numbers = itertools.count(1)
-        self._standalone = Stream(set(), _STANDALONE)
-        self._by_name = {_STANDALONE: self._standalone}
-        self._by_request: dict[Id | None, Stream] = {}
-        self._by_token: dict[Id | None, Stream] = {}
-        self._finished: deque[tuple[float, str]] = deque()
-
-    async def post(self, wire: Wire, message: Message) -> None:
-        with self.in_use():
-            stream = self._open(wire, message, ids) if (ids := message.request_ids) else None
-            await self._forward(message)
-            await (respond(stream, wire) if stream else wire.answer(202))
-
-    def _open(self, wire: Wire, message: Message, ids: set[Id]) -> Stream:
-        if not self._by_request.keys().isdisjoint(ids):
-            raise Rejection(400, "A request with this id is still in flight", id=message.id)
-        name = str(next(self._numbers))
-        self._by_name[name] = stream = stream_for(message, wire, self.conversation, name)
-        stream.headers[names.SESSION] = self._id
-        stream.standalone = lambda: self._standalone if self._standalone.reader else None
-        self._prime(stream)
-        for each in message.each:
-            if each.id in ids:
-                self._by_request[each.id] = stream
-            if "progressToken" in (meta := each.meta):
-                self._by_token[as_id(meta["progressToken"])] = stream
-        return stream
-
-    async def get(self, wire: Wire) -> None:
-        stream = self._resume(wire.headers.get(names.LAST_EVENT, ""))
-        if only_listens := stream is self._standalone:
-            wire.on_dismissal(self._renew_standalone)
-        with self.in_use(only_listens=only_listens):
-            await respond(stream, wire)
-
-    def _renew_standalone(self) -> None:
-        """The session outlives its GET stream: its caller may come back with another token."""
-        ended = self._standalone
-        self._standalone = self._by_name[_STANDALONE] = Stream(set(), _STANDALONE)
-        self._standalone.count = ended.count
-        ended.close()
-
-    async def _forward(self, message: Message) -> None:
-        for each in message.each:
-            if stream := self._by_request.pop(cancelled := each.cancelled_id, None):
-                stream.awaited.discard(cancelled)
-                if not stream.awaited:
-                    stream.abandon()
-                    self._retire(stream)
-        await self.relay.send(message)
-
-    def _resume(self, last_event_id: str) -> Stream:
-        name, _, count = last_event_id.partition("-")
-        if last_event_id and not (
-            name in self._by_name and count.isascii() and count.isdigit() and len(count) < 18
-        ):
-            raise Rejection(400, "The stream that Last-Event-ID names is unknown, or is no longer kept")
-        stream = self._by_name[name or _STANDALONE]
-        if last_event_id and not stream.rewind(int(count)) and stream is not self._standalone:
-            raise Rejection(400, "The events after Last-Event-ID are no longer kept")
-        self._prime(stream)
-        stream.open()
-        return stream
-
-    def _prime(self, stream: Stream) -> None:
-        if self.is_initialized and self.conversation.revision >= revisions.PRIMING:
-            stream.prime(f"{stream.name}-{stream.count}".encode())
-
-    def room_for(self, message: Message) -> int:
-        stream = self._stream_for(message) if message.method else self._by_request.get(message.id)
-        return stream.room_for(message) if stream else 0
-
-    async def deliver(self, message: Message) -> None:
-        if message.batch and len({self._by_request.get(id) for id in message.answer_ids}) > 1:
-            for each in message.batch:
-                await self.deliver(each)
-        elif message.method or (message.batch and not message.answer_ids):
-            await self._stream_for(message).deliver(message)
+    @contextmanager
+    def in_use(self, *, only_listens: bool = False) -> Iterator[None]:
+        if only_listens:
+            self.listeners += 1
         else:
-            stream = None
-            for id in message.answer_ids:
-                stream = self._by_request.pop(id, None)
-            if stream:
-                if not self.is_initialized:
-                    self.is_initialized = "result" in message.body
-                    stream.headers = stream.headers if self.is_initialized else {}
-                await stream.deliver(message)
-                if stream.is_ended:
-                    self._retire(stream)
+            self.requests += 1
+        try:
+            yield
+        finally:
+            if only_listens:
+                self.listeners -= 1
+            else:
+                self.requests -= 1
+            self.last_used = time.monotonic()
 
-    def _stream_for(self, message: Message) -> Stream:
-        """On stdio only progress names its request. A lone request in flight is taken to own the rest."""
-        token = as_id(message.params.get("progressToken"))
-        if message.method == "notifications/progress" and token in self._by_token:
-            return self._by_token[token]
-        if (message.method or "").endswith(_ABOUT_NO_REQUEST):
-            return self._standalone
-        streams = [each for each in self._by_request.values() if not each.answers_only]
-        read = [each for each in streams if each.reader]
-        if self._standalone.reader and len(read) != 1:
-            return self._standalone
-        resumable = [each for each in streams if each.is_streaming]
-        return (read or resumable or [self._standalone])[-1]
+    @property
+    def is_busy(self) -> bool:
+        return bool(self.requests or self.relay.due or self.relay.runs_a_task)
 
-    def _retire(self, stream: Stream) -> None:
-        if self._by_token:
-            self._by_token = {token: each for token, each in self._by_token.items() if each is not stream}
-        assert stream.name
-        if stream.is_streaming or stream.count > 1:  # the client has, or will get, an id to resume from
-            self._finished.append((anyio.current_time() + _RESUMABLE_SECONDS, stream.name))
-            self._forget_finished()
-        else:
-            self._forget(stream.name)
-
-    def tidy(self) -> None:
-        self._standalone.forget_large()
-        self._forget_finished()
-
-    def _forget_finished(self) -> None:
-        finished = self._finished
-        while finished and (len(finished) > _MAX_RESUMABLE or finished[0][0] < anyio.current_time()):
-            self._forget(finished.popleft()[1])
-
-    def _forget(self, name: str) -> None:
-        if stream := self._by_name.pop(name, None):
-            stream.close()
+    def clean_up(self) -> None:
+        """Called every few seconds."""
 
     async def end_requests(self) -> None:
-        await super().end_requests()
-        for stream in self._by_name.values():
-            stream.close()
+        """Answer the requests that are still open with an error."""
+        for id in self.relay.due:
+            await self.deliver(Message.error(id, Code.UPSTREAM_FAILED, "The session has ended"))
+
+    def close_after_answers(self) -> None:
+        async def close() -> None:
+            while self.relay.due or self.relay.working:
+                await anyio.sleep(POLL_SECONDS)
+            self.closing.set()
+
+        self.relay.tasks.start(close())
+
+    async def run(self) -> None:
+        while not self.closing.is_set():
+            idle_seconds = self.context.services.config.http.idle_seconds  # a reload may change it
+            with anyio.move_on_after(min(_CLEAN_UP_SECONDS, idle_seconds / 4 or _CLEAN_UP_SECONDS)):
+                await self.closing.wait()
+            self.clean_up()
+            if self.requests or self.listeners or self.relay.runs_a_task:
+                self.last_used = time.monotonic()
+            elif 0 < idle_seconds < time.monotonic() - self.last_used:
+                self.closing.set()
+        await self.end_requests()
+
+
+S = TypeVar("S", bound=Session)
+
+
+class Sessions:
+    """The sessions of one server, at most http.max_sessions."""
+
+    def __init__(self, context: EndpointContext) -> None:
+        self.context = context
+        self._sessions: list[Session] = []
+        self._by_key: dict[Hashable, Session] = {}
+
+    def __iter__(self) -> Iterator[Session]:
+        return iter(list(self._sessions))
+
+    def __len__(self) -> int:
+        return len(self._sessions)
+
+    @property
+    def is_full(self) -> bool:
+        """Whether a new caller would be refused."""
+        limit = self.context.services.config.http.max_sessions
+        return 0 < limit <= len(self) and all(session.is_busy for session in self._sessions)
+
+    async def make_room(self, caller: str | None, request_id: Id | None) -> None:
+        """At the limit, end the longest-idle session of the caller who has the most."""
+        while 0 < (limit := self.context.services.config.http.max_sessions) <= len(self):
+            leaving = next((session for session in self._sessions if session.closing.is_set()), None)
+            if not (leaving := leaving or self._evict_for(caller)):
+                raise self.context.refuse("http.max_sessions", f"All {limit} sessions are in use", request_id)
+            await leaving.closed.wait()
+
+    def _evict_for(self, caller: str | None) -> Session | None:
+        held = Counter(session.conversation.caller for session in self._sessions)
+        idle = [
+            ((held[owner], not session.listeners, -session.last_used), session)
+            for session in self._sessions
+            if ((owner := session.conversation.caller) == caller or held[owner] > held[caller])
+            and not session.is_busy
+        ]
+        if not idle:
+            return None
+        (count, _, _), session = max(idle, key=lambda each: each[0])
+        session.closing.set()
+        log("warning", "session evicted", server=self.context.name, sessions_of_its_caller=count)
+        if metrics := self.context.services.metrics:
+            metrics.count("session_evictions", self.context.name)
+        return session
+
+    def find(self, kind: type[S], key: str | None) -> S | None:
+        """Find a live session by its id, or by its caller under any of that caller's names."""
+        for name in self.context.services.names_of(key):
+            if isinstance(session := self._by_key.get((kind, name)), kind) and not session.closing.is_set():
+                return session
+        return None
+
+    def start(self, session: S, key: str | None) -> S:
+        async def run() -> None:
+            try:
+                await session.run()
+            except Exception as error:  # one session must not end the others
+                log_bug(error, server=self.context.name)
+            finally:
+                session.closing.set()
+                if self._by_key.get((type(session), key)) is session:
+                    del self._by_key[type(session), key]
+                await session.relay.aclose()
+                self._sessions.remove(session)
+                session.closed.set()
+
+        self._sessions.append(session)
+        self._by_key[type(session), key] = session
+        self.context.services.tasks.start_soon(run)
+        return session

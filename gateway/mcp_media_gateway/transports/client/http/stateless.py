@@ -10,12 +10,12 @@ from mcp_media_gateway.errors import UpstreamError
 from mcp_media_gateway.protocol import rawjson, revisions
 from mcp_media_gateway.protocol.message import Code, Message, as_id
 from mcp_media_gateway.protocol.renumbering import Origin, Renumbering
-from mcp_media_gateway.transports.client.http.hosts import Host, Hosts, Site
+from mcp_media_gateway.transports.client.http.request import HttpRequest
 from mcp_media_gateway.transports.client.http.responses import respond
+from mcp_media_gateway.transports.client.http.sessions import EndpointContext, Session, Sessions
 from mcp_media_gateway.transports.client.http.streams import Stream, stream_for
-from mcp_media_gateway.transports.client.http.wire import Wire
 
-_AFTERLIFE_SECONDS = 300
+_LATE_LOG_SECONDS = 300
 _PROBE_SECONDS, _START_SECONDS = 1, 45
 _STATUS: dict[int, int] = {
     Code.HEADER_MISMATCH: 400,
@@ -30,49 +30,52 @@ class _Sender(NamedTuple):
     wants_logs: bool
 
 
-async def handle(hosts: Hosts, wire: Wire, request: Message) -> None:
-    if request.id is None:  # no notification is defined here, and its ids could be anyone's
-        return await wire.answer(202)
-    if not hosts.find(_Router, caller := wire.caller):
-        await hosts.make_room(caller, request.id)
-    router = hosts.find(_Router, caller) or hosts.start(_Router(hosts.site, caller), caller)
-    return await router.post(wire, request)
+async def handle(sessions: Sessions, request: HttpRequest, message: Message) -> None:
+    if message.id is None:  # no notification is defined here, and its ids could be anyone's
+        return await request.answer(202)
+    if not sessions.find(_SharedSession, caller := request.caller):
+        await sessions.make_room(caller, message.id)
+    session = sessions.find(_SharedSession, caller) or sessions.start(
+        _SharedSession(sessions.context, caller), caller
+    )
+    return await session.post(request, message)
 
 
 def _status(answer: Message) -> int:
     return _STATUS.get(code, 200) if isinstance(code := answer.error_code, int) else 200
 
 
-class _Router(Host):
-    def __init__(self, site: Site, caller: str | None) -> None:
-        super().__init__(site, caller)
+class _SharedSession(Session):
+    def __init__(self, context: EndpointContext, caller: str | None) -> None:
+        super().__init__(context, caller)
         self._requests = Renumbering[_Sender](is_bounded=False)  # each leaves with its HTTP request
         self._numbers = itertools.count(1)
-        self._logs_unclear_until = 0.0
+        self._logs_ambiguous_until = 0.0
 
-    async def post(self, wire: Wire, request: Message) -> None:
-        stream = stream_for(request, wire, self.conversation)
+    async def post(self, request: HttpRequest, message: Message) -> None:
+        stream = stream_for(message, request, self.conversation)
         stream.status, number = _status, None
         try:
-            with self.in_use(only_listens=request.method == "subscriptions/listen"):
-                if refusal := await self.relay.call_for(request).check_headers(request, wire.headers):
+            with self.in_use(only_listens=message.method == "subscriptions/listen"):
+                if refusal := await self.relay.call_for(message).check_headers(message, request.headers):
                     stream.append(refusal)
                 else:
-                    number, wants_logs = next(self._numbers), revisions.META_LOG_LEVEL in request.meta
-                    self._requests.renumber(request, number, _Sender(stream, wants_logs))
-                    await self.relay.send(request)
-                    if request.method == "server/discover":
-                        self.relay.tasks.start(self._answer_if_ignored(request, number))
-                await respond(stream, wire)
+                    number, wants_logs = next(self._numbers), revisions.META_LOG_LEVEL in message.meta
+                    self._requests.renumber(message, number, _Sender(stream, wants_logs))
+                    await self.relay.send(message)
+                    if message.method == "server/discover":
+                        self.relay.tasks.start(self._answer_if_ignored(message, number))
+                await respond(stream, request)
         finally:
             stream.close()
-            if number and self._leave(number):
+            if number and self._forget(number):
                 self.relay.tasks.start(self.relay.send(Message.cancellation(number, "The client is gone")))
 
     async def _answer_if_ignored(self, probe: Message, number: int) -> None:
-        """An older server may ignore the probe, which over HTTP a client takes for an outage.
+        """Answer `server/discover` with an error if the server ignores it.
 
-        Only such a server answers `ping`, and that tells it from one that is slow to start.
+        Over HTTP a client takes silence for an outage. Only an older server answers `ping`, which tells it
+        from one that is slow to start.
         """
         await anyio.sleep(_PROBE_SECONDS)
         with suppress(UpstreamError):
@@ -85,11 +88,11 @@ class _Router(Host):
                     Message.error(number, Code.METHOD_NOT_FOUND, "The server ignores this method")
                 )
 
-    def _leave(self, number: int) -> bool:
-        """Tells whether the request was unanswered."""
+    def _forget(self, number: int) -> bool:
+        """Remove the request, and return whether it was still unanswered."""
         origin = self._requests.open.pop(number, None)
         if origin and origin.context.wants_logs:  # its handler may go on logging for a while
-            self._logs_unclear_until = anyio.current_time() + _AFTERLIFE_SECONDS
+            self._logs_ambiguous_until = anyio.current_time() + _LATE_LOG_SECONDS
         return origin is not None
 
     def room_for(self, message: Message) -> int:
@@ -115,7 +118,7 @@ class _Router(Host):
             return None
         # A log message names no request. It goes only where no other client could be meant.
         listeners = [each for each in self._requests.open.values() if each.context.wants_logs]
-        is_clear = len(listeners) == 1 and anyio.current_time() > self._logs_unclear_until
+        is_clear = len(listeners) == 1 and anyio.current_time() > self._logs_ambiguous_until
         return listeners[0] if is_clear else None
 
     def _restore_subscription(self, message: Message, part: str) -> Origin[_Sender] | None:

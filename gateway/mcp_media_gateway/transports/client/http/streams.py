@@ -1,4 +1,4 @@
-"""Messages on their way into one HTTP response, and those kept for its resumption."""
+"""The messages queued for one HTTP response, and those kept for its resumption."""
 
 from collections import deque
 from collections.abc import Callable, Mapping
@@ -9,12 +9,12 @@ import anyio
 
 from mcp_media_gateway.call import Conversation
 from mcp_media_gateway.protocol import envelope, revisions
-from mcp_media_gateway.protocol import headers as names
+from mcp_media_gateway.protocol import headers as mcp_headers
 from mcp_media_gateway.protocol.framing import LARGE
 from mcp_media_gateway.protocol.leases import Hold
 from mcp_media_gateway.protocol.message import Id, Message
 from mcp_media_gateway.system.tasks import Change
-from mcp_media_gateway.transports.client.http.wire import JSON, Wire
+from mcp_media_gateway.transports.client.http.request import JSON, HttpRequest
 
 _MAX_QUEUED = 256
 _MAX_QUEUED_BYTES = 16 << 20
@@ -23,8 +23,8 @@ _STALL_SECONDS = 5
 _RETRY_MILLISECONDS = 1000
 
 
-class Plain(NamedTuple):
-    """A response that is not made of messages. Without a status there is none at all."""
+class PlainResponse(NamedTuple):
+    """A response that is not made of messages. A status of None means that none is sent."""
 
     status: int | None
     headers: Mapping[str, str] = {}
@@ -37,13 +37,13 @@ class Stream:
     # What the request has said, as `stream_for` reads it.
     wants_progress = opens_session = False
     expects_events = may_be_asked = True
-    largest_event = 0
+    max_event_bytes = 0
     # What the response has become: an event stream, or JSON, which takes only the answer.
     is_streaming = answers_only = is_ended = _is_closed = False
     count = _queued_bytes = 0
     primer: bytes | None = None
-    plain: Plain | None = None
-    reader: Wire | None = None
+    plain_response: PlainResponse | None = None
+    reader: HttpRequest | None = None
 
     def __init__(self, awaited: set[Id], name: str | None = None) -> None:
         self.awaited = awaited
@@ -62,23 +62,23 @@ class Stream:
         """Whether a silent call would miss something if its response were settled as JSON."""
         if not self.expects_events:
             return False
-        would_miss = self.may_be_asked or (self.wants_progress and not self.largest_event)
+        would_miss = self.may_be_asked or (self.wants_progress and not self.max_event_bytes)
         return len(self.awaited) != 1 or (would_miss and not self.standalone())
 
     @property
-    def is_lone_answer(self) -> bool:
+    def is_single_answer(self) -> bool:
         return self.is_ended and not self.awaited and len(self.queued) == 1 and not self.is_streaming
 
     def room_for(self, message: Message) -> int:
-        if not self.largest_event or self.answers_only:
+        if not self.max_event_bytes or self.answers_only:
             return 0
         if message.method or self.is_streaming or self.queued or len(self.awaited) != 1:
-            return self.largest_event
+            return self.max_event_bytes
         self.answers_only = True  # it stays JSON, whatever comes while the answer is being changed
         return 0
 
     async def deliver(self, message: Message) -> None:
-        """Waits for a slow reader, but not for long: the sender may have other clients."""
+        """Queue a message. A slow reader is waited for only briefly, as the sender may have other clients."""
         if self.answers_only and message.method:
             if standalone := self.standalone():
                 message.event_id = None
@@ -90,11 +90,15 @@ class Stream:
                     await self.change.wait()
             while self._is_full:
                 self.disconnect()
-                self.let_go(self.take())
+                self.release(self.take())
         self.append(message)
-        if (wire := self.reader) and self.is_lone_answer and not (self.plain or wire.is_answered):
-            answer = self.queued[0]  # written now, ahead of the sender's tidying and a turn of the loop
-            wire.answer_at_once(self.status(answer), {**JSON, **self.headers}, answer.parts)
+        if (
+            (request := self.reader)
+            and self.is_single_answer
+            and not (self.plain_response or request.is_answered)
+        ):
+            answer = self.queued[0]  # written now, ahead of the sender's clean-up and a turn of the loop
+            request.answer_at_once(self.status(answer), {**JSON, **self.headers}, answer.parts)
 
     def append(self, message: Message) -> None:
         if self.is_ended:
@@ -124,8 +128,8 @@ class Stream:
         self.is_streaming, self.primer = True, first_event or self.primer
         self.change.notify()
 
-    def end(self, plain: Plain | None = None) -> None:
-        self.is_ended, self.plain = True, plain
+    def end(self, plain_response: PlainResponse | None = None) -> None:
+        self.is_ended, self.plain_response = True, plain_response
         self.change.notify()
 
     def abandon(self) -> None:
@@ -134,24 +138,24 @@ class Stream:
         self.end()
 
     def end_subscription(self, id: Id) -> None:
-        """With its result, or it would look like a fault."""
+        """End a subscription with its result, so that the client sees no failure."""
         meta = {revisions.META_SUBSCRIPTION: id}
         self.append(Message.result(id, {"resultType": "complete", "_meta": meta}))
         self.abandon()
 
     def close(self) -> None:
-        """Nobody will resume it, so its memory is given back once its reader is done."""
+        """End the stream for good. Its memory is released once its reader is done."""
         self.is_ended = self._is_closed = True
         self.change.notify()
         while self._holds and not self.reader:
             self._holds.popitem()[1].release()
 
-    def let_go(self, message: Message) -> None:
+    def release(self, message: Message) -> None:
         if hold := self._holds.pop(message, None):
             hold.release()
 
-    def forget_large(self) -> None:
-        """What nobody is there to read must not count against the memory of all clients for long."""
+    def drop_unread_large_messages(self) -> None:
+        """Drop large messages that have no reader, as they count against every client's memory."""
         if self._holds and not self.reader:
             self.sent.clear()
             while any(message.leases for message in self.queued):
@@ -165,7 +169,7 @@ class Stream:
             self.reader = None
 
     def rewind(self, last_seen: int) -> bool:
-        """Tells whether all events after that one are still at hand."""
+        """Queue the events after `last_seen` again, and return whether all of them were still kept."""
         while self.sent and self.count - len(self.queued) > last_seen:
             self.queued.appendleft(self.sent.pop())
             self._queued_bytes += self.queued[0].size
@@ -181,12 +185,12 @@ class Stream:
         self.change.notify()
         return message
 
-    def attach(self, wire: Wire) -> None:
+    def attach(self, request: HttpRequest) -> None:
         self.disconnect()
-        self.reader, self.largest_event = wire, wire.largest_event
+        self.reader, self.max_event_bytes = request, request.max_event_bytes
 
-    def detach(self, wire: Wire) -> None:
-        if self.reader is wire:
+    def detach(self, request: HttpRequest) -> None:
+        if self.reader is request:
             self.reader = None
         self.change.notify()
         if self._is_closed:
@@ -194,23 +198,23 @@ class Stream:
 
 
 def stream_for(
-    message: Message | None, wire: Wire, conversation: Conversation, name: str | None = None
+    message: Message | None, request: HttpRequest, conversation: Conversation, name: str | None = None
 ) -> Stream:
     stream = Stream(message.request_ids if message else set(), name)
-    stream.largest_event = wire.largest_event
+    stream.max_event_bytes = request.max_event_bytes
     stream.opens_session = message is not None and message.method == "initialize"
-    stream.expects_events = wire.accepts_events
+    stream.expects_events = request.accepts_events
     stream.answers_only = not stream.expects_events
     if message is None:
-        if wire.method == "GET":
-            wire.on_dismissal(stream.abandon)
+        if request.method == "GET":
+            request.on_dismissal(stream.abandon)
     elif message.method == "subscriptions/listen" and message.id is not None:
-        wire.on_dismissal(partial(stream.end_subscription, message.id))
+        request.on_dismissal(partial(stream.end_subscription, message.id))
     else:
         meta, declared = message.meta, conversation.client_capabilities
         stream.wants_progress = "progressToken" in meta or revisions.META_LOG_LEVEL in meta
         # A stateless request gets no requests from the server, and notifications only if it asks for them.
-        if names.METHOD in wire.headers:
+        if mcp_headers.METHOD in request.headers:
             stream.may_be_asked = False
             stream.expects_events &= stream.wants_progress
         elif isinstance(declared, dict):

@@ -16,12 +16,12 @@ from mcp_media_gateway.transports.client.http.connection import Connection, writ
 
 JSON = {"content-type": "application/json"}
 
-_SHORT, _PIECE = 1 << 16, 1 << 19
+_SHORT_BYTES, _CHUNK_BYTES = 1 << 16, 1 << 19
 _WRITE_SECONDS = 60
 # A body must bring this many bytes in this many seconds.
 _READ_BYTES, _READ_SECONDS = 1 << 14, 15
 # The Python SDK's client, which names itself as its HTTP library does, refuses an event over 1 MiB.
-_LARGEST_EVENT = {"python-httpx2": 1_040_000}
+_MAX_EVENT_BYTES = {"python-httpx2": 1_040_000}
 
 
 class Rejection(Exception):
@@ -47,8 +47,8 @@ def overloaded(text: str, id: Id | None) -> Rejection:
     return Rejection(503, text, Code.OVERLOADED, id, {"retry-after": "2"})
 
 
-class Wire(Interruptible):
-    """A `with` block ends early if the client goes before it is answered."""
+class HttpRequest(Interruptible):
+    """A request and its response. As a `with` block, it ends early if the client leaves unanswered."""
 
     is_answered = is_dismissed = False
     caller: str | None = None
@@ -61,10 +61,10 @@ class Wire(Interruptible):
         headers: dict[str, str] = {}
         for raw_name, raw_text in scope["headers"]:
             name, text = raw_name.decode("latin-1"), raw_text.decode("latin-1")
-            # Joined, a repeated header matches nothing, so no two readers can each pick their own copy.
+            # A repeated header is joined, so that two readers cannot each pick a different copy.
             headers[name] = f"{headers[name]}, {text}" if name in headers else text
         self.headers = headers
-        self.largest_event = _LARGEST_EVENT.get(headers.get("user-agent", "").partition("/")[0], 0)
+        self.max_event_bytes = _MAX_EVENT_BYTES.get(headers.get("user-agent", "").partition("/")[0], 0)
         self._connection: Connection = scope["state"]["connection"]
         self._cycle: RequestResponseCycle = receive.__self__  # type: ignore[attr-defined]
         self._send = send
@@ -81,36 +81,36 @@ class Wire(Interruptible):
         return super().__enter__()
 
     def on_dismissal(self, end: Callable[[], object]) -> None:
-        """How to end a stream that no answer will end."""
+        """Register the function that ends a stream which no answer will end."""
         self._end = end
         if self.is_dismissed:
             end()
 
     def dismiss(self) -> None:
-        """When its endpoint drains, or its token is revoked. A call still gets its answer."""
+        """End an open-ended stream, on draining or a revoked token. A call still gets its answer."""
         was_dismissed, self.is_dismissed = self.is_dismissed, True
         if self._end and not was_dismissed:
             self._end()
 
     async def read(self, body: Assembly) -> bool:
-        """Tells whether there was room for it."""
+        """Read the body, and return whether there was room for it in memory."""
         cycle, seconds, size = self._cycle, float(_READ_SECONDS), 0
         while cycle.more_body:
-            with anyio.move_on_after(seconds) as patience:
+            with anyio.move_on_after(seconds) as timeout:
                 event = await cycle.receive()
-            if patience.cancelled_caught:
+            if timeout.cancelled_caught:
                 raise Rejection(408, "The request's body has stalled", headers={"connection": "close"})
             if event["type"] != "http.request":
                 raise ClientDisconnect
             body.add(event["body"])
-            seconds = patience.deadline - anyio.current_time()
+            seconds = timeout.deadline - anyio.current_time()
             if (size := size + len(event["body"])) >= _READ_BYTES:
                 seconds, size = _READ_SECONDS, 0
             if not await body.room():
                 return False
         body.add(cycle.body)  # all of a short one, which came with its head
         cycle.body = bytearray()
-        cycle.flow.resume_reading()  # or the client's going would not be seen
+        cycle.flow.resume_reading()  # or a disconnect would go unnoticed
         return await body.room()
 
     async def _send_in_time(self, event: dict[str, object]) -> None:
@@ -129,14 +129,17 @@ class Wire(Interruptible):
         await self._send_in_time({"type": "http.response.start", "status": status, "headers": encoded})
 
     async def write(self, parts: Iterable[Buffer], *, is_last: bool = False) -> None:
-        """Long parts go in pieces, so that a slow client holds the sender back and fills no buffer."""
+        """Write body parts. Long ones go in chunks, so that a slow client holds the sender back."""
         short = b""
         for part in parts:
-            if len(short) + len(part) <= _SHORT:
+            if len(short) + len(part) <= _SHORT_BYTES:
                 short += part
                 continue
             view = memoryview(part)
-            for piece in (short, *(view[start : start + _PIECE] for start in range(0, len(view), _PIECE))):
+            for piece in (
+                short,
+                *(view[start : start + _CHUNK_BYTES] for start in range(0, len(view), _CHUNK_BYTES)),
+            ):
                 await give_way()
                 await self._send_in_time({"type": "http.response.body", "body": piece, "more_body": True})
             short = b""
@@ -145,11 +148,14 @@ class Wire(Interruptible):
         await self._send_in_time({"type": "http.response.body", "body": short, "more_body": not is_last})
 
     def answer_at_once(self, status: int, headers: Mapping[str, str], parts: Sequence[Buffer]) -> bool:
-        """Tells whether that was possible: for a short body, with no middleware that adds to the head."""
+        """Try to answer without waiting, and return whether that worked.
+
+        It needs a short body, and no middleware that adds headers.
+        """
         is_plain = self._send == self._cycle.send and self.method != "HEAD" and status not in (204, 304)
         if (
             is_plain
-            and sum(map(len, parts)) <= _SHORT
+            and sum(map(len, parts)) <= _SHORT_BYTES
             and write_whole(self._cycle, status, headers, b"".join(parts))
         ):
             self._note_answered()
