@@ -36,7 +36,7 @@ from tests.web import Web
 
 REPORT = [["report", None]]
 DEAD = [sys.executable, "-S", "-c", "raise SystemExit(3)"]
-PATIENT = hastened("layers.merge.member", PATIENCE_SECONDS=60)  # on a busy machine a server starts late
+PATIENT = hastened("layers.merge.member", WAIT_SECONDS=60)  # on a busy machine a server starts late
 MODES = pytest.mark.parametrize("mode", ["legacy", STATELESS])
 
 
@@ -285,7 +285,7 @@ def test_a_missing_server_costs_its_own_tools_until_it_comes(tmp_path, until_the
         "late": late + scripted(tmp_path, tools=tools("t")),
         "well": scripted(tmp_path, tools=tools("t")),
     }
-    hasty = hastened("layers.merge.member", PATIENCE_SECONDS=1, START_SECONDS=1)
+    hasty = hastened("layers.merge.member", WAIT_SECONDS=1, START_SECONDS=1)
     with (
         Serve(tmp_path, target=configured(tmp_path / "c.toml", servers), program=hasty) as served,
         Web(served.url) as web,
@@ -300,7 +300,7 @@ def test_a_missing_server_costs_its_own_tools_until_it_comes(tmp_path, until_the
 def test_a_slow_list_comes_later_and_is_not_waited_for_again(tmp_path):
     slow = {"tools/list": [["sleep", 1], sending(tmp_path, reply({"tools": tools("t")}))]}
     servers = {"slow": scripted(tmp_path, methods=slow), "b": scripted(tmp_path)}
-    hasty = hastened("layers.merge.member", PATIENCE_SECONDS=0.3, START_SECONDS=0.3)
+    hasty = hastened("layers.merge.member", WAIT_SECONDS=0.3, START_SECONDS=0.3)
     with (
         Serve(tmp_path, target=configured(tmp_path / "c.toml", servers), program=hasty) as served,
         Web(served.url, STATELESS) as web,
@@ -588,7 +588,7 @@ def test_a_flood_of_notices_follows_the_acknowledgement_in_order(tmp_path):
     flood = sending(tmp_path, *(changed | {"params": {"n": n, "_meta": meta}} for n in range(600)))
     servers = {"a": scripted(tmp_path, methods={"subscriptions/listen": [flood]}), "b": scripted(tmp_path)}
     target = configured(tmp_path / "c.toml", servers)
-    hasty = hastened("layers.merge.member", PATIENCE_SECONDS=1, START_SECONDS=1)
+    hasty = hastened("layers.merge.member", WAIT_SECONDS=1, START_SECONDS=1)
     with (
         Serve(tmp_path, target=target, program=hasty) as served,
         Web(served.url, STATELESS) as web,

@@ -39,7 +39,7 @@ class Flaky(Upstream):
 
 def test_the_first_list_waits_for_a_server_that_is_starting(tmp_path):
     server = scripted(tmp_path, tools=tools("t"))
-    hasty = hastened("layers.merge.member", PATIENCE_SECONDS=0.1)
+    hasty = hastened("layers.merge.member", WAIT_SECONDS=0.1)
     for revision in ("2025-11-25", STATELESS):
         servers = {"late": after(1, server), "dead": DEAD, "well": server}
         with merged(tmp_path, revision=revision, program=hasty, **servers) as run:
@@ -51,7 +51,7 @@ def test_the_first_list_waits_for_a_server_that_is_starting(tmp_path):
 
 
 def test_a_server_that_hangs_in_its_handshake_is_left_out_and_its_calls_are_answered(tmp_path):
-    hasty = hastened("layers.merge.member", PATIENCE_SECONDS=0.5, START_SECONDS=1)
+    hasty = hastened("layers.merge.member", WAIT_SECONDS=0.5, START_SECONDS=1)
     with merged(tmp_path, program=hasty, hung=HUNG, well=scripted(tmp_path, tools=tools("t"))) as run:
         error = run.ask("tools/call", {"name": "hung__t"})["error"]
         assert error == {"code": -31000, "message": 'Server "hung" has not answered the handshake'}
@@ -61,7 +61,7 @@ def test_a_server_that_hangs_in_its_handshake_is_left_out_and_its_calls_are_answ
 
 def test_a_server_that_starts_late_gets_the_log_level(tmp_path):
     late = after(1, scripted(tmp_path, capabilities={"tools": {}, "logging": {}}))
-    hasty = hastened("layers.merge.member", PATIENCE_SECONDS=0.1)
+    hasty = hastened("layers.merge.member", WAIT_SECONDS=0.1)
     with merged(tmp_path, program=hasty, late=late, mute=scripted(tmp_path)) as run:
         run.ask("logging/setLevel", {"level": "error"})
         got = received(run, "late")

@@ -74,7 +74,7 @@ def gateway(tmp_path_factory):
             "web": f"{remote.origin}/mcp",
             "dead": [sys.executable, "-S", "-c", "raise SystemExit(3)"],
         }
-        patient = hastened("layers.merge.member", PATIENCE_SECONDS=20)
+        patient = hastened("layers.merge.member", WAIT_SECONDS=20)
         with Serve(folder, target=configured(folder / "c.toml", servers), program=patient) as served:
             served.picture = str(folder / "a.png")
             yield served

@@ -9,7 +9,7 @@
 
 `pending` is the relay that a transport sees, and each of the others is a `layer` below it.
 `merge` is a relay made of one such stack for each server. Both keep their open `requests` in one kind of
-table, and `replay` a session at a server that has not seen it. `subscribing` bounds what they hold.
+table, and `replay` a session at a server that has not seen it. `subscription_limits` bounds what they hold.
 Nothing here imports a transport: both sides meet in `peers`.
 """
 
@@ -17,7 +17,7 @@ from mcp_media_gateway.call import Conversation
 from mcp_media_gateway.layers.bridge import Bridge
 from mcp_media_gateway.layers.hidden import Hidden
 from mcp_media_gateway.layers.layer import Layer
-from mcp_media_gateway.layers.media import Media
+from mcp_media_gateway.layers.media import MediaLayer
 from mcp_media_gateway.layers.mirror import Mirror
 from mcp_media_gateway.layers.pending import Pending
 from mcp_media_gateway.layers.reconnect import Reconnect
@@ -32,12 +32,12 @@ def open_relay(
     connects_now: bool = False,
     lasts: bool = True,
 ) -> Pending:
-    """Costs a few objects and no task, so that a relay can live for one HTTP request."""
+    """Build the stack of layers. It starts no task, so that a relay for one HTTP request is cheap."""
     pending = Pending(conversation, client)
     bridge, reconnect = Bridge(pending, holds_session=lasts), Reconnect(pending, connect)
     mirror = [Mirror(pending)] if conversation.server.connection.url else []
     above: Pending | Layer = pending
-    for layer in (Media(pending), Hidden(pending), bridge, *mirror, reconnect):
+    for layer in (MediaLayer(pending), Hidden(pending), bridge, *mirror, reconnect):
         above.below, layer.above = layer, above
         above = layer
     if connects_now:

@@ -23,9 +23,13 @@ class Hidden(Layer):
             await self.below.send(message)
 
     def _hidden_in(self, message: Message) -> list[Json]:
-        if "tools/call" not in map(rawjson.string, _in_any_case(message.body, "method")):
+        if "tools/call" not in map(rawjson.string, _members_ignoring_case(message.body, "method")):
             return []
-        names = [name for each in _in_any_case(message.body, "params") for name in _in_any_case(each, "name")]
+        names = [
+            name
+            for each in _members_ignoring_case(message.body, "params")
+            for name in _members_ignoring_case(each, "name")
+        ]
         return list(filter(self._is_hidden, names or [None]))
 
     def _is_hidden(self, node: Json) -> bool:
@@ -49,6 +53,6 @@ class Hidden(Layer):
             answer.edited()
 
 
-def _in_any_case(node: Json, key: str) -> list[Json]:
-    """Some JSON libraries, such as Go's, match keys so."""
+def _members_ignoring_case(node: Json, key: str) -> list[Json]:
+    """Return the members with this key in any case, since Go's JSON library matches keys so."""
     return [member for each, member in (rawjson.members(node) or {}).items() if each.casefold() == key]

@@ -1,4 +1,4 @@
-"""The way into the `media` package.
+"""The layer that calls the `media` package.
 
 A message whose changes take time gets a task of its own, so that it delays only what must follow it.
 """
@@ -22,20 +22,20 @@ from mcp_media_gateway.protocol.message import Message
 _Work = list[tuple[media.Unfinished, Call]]
 
 
-class Media(Layer):
+class MediaLayer(Layer):
     def __init__(self, pending: Pending) -> None:
         super().__init__(pending)
-        self._last_in_line: dict[Hashable, anyio.Event] = {}
+        self._last_in_queue: dict[Hashable, anyio.Event] = {}
 
     @cached_property
     def _delivering(self) -> anyio.Lock:
         return anyio.Lock()
 
     async def send(self, message: Message) -> None:
-        if message.keep(self._leaves_now):
+        if message.keep(self._can_send_now):
             await self.below.send(message)
 
-    def _leaves_now(self, message: Message) -> bool:
+    def _can_send_now(self, message: Message) -> bool:
         if message.method is None:
             media.towards_server(message, self.pending.call_for(None))
         elif (request := self.pending.requests.get(message.id)) and not request.is_own:
@@ -67,14 +67,14 @@ class Media(Layer):
                         call.narrow(room)
                     if unfinished := media.towards_client(each, call):
                         work.append((unfinished, call))
-            if work or (self._last_in_line and self._line_of(event) in self._last_in_line):
+            if work or (self._last_in_queue and self._queue_of(event) in self._last_in_queue):
                 return await self._defer(event, work)
         return await self.above.receive(event)
 
     async def _defer(self, message: Message, work: _Work) -> None:
         async with self._delivering:  # while the client is not reading, take on nothing more
-            line, done = self._line_of(message), anyio.Event()
-            before, self._last_in_line[line] = self._last_in_line.get(line), done
+            queue, done = self._queue_of(message), anyio.Event()
+            before, self._last_in_queue[queue] = self._last_in_queue.get(queue), done
             self.pending.working += 1
 
         async def finish() -> None:
@@ -94,17 +94,18 @@ class Media(Layer):
                     with anyio.CancelScope(shield=True):
                         await before.wait()
                 done.set()
-                if self._last_in_line.get(line) is done:
-                    del self._last_in_line[line]
+                if self._last_in_queue.get(queue) is done:
+                    del self._last_in_queue[queue]
 
         scope = self.start(finish(), message, is_answer=True)
         if message.method is None and (request := self.pending.requests.get(message.id)):
             request.work = scope
 
-    def _line_of(self, message: Message) -> Hashable:
-        """Messages in one line keep their order.
+    def _queue_of(self, message: Message) -> Hashable:
+        """Return the key of the queue in which this message keeps its order.
 
-        A server's request and its cancellation are one, a task's updates, and lists with their changes.
+        A server's request shares one with its cancellation, a task's updates share one, and so do lists and
+        their change notifications.
         """
         if message.method is None:
             request = self.pending.requests.get(message.id)

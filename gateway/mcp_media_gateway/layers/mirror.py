@@ -4,23 +4,23 @@ An HTTP client's own pass as they are. They are built for any other client, and 
 """
 
 from mcp_media_gateway.layers.layer import Layer
-from mcp_media_gateway.layers.pending import Relayed
+from mcp_media_gateway.layers.pending import RelayedRequest
 from mcp_media_gateway.peers import Event
-from mcp_media_gateway.protocol import headers as names
+from mcp_media_gateway.protocol import headers as mcp_headers
 from mcp_media_gateway.protocol.message import Code, Message
 
 
 class Mirror(Layer):
     async def send(self, message: Message) -> None:
-        is_due = message.method and (message.headers is None or message.is_edited)
-        if is_due and (revision := message.stateless_revision):
+        needs_headers = message.method and (message.headers is None or message.is_edited)
+        if needs_headers and (revision := message.stateless_revision):
             if (request := self.pending.requests.get(message.id)) and request.call.tool:
                 request.first_try = message
                 return self._send_with_arguments(message, request)
-            message.mirrored = names.build(message, revision)
+            message.mirrored = mcp_headers.build(message, revision)
         return await self.below.send(message)
 
-    def _send_with_arguments(self, message: Message, request: Relayed) -> None:
+    def _send_with_arguments(self, message: Message, request: RelayedRequest) -> None:
         """In a task of its own, as the tools may have to be listed first."""
         revision, call = message.stateless_revision or "", request.call
 
@@ -30,7 +30,7 @@ class Mirror(Layer):
                 original.id = message.id
                 if refusal := await call.check_headers(original, message.headers):
                     return await self.above.receive(refusal)
-            message.mirrored = names.build(message, revision, await call.tool_for_headers())
+            message.mirrored = mcp_headers.build(message, revision, await call.tool_for_headers())
             return await self.below.send(message)
 
         request.work = self.start(send(), message)

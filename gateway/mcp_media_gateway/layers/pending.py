@@ -1,4 +1,4 @@
-"""The open requests, the client's and the gateway's own, and seeing to it that each is answered once."""
+"""Tracks the open requests, the client's and the gateway's own, so that each is answered once."""
 
 import itertools
 import os
@@ -25,7 +25,7 @@ _UNANSWERED = anyio.Future.Status.PENDING
 Receiver = Callable[[Message], Awaitable[None]]
 
 
-class Relayed(OpenRequest):
+class RelayedRequest(OpenRequest):
     """A request to one server, and what the layers have noted on it."""
 
     is_own = False
@@ -45,7 +45,7 @@ class Relayed(OpenRequest):
             self.reply.return_value = answer
 
 
-class Pending(OpenRequests[Relayed]):
+class Pending(OpenRequests[RelayedRequest]):
     below: Upstream
 
     def __init__(self, conversation: Conversation, client: Client) -> None:
@@ -89,11 +89,11 @@ class Pending(OpenRequests[Relayed]):
         except Exception as error:
             await self.fail(Failed.of(message.request_ids, error))
 
-    def _open(self, message: Message, whole: Message) -> Relayed:
+    def _open(self, message: Message, whole: Message) -> RelayedRequest:
         if message.id in self.requests:  # the client has used it again
             self.abandon(message.id)
         call = self.call_for(message)
-        self.requests[message.id] = request = Relayed(message, call)
+        self.requests[message.id] = request = RelayedRequest(message, call)
         request.in_batch = message is not whole
         call.open()
         if message.id in self._failed:
@@ -104,12 +104,12 @@ class Pending(OpenRequests[Relayed]):
 
     def abandon(self, id: Id | None) -> None:
         if request := self.withdraw(id):
-            self._settle(request.call, "cancelled")
+            self._finish(request.call, "cancelled")
 
     async def ask(self, method: str, params: Object, send: Receiver | None = None) -> Message:
         """A request of the gateway's own. Its answer, which may be an error, does not reach the client."""
         message = _own_request(method, params)
-        self.requests[message.id] = request = Relayed(message, self.call_for(message))
+        self.requests[message.id] = request = RelayedRequest(message, self.call_for(message))
         request.is_own = True
         return await self._reply_to(request, send or self.below.send)
 
@@ -125,9 +125,9 @@ class Pending(OpenRequests[Relayed]):
             outcome = outcomes.outcome_of(answer)
             return answer
         finally:
-            self._settle(request.call, outcome)
+            self._finish(request.call, outcome)
 
-    async def _reply_to(self, request: Relayed, send: Receiver) -> Message:
+    async def _reply_to(self, request: RelayedRequest, send: Receiver) -> Message:
         id, request.reply = request.message.id, anyio.Future()
         try:
             try:
@@ -146,7 +146,7 @@ class Pending(OpenRequests[Relayed]):
     async def receive(self, event: Event) -> None:
         if isinstance(event, Message):
             if event.keep(self._is_for_client):
-                await self._hand_over(event)
+                await self._deliver(event)
         elif isinstance(event, Failed):
             await self.fail(event)
         elif isinstance(event, Unreadable):
@@ -161,23 +161,23 @@ class Pending(OpenRequests[Relayed]):
             request.resolve(message)
         return not request.reply
 
-    async def _hand_over(self, message: Message) -> None:
+    async def _deliver(self, message: Message) -> None:
         if message.batch and 0 < self.conversation.server.policy.limits.result_bytes < message.size:
             for each in message.batch:  # each fits the limit, but not all on one line
-                await self._hand_over(each)
+                await self._deliver(each)
             return
-        settled = []
+        finished = []
         for each in message.each:
             if each.method is None and (request := self.requests.pop(each.id, None)):
-                settled.append((request.call, outcomes.outcome_of(each)))
+                finished.append((request.call, outcomes.outcome_of(each)))
         try:
             await self.client.deliver(message)
         finally:
             self.count("to_client", message)
-            for call, outcome in settled:
-                self._settle(call, outcome)
+            for call, outcome in finished:
+                self._finish(call, outcome)
 
-    def _settle(self, call: Call, outcome: str) -> None:
+    def _finish(self, call: Call, outcome: str) -> None:
         call.release()
         outcomes.report(call, outcome)
 

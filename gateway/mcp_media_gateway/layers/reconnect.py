@@ -81,7 +81,7 @@ class Reconnect(Layer):
                     if "result" in each.body and not request.is_own:
                         self._remember(request.call.method, request.call.params)
         elif isinstance(event, Closed):
-            return await self._lose(upstream, event.cause)
+            return await self._on_closed(upstream, event.cause)
         elif isinstance(event, Expired):
             return await self._resend(upstream, event)
         return await self.above.receive(event)
@@ -93,7 +93,7 @@ class Reconnect(Layer):
             self._failures = 0
             self._replay.remember(method, params)
 
-    async def _lose(self, upstream: Upstream, cause: str) -> None:
+    async def _on_closed(self, upstream: Upstream, cause: str) -> None:
         self._drop(upstream)
         orphans = self._server_requests.orphan_all()
         sent = {id for id, each in self.pending.requests.items() if each.sent_to is upstream}
@@ -120,21 +120,21 @@ class Reconnect(Layer):
         self._failed_at, self._cause = anyio.current_time(), cause
 
     @cached_property
-    def _turn(self) -> anyio.Lock:
+    def _connecting(self) -> anyio.Lock:
         return anyio.Lock(fast_acquire=True)
 
     async def _connect_and_send(self, message: Message) -> None:
         asked_at = anyio.current_time()
         try:
-            async with self._turn:
+            async with self._connecting:
                 if not self.current and self._cause and self._failed_at > asked_at:
-                    raise UpstreamError(self._cause)  # those who queued behind an attempt share its fate
-                self.current = upstream = self.current or await self._open_as_before()
+                    raise UpstreamError(self._cause)  # requests that waited for a failed attempt fail too
+                self.current = upstream = self.current or await self._open_and_replay()
         finally:
             self._waiting -= 1
         await self._send_to(upstream, message)
 
-    async def _open_as_before(self) -> Upstream:
+    async def _open_and_replay(self) -> Upstream:
         if self._failures:
             await anyio.sleep_until(self._failed_at + _BACKOFF_SECONDS[self._failures])
         try:

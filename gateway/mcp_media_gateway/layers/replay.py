@@ -4,7 +4,7 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 
 from mcp_media_gateway.call import Ask
-from mcp_media_gateway.layers.subscribing import LONGEST_URI
+from mcp_media_gateway.layers.subscription_limits import MAX_URI_LENGTH
 from mcp_media_gateway.protocol import rawjson
 from mcp_media_gateway.protocol.asking import ErrorReply, result_of
 from mcp_media_gateway.protocol.message import Code, Message
@@ -18,21 +18,22 @@ class Replay:
     handshake: Object | None = None
     level: str | None = None
     uris: dict[str, str] = field(default_factory=dict)
-    """The subscribed resources, each with the client's spelling of its URI."""
+    """The subscribed resources, each with its URI as the client wrote it."""
 
     def remember(self, method: str | None, params: Object) -> None:
         if method == "logging/setLevel":
             self.level = (rawjson.string(params.get("level")) or "")[:100]
         elif method == "resources/subscribe" and len(self.uris) < _MAX_URIS:
-            if len(uri := rawjson.string(params.get("uri")) or "") <= LONGEST_URI:
+            if len(uri := rawjson.string(params.get("uri")) or "") <= MAX_URI_LENGTH:
                 self.uris[uri] = uri
         elif method == "resources/unsubscribe":
             self.uris.pop(rawjson.string(params.get("uri")) or "", None)
 
     async def play(self, ask: Ask, confirm: Callable[[Object, Message], Awaitable[None]]) -> None:
-        """`confirm` gets the result of `initialize`, and the notification to send for it.
+        """Repeat the handshake, the log level and the subscriptions.
 
-        Raises ErrorReply if the server refuses the handshake or fails. It may refuse the rest.
+        `confirm` gets the result of `initialize`, and the notification to send for it. Raises ErrorReply if
+        the server fails, or refuses the handshake. It may refuse the rest.
         """
 
         async def set_up(method: str, params: Object) -> None:

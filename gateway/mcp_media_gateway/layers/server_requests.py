@@ -1,4 +1,7 @@
-"""A restarted server counts its ids from the start again, and must not get answers meant for the dead one."""
+"""Tracks a server's requests to the client across restarts.
+
+A restarted server numbers its requests from the start again, and must not get the dead one's answers.
+"""
 
 import itertools
 

@@ -1,6 +1,6 @@
-"""A client with a handshake, and a server that can serve it only by stateless requests.
+"""Lets a client that starts with a handshake use a server that needs stateless requests.
 
-This file only watches for the two signs of that, so peers of one generation are relayed untouched.
+This file only detects that case, so that peers of one generation are relayed untouched.
 
     translation   the whole session, for a server that refuses the handshake
     inputs        one call, through each round of input that it needs
@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 
 # The TypeScript SDK's stateless HTTP server takes a handshake, and says this once a call needs input.
 _CANNOT_ASK = b"per-request legacy serving cannot receive server-to-client requests"
-_EXCUSE_BYTES = 4096
+_SEARCHED_BYTES = 4096
 
 
 class Bridge(Layer):
@@ -51,19 +51,19 @@ class Bridge(Layer):
             if self._translation:
                 return self._translation.receive(event)
             if "error" in event.body or (
-                self._is_remote and (event.source or b"").find(_CANNOT_ASK, 0, _EXCUSE_BYTES) > 0
+                self._is_remote and (event.source or b"").find(_CANNOT_ASK, 0, _SEARCHED_BYTES) > 0
             ):
                 return self._receive_refusal(event)
         return self.above.receive(event)
 
     async def _receive_refusal(self, refusal: Message) -> None:
         request = None if refusal.method else self.pending.requests.get(refusal.id)
-        if request and not request.is_own and (work := self._remedy(request.call, refusal)):
+        if request and not request.is_own and (work := self._recovery(request.call, refusal)):
             request.work = self.start(work, refusal, is_answer=True)
         else:
             await self.above.receive(refusal)
 
-    def _remedy(self, call: Call, refusal: Message) -> Work | None:
+    def _recovery(self, call: Call, refusal: Message) -> Work | None:
         if self._deciding:
             return self._after_decision(self._deciding, refusal)
         if call.method == "initialize" and self._holds_session:
@@ -95,13 +95,16 @@ class Bridge(Layer):
             decided.set()
 
     async def _after_decision(self, decided: anyio.Event, refusal: Message) -> None:
-        """A client need not wait for the handshake's answer before it asks for more."""
+        """Handle a refusal once the handshake is decided. A client may send requests before that."""
         await decided.wait()
         await (self._translation or self.above).receive(refusal)
 
 
 def _lacked_input(refusal: Message, call: Call) -> bool:
-    """A result that merely quotes these words must not make the call run twice."""
+    """Whether the server refused the call because it cannot ask for input.
+
+    The whole text must match: a result that only quotes these words must not make the call run twice.
+    """
     result, error = (rawjson.open_object(refusal.body, part) for part in ("result", "error"))
     text = error.get("message")
     if rawjson.value(result.get("isError")) is True:

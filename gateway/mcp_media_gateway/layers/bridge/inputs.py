@@ -13,15 +13,15 @@ from mcp_media_gateway.protocol.rawjson import Json, Object
 
 _MAX_ROUNDS = 50
 _PAUSE_SECONDS = 0.25
-_FAREWELL_SECONDS = 1
+_CANCEL_SECONDS = 1
 
 
 class _NoInput(Exception):
     pass
 
 
-# Of all relays, since between an HTTP client and an HTTP server the answer comes through another.
-_questions: dict[tuple[str | None, Id | None], tuple[Hold, anyio.Future[Object]]] = {}
+# Shared by all relays: from HTTP to HTTP, the client's answer arrives through another relay.
+_open_requests: dict[tuple[str | None, Id | None], tuple[Hold, anyio.Future[Object]]] = {}
 
 
 def are_required(reply: Message) -> bool:
@@ -29,17 +29,17 @@ def are_required(reply: Message) -> bool:
 
 
 def take_answer(conversation: Conversation, answer: Message) -> bool:
-    """Tells whether a question of the gateway's was waiting for it."""
-    if question := _questions.pop((conversation.owner, answer.id), None):
-        hold, awaited = question
+    """Pass the client's answer to the gateway's request that awaits it. Return whether one did."""
+    if found := _open_requests.pop((conversation.owner, answer.id), None):
+        hold, awaited = found
         for lease in answer.leases:
             hold.add(lease)
         awaited.return_value = answer.body
-    return question is not None
+    return found is not None
 
 
-async def give(call: Call, reply: Message, ask: Ask, to_client: Report) -> Message:
-    """The answer that follows from this reply, addressed to the client's request."""
+async def resolve(call: Call, reply: Message, ask: Ask, to_client: Report) -> Message:
+    """Gather input and retry until the call ends. Return its answer, addressed to the client's request."""
     assert call.request
     try:
         rounds = 0
@@ -64,7 +64,7 @@ async def give(call: Call, reply: Message, ask: Ask, to_client: Report) -> Messa
 
 
 async def _gather(call: Call, result: Object, hold: Hold, to_client: Report) -> Object:
-    """What the retry adds to the call's parameters."""
+    """Ask the client for each input, and return what the retry adds to the call's parameters."""
     added = {"requestState": result["requestState"]} if rawjson.is_string(result.get("requestState")) else {}
     if requests := rawjson.open_object(result, "inputRequests"):
         added["inputResponses"] = {
@@ -84,13 +84,13 @@ async def _ask_client(call: Call, request: Object, hold: Hold, to_client: Report
     if rawjson.string(params.get("mode")) == "url":
         params.setdefault("elicitationId", id)
     key, awaited = (call.conversation.owner, id), anyio.Future[Object]()
-    _questions[key] = hold, awaited
+    _open_requests[key] = hold, awaited
     try:
         await to_client(Message.request(id, method, params))
         answer = await awaited
     finally:
-        if _questions.pop(key, None):
-            with anyio.move_on_after(_FAREWELL_SECONDS, shield=True):
+        if _open_requests.pop(key, None):
+            with anyio.move_on_after(_CANCEL_SECONDS, shield=True):
                 await to_client(Message.cancellation(id, "The call that needed this has ended"))
     if "result" not in answer:
         cause = rawjson.string(rawjson.open_object(answer, "error").get("message")) or ""

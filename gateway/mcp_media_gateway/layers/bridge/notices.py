@@ -3,14 +3,14 @@
 import anyio
 
 from mcp_media_gateway.call import Ask
-from mcp_media_gateway.layers import subscribing
+from mcp_media_gateway.layers import subscription_limits
 from mcp_media_gateway.protocol import rawjson, revisions
 from mcp_media_gateway.protocol.message import Code, Message
 from mcp_media_gateway.protocol.rawjson import Object
 from mcp_media_gateway.system.tasks import Tasks
 
 _ACKNOWLEDGE_SECONDS = 3
-_SHORTEST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS = 0.25, 30
+_MIN_PAUSE_SECONDS, _MAX_PAUSE_SECONDS = 0.25, 30
 _URIS = "resourceSubscriptions"
 
 
@@ -32,11 +32,11 @@ class Notices:
         async with self._changing:
             await self._listen_for(set())
 
-    async def follow(self, uri: str | None, *, wanted: bool) -> tuple[Code, str] | None:
+    async def set_subscribed(self, uri: str | None, *, wanted: bool) -> tuple[Code, str] | None:
         """Subscribe to a resource, or unsubscribe. Returns the error, if there is one."""
         async with self._changing:
             is_new = wanted and uri not in self._uris
-            if cause := subscribing.objection([uri], len(self._uris) if is_new else 0):
+            if cause := subscription_limits.violation([uri], len(self._uris) if is_new else 0):
                 return Code.INVALID_PARAMS, cause
             if uri is None or wanted == (uri in self._uris):
                 return None
@@ -62,21 +62,21 @@ class Notices:
             listening.cancel()
         return is_granted
 
-    async def _listen(self, wanted: Object, settled: anyio.Event) -> None:
-        pause = _SHORTEST_PAUSE_SECONDS
+    async def _listen(self, wanted: Object, finished: anyio.Event) -> None:
+        pause = _MIN_PAUSE_SECONDS
         while True:
             since = anyio.current_time()
             reply = await self._ask("subscriptions/listen", {"notifications": wanted})
-            settled.set()
+            finished.set()
             if reply.error_code in (Code.METHOD_NOT_FOUND, Code.INVALID_PARAMS):
                 return
-            if anyio.current_time() > since + _LONGEST_PAUSE_SECONDS:
-                pause = _SHORTEST_PAUSE_SECONDS
+            if anyio.current_time() > since + _MAX_PAUSE_SECONDS:
+                pause = _MIN_PAUSE_SECONDS
             await anyio.sleep(pause)
-            pause = min(2 * pause, _LONGEST_PAUSE_SECONDS)
+            pause = min(2 * pause, _MAX_PAUSE_SECONDS)
 
     def translate(self, notice: Message) -> Message | None:
-        """What becomes of a notification from the server."""
+        """Return a server's notification as the client should get it, or None to drop it."""
         if notice.method == "notifications/subscriptions/acknowledged":
             self._granted = rawjson.open_object(notice.params, "notifications")
             self._acknowledged.set()

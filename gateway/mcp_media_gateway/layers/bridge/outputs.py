@@ -4,8 +4,8 @@ from mcp_media_gateway.call import Call
 from mcp_media_gateway.protocol import rawjson
 from mcp_media_gateway.protocol.rawjson import Json, Object
 
-_HOLD_DATA = ("const", "default", "enum", "examples")
-_HOLD_NAMES = ("properties", "patternProperties", "dependentSchemas", "$defs", "definitions")
+_DATA_KEYWORDS = ("const", "default", "enum", "examples")
+_SCHEMA_MAP_KEYWORDS = ("properties", "patternProperties", "dependentSchemas", "$defs", "definitions")
 _MAX_TOOLS = 10_000
 
 
@@ -14,7 +14,7 @@ class Outputs:
         self._wrapped: set[str | None] = set()
 
     def wrap(self, result: Object, call: Call) -> bool:
-        """Tells whether the result was changed."""
+        """Wrap a result's output or output schemas, and return whether it changed."""
         if call.method == "tools/list":
             return self.wrap_schemas(result)
         if call.method != "tools/call" or "structuredContent" not in result:
@@ -37,22 +37,22 @@ class Outputs:
         if len(self._wrapped) < _MAX_TOOLS:
             self._wrapped.add(name)
         dialect = {"$schema": schema.pop("$schema")} if "$schema" in schema else {}
-        inner = {"result": _moved(rawjson.value(schema))}
+        inner = {"result": _with_moved_refs(rawjson.value(schema))}
         tool["outputSchema"] = {**dialect, "type": "object", "properties": inner, "required": ["result"]}
         return True
 
 
-def _moved(schema: Json) -> Json:
-    """With its pointers to itself leading to its new place. Under an `$id` they are relative to that."""
+def _with_moved_refs(schema: Json) -> Json:
+    """Point a schema's references to itself at its new place. Those under an `$id` need no change."""
     if isinstance(schema, list):
-        return [_moved(each) for each in schema]
+        return [_with_moved_refs(each) for each in schema]
     if not isinstance(schema, dict) or not str(schema.get("$id", "#")).startswith("#"):
         return schema
     for key, member in schema.items():
         if key in ("$ref", "$dynamicRef") and isinstance(member, str) and member.partition("/")[0] == "#":
             schema[key] = "#/properties/result" + member[1:]
-        elif key in _HOLD_NAMES and isinstance(member, dict):
-            schema[key] = {name: _moved(each) for name, each in member.items()}
-        elif key not in _HOLD_DATA:
-            schema[key] = _moved(member)
+        elif key in _SCHEMA_MAP_KEYWORDS and isinstance(member, dict):
+            schema[key] = {name: _with_moved_refs(each) for name, each in member.items()}
+        elif key not in _DATA_KEYWORDS:
+            schema[key] = _with_moved_refs(member)
     return schema

@@ -1,4 +1,4 @@
-"""A session's requests as stateless ones, and the answers to those that 2026-07-28 has done away with."""
+"""Turns a session's requests into stateless ones, and answers the methods that 2026-07-28 removed."""
 
 from contextlib import suppress
 
@@ -42,14 +42,17 @@ class Translation(Layer):
     async def repeat(self, call: Call) -> None:
         """Make just this call again, as a stateless request."""
         reply = await self._ask(call.method or "", call.params)
-        reply = await inputs.give(call, reply, self._ask, self.above.receive)
+        reply = await inputs.resolve(call, reply, self._ask, self.above.receive)
         if "structuredContent" in rawjson.open_object(reply.body, "result"):
             await self._learn_outputs()
         self._adapt(reply, call)
         await self.above.receive(reply)
 
     async def _learn_outputs(self) -> None:
-        """The client's list is wrapped by the server, and no longer shows which outputs are."""
+        """List the tools to learn which outputs need wrapping.
+
+        The list that the client got does not tell, as the server had wrapped its schemas already.
+        """
 
         async def read_page(params: Object) -> Object:
             result = result_of("tools/list", await self._ask("tools/list", params))
@@ -72,7 +75,7 @@ class Translation(Layer):
                 await self.below.send(self._stateless(each))
 
     def _stateless(self, message: Message) -> Message:
-        """A copy, since the layers above must go on seeing the client's own revision."""
+        """Return a stateless copy. The layers above must still see the client's own revision."""
         params = {**message.params, "_meta": {**message.meta, **self._meta}}
         params.pop("task", None)
         copy = Message({**message.body, "params": params}, message.source)
@@ -88,7 +91,7 @@ class Translation(Layer):
         result: Object = {}
         problem = None
         if call.method == "initialize":
-            result = self._greeting(agreed_revision(call.params))
+            result = self._initialize_result(agreed_revision(call.params))
         elif call.method == "logging/setLevel":
             if (level := rawjson.string(call.params.get("level"))) in _LEVELS:
                 self._meta[revisions.META_LOG_LEVEL] = level
@@ -96,11 +99,11 @@ class Translation(Layer):
                 problem = Code.INVALID_PARAMS, f"The level must be one of {', '.join(_LEVELS)}"
         elif call.method != "ping":
             uri = rawjson.string(call.params.get("uri"))
-            problem = await self._notices.follow(uri, wanted=call.method == "resources/subscribe")
+            problem = await self._notices.set_subscribed(uri, wanted=call.method == "resources/subscribe")
         id = call.request.id
         await self.above.receive(Message.error(id, *problem) if problem else Message.result(id, result))
 
-    def _greeting(self, revision: str) -> Object:
+    def _initialize_result(self, revision: str) -> Object:
         described = self._described
         unnamed = {"name": self.pending.conversation.server.name, "version": "unknown"}
         return {
@@ -121,15 +124,15 @@ class Translation(Layer):
         elif "error" in event.body and not request.is_translated:
             await self.send(request.message)  # it left before the server's generation was known
         elif inputs.are_required(event) and not request.is_own:
-            giving = self._give_input(request.call, event.on_one_line())
-            request.work = self.start(giving, event, is_answer=True)
+            resolving = self._resolve_input(request.call, event.on_one_line())
+            request.work = self.start(resolving, event, is_answer=True)
         else:
             self._adapt(event, request.call)
             await self.above.receive(event)
         return None
 
-    async def _give_input(self, call: Call, reply: Message) -> None:
-        await self.above.receive(await inputs.give(call, reply, self._ask, self.above.receive))
+    async def _resolve_input(self, call: Call, reply: Message) -> None:
+        await self.above.receive(await inputs.resolve(call, reply, self._ask, self.above.receive))
 
     def _adapt(self, reply: Message, call: Call) -> None:
         if call.method == "resources/read" and reply.error_code == Code.INVALID_PARAMS:

@@ -14,7 +14,7 @@ from mcp_media_gateway.recent import Recent
 # A client renders a view only under `ui://`.
 _QUALIFIED = re.compile(r"(?:merged://|ui://merged/)([\w.-]+)/(.*)", re.DOTALL)
 _MAX_KEPT = 50_000
-_LONGEST_KEPT = 500
+_MAX_KEPT_LENGTH = 500
 
 
 def qualified(key: str, uri: str) -> str:
@@ -47,7 +47,7 @@ class _Claims:
 
 def _claimed(uri: str, is_template: bool) -> tuple[str, bool]:
     stem, brace, _ = uri.partition("{") if is_template else (uri, "", "")
-    text = unquote(stem[:_LONGEST_KEPT]).lower()  # clients that parse a URI send it back in another spelling
+    text = unquote(stem[:_MAX_KEPT_LENGTH]).lower()  # clients that parse a URI may send it back normalised
     return (text, True) if brace else (text.rstrip("/") + "/", False)
 
 
@@ -61,6 +61,7 @@ class Addresses:
         self._offered[key].add(*_claimed(uri, is_template))
 
     def show(self, key: str, uri: str, *, is_template: bool = False) -> str:
+        """Return the URI as the client should see it: qualified, if it could mean another server."""
         if uris.is_stored(uri) or uri.startswith("data:"):
             return uri
         text, is_stem = _claimed(uri, is_template)

@@ -20,7 +20,7 @@ from mcp_media_gateway.protocol.rawjson import Object
 
 _URI_KEYS = {"resources/list": "uri", "resources/templates/list": "uriTemplate"}
 _BY_URI = ("resources/read", "resources/subscribe", "resources/unsubscribe")
-# Over these a URL means the same whoever names it, and the client may fetch it itself.
+# A web URL means the same whoever names it, and the client may fetch it itself.
 _WEB = ("http://", "https://")
 
 
@@ -69,15 +69,15 @@ class Directory:
         for member, listing in self._each(method):
             for original in listing.items:
                 item, name = dict(original), rawjson.string(original.get("name")) or ""
-                if method == "tools/list" and _is_the_gateways(member, name):
+                if method == "tools/list" and _is_gateway_tool(member, name):
                     own = [item | {"name": READ_STORED}]
                     continue
                 if method in names.NAMED_LISTS:
                     item["name"] = names.shown(member.key, name, method)
                 elif method == "tasks/list":
-                    names.show_tasks(member.key, item)
+                    names.prefix_tasks(member.key, item)
                 for holder, key in _uri_places(method, item):
-                    self.show_uri(member, holder, key)
+                    self.rewrite_uri(member, holder, key)
                 listed.append(item)
         return listed + own
 
@@ -85,15 +85,15 @@ class Directory:
         return [member for member, listing in self._each(method) if listing.is_refused]
 
     def view_aliases(self) -> list[Object]:
-        """Each tool that a view can call by its plain name, once more under that name."""
+        """Return a copy, under its plain name, of each tool that a view may call by that name."""
         aliases = []
         for name, (_, tool) in self._plain_names("tools/list").items():
             if not (may_be_own_tool(name) or self.known_name("tools/list", name)):
                 aliases.append(views.for_views_only(tool))
         return aliases
 
-    def show_uri(self, member: Member, holder: Object, key: str, *, is_link: bool = False) -> bool:
-        """Tells whether it had to change."""
+    def rewrite_uri(self, member: Member, holder: Object, key: str, *, is_link: bool = False) -> bool:
+        """Qualify the URI in `holder[key]` if it needs that, and return whether it changed."""
         if (uri := rawjson.string(holder.get(key))) is None:
             return False
         shown = self._addresses.show(member.key, uri, is_template=key == "uriTemplate")
@@ -102,9 +102,9 @@ class Directory:
         holder[key] = shown
         return True
 
-    def show_result(self, member: Member, result: Object) -> bool:
+    def rewrite_result(self, member: Member, result: Object) -> bool:
         """Give a result's links and task ids the form that leads back to its server."""
-        is_changed = names.show_tasks(member.key, result)
+        is_changed = names.prefix_tasks(member.key, result)
         blocks = rawjson.open_objects(result, "content")
         if "messages" in result:
             turns = (each for each in rawjson.open_objects(result, "messages") if type(each) is dict)
@@ -112,22 +112,22 @@ class Directory:
         for block in blocks:
             if type(block) is dict and ("uri" in block or "resource" in block):
                 holder = rawjson.open_object(block, "resource") or block
-                is_changed |= self.show_uri(member, holder, "uri", is_link=True)
+                is_changed |= self.rewrite_uri(member, holder, "uri", is_link=True)
         if "result" in result:  # of a task
-            is_changed |= self.show_result(member, rawjson.open_object(result, "result"))
+            is_changed |= self.rewrite_result(member, rawjson.open_object(result, "result"))
         return is_changed
 
-    def show_contents(self, member: Member, result: Object, asked: str, sent: str | None) -> bool:
+    def rewrite_contents(self, member: Member, result: Object, asked: str, sent: str | None) -> bool:
         is_changed = False
         for each in rawjson.open_objects(result, "contents"):
             if type(each) is dict and rawjson.string(each.get("uri")) != sent:
-                is_changed |= self.show_uri(member, each, "uri")
+                is_changed |= self.rewrite_uri(member, each, "uri")
             elif type(each) is dict and asked != sent:
                 each["uri"], is_changed = asked, True
         return is_changed
 
     async def route(self, request: Message) -> Member:
-        """Its server, for which the request is rewritten."""
+        """Return the server that a request is for, and rewrite the request for it."""
         method, params = request.method or "", request.params
         if method == "tools/call":
             member = await self._by_tool(request)
@@ -196,7 +196,7 @@ class Directory:
         return member
 
     async def _by_plain_name(self, method: str, name: str, request: Message) -> tuple[Member, str] | None:
-        """A view calls its server's tools by the names that it was written with."""
+        """Find a name that has no prefix. A view calls its server's tools by their original names."""
         if unlisted := [member for member, listing in self._each(method) if not listing.is_known]:
             await self._gather(method, own_params(request), unlisted)
         found = self._plain_names(method).get(name)
@@ -234,13 +234,15 @@ class Directory:
         return self.members[owners[0]], uri
 
     def _only_one_with_resources(self) -> list[str]:
-        """A server that has not said counts as having some."""
+        """Return the one server with resources, if there is just one. Unknown counts as having some."""
         members = self.members.items()
-        able = [key for key, each in members if each.conversation.server_facts.has_resources is not False]
-        return able if len(able) == 1 else []
+        candidates = [
+            key for key, each in members if each.conversation.server_facts.has_resources is not False
+        ]
+        return candidates if len(candidates) == 1 else []
 
     async def _by_store(self, uri: str, readers: list[Member]) -> Member | None:
-        """The server that stored it, for its policy. Any other's relay can read it too, or say why not."""
+        """Return the server that stored this URI, so that its policy applies. Any other can read it too."""
         from mcp_media_gateway.store import StoreError
 
         store, caller = self._conversation.services.store, self._conversation.caller
@@ -264,12 +266,12 @@ def _reads_stored(member: Member, *, by_tool: bool) -> bool:
     )
 
 
-def _is_the_gateways(member: Member, tool: str) -> bool:
+def _is_gateway_tool(member: Member, tool: str) -> bool:
     return may_be_own_tool(tool) and not member.conversation.server_facts.known_tool(tool)
 
 
 def _uri_places(method: str, item: Object) -> Iterator[tuple[Object, str]]:
-    """Where a listed item names a resource. A tool's `_meta` is replaced by a copy that may be edited."""
+    """Yield each place where a listed item names a resource. A tool's `_meta` becomes an editable copy."""
     if (key := _URI_KEYS.get(method, "")) in item:
         yield item, key
     elif method == "tools/list" and has_view(item):

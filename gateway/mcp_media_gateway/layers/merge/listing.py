@@ -1,9 +1,9 @@
-"""One list of one server: the last copy of it that came, and the one task that asks for it."""
+"""One list of one server: its latest copy, and the task that fetches it."""
 
 import anyio
 
 from mcp_media_gateway.layers.merge import names
-from mcp_media_gateway.layers.merge.member import Member, patient_until
+from mcp_media_gateway.layers.merge.member import Member, wait_deadline
 from mcp_media_gateway.media.listings import LISTS
 from mcp_media_gateway.protocol import rawjson
 from mcp_media_gateway.protocol.asking import ErrorReply, paginate, result_of
@@ -32,7 +32,7 @@ class Listing:
         self._is_fetching = self._is_slow = self._was_missed = False
 
     async def refresh(self, params: Object) -> None:
-        """Get all pages. If they do not come in time the last ones stay, and the client hears of the new."""
+        """Fetch all pages. If they are late, the last copy stays and the client is notified later."""
         member, self._params = self._member, params
         attempt = self._next = self._next or anyio.Event()
         if not self._is_fetching:
@@ -56,9 +56,13 @@ class Listing:
         return self.refusal is not None and self.refusal.code != Code.INTERNAL_ERROR
 
     def _deadline(self) -> float:
-        """Some clients never list again, so a first copy is waited for as long as the server may start."""
+        """Return when to stop waiting.
+
+        Some clients never list again, so the first copy is waited for as long as the server may take to
+        start.
+        """
         is_late = self._is_slow or self._member.is_starting
-        deadline = anyio.current_time() if is_late else patient_until()
+        deadline = anyio.current_time() if is_late else wait_deadline()
         return deadline if self.is_known else max(deadline, self._member.start_deadline)
 
     async def _fetch(self) -> None:
@@ -73,21 +77,21 @@ class Listing:
         member, failures = self._member, 0
         while self._next or failures:
             attempt, self._next, before = self._next, None, self.items
-            deadline = patient_until()
+            deadline = wait_deadline()
             failures = 0 if await self._attempt(is_retry=failures > 0) else failures + 1
             self._is_slow = anyio.current_time() > deadline
-            is_news = self._was_missed and _text(self.items) != _text(before)
+            has_changed = self._was_missed and _text(self.items) != _text(before)
             self._was_missed &= bool(failures or self._next)
             if attempt:
                 attempt.set()
             member.changed.notify()
-            if is_news and self._method in LISTS:
+            if has_changed and self._method in LISTS:
                 await member.hub.announce(self._method.partition("/")[0])
             if failures and not self._next:
                 await member.pause(failures - 1)
 
     async def _attempt(self, *, is_retry: bool) -> bool:
-        """False if another is worth making."""
+        """Fetch the list once. Return False if it is worth trying again."""
         found: dict[object, Object] = {}
         server, method, self.refusal = self._member.server.name, self._method, None
 

@@ -10,7 +10,7 @@ from mcp_media_gateway.call import Conversation
 from mcp_media_gateway.config import Server
 from mcp_media_gateway.layers import open_relay
 from mcp_media_gateway.layers.merge import names
-from mcp_media_gateway.layers.merge.questions import Questions
+from mcp_media_gateway.layers.merge.server_requests import ServerRequests
 from mcp_media_gateway.layers.pending import Receiver
 from mcp_media_gateway.layers.replay import Replay
 from mcp_media_gateway.peers import Client, Report, Upstream
@@ -20,7 +20,7 @@ from mcp_media_gateway.protocol.message import Code, Id, Message, as_id
 from mcp_media_gateway.protocol.rawjson import Object
 from mcp_media_gateway.system.tasks import Change, Tasks, Work
 
-PATIENCE_SECONDS = 5
+WAIT_SECONDS = 5
 """How long the other servers' answers are held back for one that is missing."""
 START_SECONDS = 25
 """How long a server that is starting is waited for. Codex gives a list 30 seconds."""
@@ -29,54 +29,60 @@ KINDS = ("tools", "prompts", "resources")
 _PAUSE_SECONDS = (0.5, 1, 2, 4, 8, 15)
 
 
-class Way(Protocol):
+class Route(Protocol):
+    """What a member needs of `transports.server.route.Route`, which layers may not import."""
+
     server: Server
 
     def connect(self, report: Report, tasks: Tasks, caller: str | None = None) -> Upstream: ...
 
 
 class Hub(Protocol):
+    """What a member needs of the merged relay."""
+
     conversation: Conversation
     client: Client
-    began: float
+    started_at: float
     """When the client sent its first request."""
 
-    async def pass_on(self, member: "Member", message: Message) -> None: ...
+    async def receive_from(self, member: "Member", message: Message) -> None: ...
 
     async def announce(self, *kinds: str) -> None:
         """Tell the client that these lists have changed."""
 
 
-def patient_until() -> float:
-    return anyio.current_time() + PATIENCE_SECONDS
+def wait_deadline() -> float:
+    return anyio.current_time() + WAIT_SECONDS
 
 
-def patience() -> anyio.CancelScope:
-    return anyio.CancelScope(deadline=patient_until())
+def limited_wait() -> anyio.CancelScope:
+    return anyio.CancelScope(deadline=wait_deadline())
 
 
 def is_outage(answer: Message) -> bool:
-    """An older HTTP server refuses a stateless request with a status of 4xx, and is not down for that."""
+    """Whether this answer means that the server is down.
+
+    A status of 4xx does not: that is how an older HTTP server refuses a stateless request.
+    """
     has_failed = "error" in answer.body and answer.error_code == Code.UPSTREAM_FAILED
     return has_failed and "HTTP 4" not in str(rawjson.value(answer.body["error"]))
 
 
 class Member(Client):
-    def __init__(self, hub: Hub, way: Way) -> None:
-        self.way, self.server, self.key = way, way.server, names.key_of(way.server.name)
+    def __init__(self, hub: Hub, route: Route) -> None:
+        self.route, self.server, self.key = route, route.server, names.key_of(route.server.name)
         services, caller = hub.conversation.services, hub.conversation.caller
-        self.conversation = Conversation(services, way.server, caller, is_merged=True)
-        self.relay = open_relay(self.conversation, self, partial(way.connect, caller=caller))
+        self.conversation = Conversation(services, route.server, caller, is_merged=True)
+        self.relay = open_relay(self.conversation, self, partial(route.connect, caller=caller))
         self.tasks = Tasks()
-        self.hello: Object | None = None
-        """Its result of `initialize`."""
+        self.initialize_result: Object | None = None
         self.is_ready = True
         """False from the start of its handshake until it has been sent `initialized`."""
         self.is_down = self.may_be_stateless = False
         self.changed = Change()
         """Notified when an attempt at the handshake, or at a list, is over."""
         self.replay = Replay()
-        self.questions = Questions(self.key)
+        self.server_requests = ServerRequests(self.key)
         self.hub = hub
         self._last_sent: list[Id | None] = []
         self._sending = 0
@@ -101,7 +107,7 @@ class Member(Client):
                 if (own := self.relay.requests.get(subscription)) and own.on_notice:
                     await own.on_notice(each)
                 continue
-            await self.hub.pass_on(self, each)
+            await self.hub.receive_from(self, each)
 
     async def ask(self, method: str, params: Object, on_notice: Receiver | None = None) -> Message:
         sent: list[Id | None] = [None]
@@ -112,7 +118,7 @@ class Member(Client):
         return answer
 
     def send(self, message: Message) -> Work:
-        """It counts from now, so that no call overtakes a message whose task has yet to start."""
+        """Send a message. It is counted at once, so that no call overtakes it before its task starts."""
         self._last_sent = [message.request_id]
         self._sending += 1
         return self._send(message)
@@ -125,12 +131,12 @@ class Member(Client):
 
     @property
     def has_read_all(self) -> bool:
-        """It has answered the last message that it was sent, so a short one will not have to wait."""
+        """Whether the server has answered its last message, so that a short one will not have to wait."""
         return self.is_ready and not (self._last_sent or self._sending)
 
     @property
     def is_starting(self) -> bool:
-        return not (self.is_ready or self.hello)
+        return not (self.is_ready or self.initialize_result)
 
     @property
     def is_failing(self) -> bool:
@@ -138,14 +144,16 @@ class Member(Client):
 
     @property
     def start_deadline(self) -> float:
-        return self.hub.began + START_SECONDS
+        return self.hub.started_at + START_SECONDS
 
     def offers(self, capability: str) -> bool:
-        """Without a handshake, only asking tells."""
-        return self.hello is None or capability in rawjson.open_object(self.hello, "capabilities")
+        """Whether the server has this capability. Without a handshake it is assumed to."""
+        return self.initialize_result is None or capability in rawjson.open_object(
+            self.initialize_result, "capabilities"
+        )
 
     async def pause(self, failures: int) -> None:
-        """Until the next attempt is due, or wanted. Nobody is sent to a browser by a timer."""
+        """Wait until the next attempt is due or wanted. A browser sign-in is never retried by a timer."""
         oauth = self.server.connection.oauth
         seconds = _PAUSE_SECONDS[min(failures, len(_PAUSE_SECONDS) - 1)]
         await self._wanted.wait(None if oauth and oauth.grant == "browser" else seconds)
@@ -153,12 +161,12 @@ class Member(Client):
     def retry_now(self) -> None:
         self._wanted.notify()
 
-    def greet(self, confirmed: anyio.Event) -> None:
+    def start_handshake(self, confirmed: anyio.Event) -> None:
         """Set up the client's session, however many attempts the handshake takes."""
         self.is_ready, self.replay.handshake = False, self.hub.conversation.handshake or {}
 
-        async def confirm(hello: Object, initialized: Message) -> None:
-            self.hello, self._failure = hello, None
+        async def confirm(initialize_result: Object, initialized: Message) -> None:
+            self.initialize_result, self._failure = initialize_result, None
             self.changed.notify()
             await confirmed.wait()  # or the server could ask the client for something too early
             await self.relay.send(initialized)
@@ -186,7 +194,7 @@ class Member(Client):
             await self.ask("logging/setLevel", {"level": level})
 
         self.replay.level = level
-        if self.is_ready and self.hello and self.offers("logging"):
+        if self.is_ready and self.initialize_result and self.offers("logging"):
             self.tasks.start(send())
 
     async def refusal(self, id: Id | None) -> Message | None:
@@ -212,5 +220,5 @@ class Member(Client):
 
 
 def own_params(request: Message) -> Object:
-    """For what the gateway asks on behalf of this request."""
+    """Return the params for a request that the gateway makes on behalf of this one."""
     return envelope.params_like(request.meta)

@@ -14,7 +14,7 @@ URI_KEYS = ("ui/resourceUri", "openai/outputTemplate")
 
 
 def are_shown_by(call: Call) -> bool:
-    """Only a client that shows views must keep a tool that is only for them from its model."""
+    """Whether the client shows views. Only such a client hides a view's tools from its model."""
     return _EXTENSION in _member(call.client_capabilities, "extensions")
 
 

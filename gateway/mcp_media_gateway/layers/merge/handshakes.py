@@ -1,4 +1,4 @@
-"""What the merged servers say of themselves together."""
+"""The answers to `initialize` and `server/discover`, combined from all merged servers."""
 
 from collections.abc import Collection
 
@@ -6,7 +6,7 @@ import anyio
 
 from mcp_media_gateway import PROGRAM, __version__
 from mcp_media_gateway.layers.merge import names
-from mcp_media_gateway.layers.merge.member import Member, is_outage, own_params, patience
+from mcp_media_gateway.layers.merge.member import Member, is_outage, limited_wait, own_params
 from mcp_media_gateway.protocol import rawjson, revisions
 from mcp_media_gateway.protocol.message import Code, Message
 from mcp_media_gateway.protocol.rawjson import Object
@@ -14,7 +14,7 @@ from mcp_media_gateway.protocol.rawjson import Object
 UNCACHED: Object = {"resultType": "complete", "ttlMs": 0, "cacheScope": "private"}
 
 _INFO = {"name": PROGRAM, "version": __version__}
-# Whatever the servers have now, since one may come later and capabilities are declared once.
+# Always declared: a server may join later, and capabilities are declared only once.
 _CAPABILITIES: Object = {
     "tools": {"listChanged": True},
     "prompts": {"listChanged": True},
@@ -25,37 +25,40 @@ _CAPABILITIES: Object = {
 
 
 def initialized(members: Collection[Member], revision: str) -> Object:
-    hellos = {member.key: member.hello for member in members if member.hello}
-    return {"protocolVersion": revision, "serverInfo": _INFO, **_described(hellos)}
+    results = {member.key: member.initialize_result for member in members if member.initialize_result}
+    return {"protocolVersion": revision, "serverInfo": _INFO, **_combined(results)}
 
 
 async def discover(members: Collection[Member], request: Message) -> Message:
-    """An error sends the client to `initialize`, which works with servers of either generation."""
-    hellos: dict[str, Object] = {}
+    """Offer the stateless revision if every server that is up speaks it.
+
+    An error sends the client to `initialize`, which works with servers of either generation.
+    """
+    results: dict[str, Object] = {}
     members = [member for member in members if not member.is_down] or members
-    doubtful = list(members)
+    unconfirmed = list(members)
 
     async def probe(member: Member) -> None:
         member.may_be_stateless = True
         answer = await member.ask("server/discover", own_params(request))
         if _is_stateless(answer):
-            hellos[member.key] = rawjson.open_object(answer.body, "result")
+            results[member.key] = rawjson.open_object(answer.body, "result")
         elif not is_outage(answer):
-            member.may_be_stateless, doubtful[:] = False, [member]
+            member.may_be_stateless, unconfirmed[:] = False, [member]
             return waiting.cancel()
-        if member in doubtful:  # one that is down holds nobody back
-            doubtful.remove(member)
+        if member in unconfirmed:  # one that is down holds nobody back
+            unconfirmed.remove(member)
         return None
 
-    with patience() as waiting:
+    with limited_wait() as waiting:
         async with anyio.create_task_group() as tasks:
             for member in members:
                 tasks.start_soon(probe, member)
-    if doubtful or not hellos:
-        who = f'Server "{doubtful[0].server.name}" has not' if doubtful else "No server has"
+    if unconfirmed or not results:
+        who = f'Server "{unconfirmed[0].server.name}" has not' if unconfirmed else "No server has"
         text = f"{who} said that it speaks {revisions.STATELESS}: send initialize"
         return Message.error(request.id, Code.METHOD_NOT_FOUND, text)
-    described = _described({member.key: hellos[member.key] for member in members if member.key in hellos})
+    described = _combined({member.key: results[member.key] for member in members if member.key in results})
     result = {"supportedVersions": [revisions.STATELESS], "_meta": {revisions.META_SERVER: _INFO}}
     return Message.result(request.id, result | described | UNCACHED)
 
@@ -67,7 +70,7 @@ def _is_stateless(discovered: Message) -> bool:
 
 async def needs_handshake(member: Member, request: Message) -> bool:
     """Whether a server that has refused this stateless request is of the older generation."""
-    with patience():
+    with limited_wait():
         answer = await member.ask("server/discover", own_params(request))
         return not (_is_stateless(answer) or is_outage(answer))
     return True
@@ -78,14 +81,16 @@ def unsupported(request: Message, text: str, supported: Collection[str]) -> Mess
     return Message.error(request.id, Code.UNSUPPORTED_VERSION, text, data)
 
 
-def _described(hellos: dict[str, Object]) -> Object:
+def _combined(results: dict[str, Object]) -> Object:
     capabilities: Object = {}
-    for hello in hellos.values():
-        capabilities = _union(capabilities, rawjson.value(rawjson.open_object(hello, "capabilities")))
+    for initialize_result in results.values():
+        capabilities = _union(
+            capabilities, rawjson.value(rawjson.open_object(initialize_result, "capabilities"))
+        )
     instructions = [
         f"# {key} (its tools and prompts start with {key}{names.SEPARATOR})\n\n{text}"
-        for key, hello in hellos.items()
-        if (text := rawjson.string(hello.get("instructions")))
+        for key, initialize_result in results.items()
+        if (text := rawjson.string(initialize_result.get("instructions")))
     ]
     said = {"instructions": "\n\n".join(instructions)} if instructions else {}
     return {"capabilities": capabilities | _CAPABILITIES, **said}

@@ -1,4 +1,4 @@
-"""What one server asks of the client, and the tasks that the client runs for it. No other learns of them."""
+"""One server's requests to the client, and the tasks that the client runs for it. Others never see them."""
 
 import itertools
 
@@ -13,14 +13,14 @@ _MAX_TASKS = 1000
 _numbers = itertools.count(1)
 
 
-class Questions:
+class ServerRequests:
     def __init__(self, key: str) -> None:
         self.asked = Renumbering[str]()
         """Each request's context is its method."""
         self._key = key
         self._tasks = Recent[str, None](_MAX_TASKS)
 
-    def names_anothers_task(self, message: Message) -> bool:
+    def names_foreign_task(self, message: Message) -> bool:
         names_one = (message.method or "").startswith("tasks/") and message.method != "tasks/list"
         return names_one and task_in(message.params) not in self._tasks
 
