@@ -15,7 +15,7 @@ from mcp_media_gateway.client_files.known_clients import CLIENTS
 from mcp_media_gateway.errors import UsageError
 from mcp_media_gateway.media.find.repair import encoding
 from mcp_media_gateway.protocol import rawjson, strings, uris
-from mcp_media_gateway.protocol.framing import Events, Intake, Lines
+from mcp_media_gateway.protocol.framing import EventParser, Intake, LineParser
 from mcp_media_gateway.protocol.leases import Inflight
 from mcp_media_gateway.protocol.message import Message, Oversized, Unreadable
 from mcp_media_gateway.protocol.payload import Payload
@@ -31,7 +31,7 @@ def _chunks(data):
 
 
 def lines(data):
-    framer = Lines(Intake(50, Inflight(0)))
+    framer = LineParser(Intake(50, Inflight(0)))
     frames = [frame for chunk in _chunks(data) for frame in framer.feed(chunk)]
     for frame, line in zip(frames, data.split(b"\n")[:-1], strict=True):
         assert frame == (line if len(line) <= 50 else Oversized(line[:1024], line[-1024:], 50))
@@ -49,7 +49,7 @@ def events(data):
             gathered.append(value.removeprefix(b" "))
         elif field == b"event":
             name = line[:1024].partition(b":")[2].removeprefix(b" ")
-    parser = Events(Intake(0, Inflight(0)))
+    parser = EventParser(Intake(0, Inflight(0)))
     found = [(event.name, event.data) for chunk in _chunks(data) for event in parser.feed(chunk)]
     assert [each for each in found if each[1]] == [each for each in expected if each[1]]
 

@@ -11,10 +11,10 @@ import msgspec
 from mcp_media_gateway.config import Server
 from mcp_media_gateway.protocol import envelope, rawjson, revisions, uris
 from mcp_media_gateway.protocol import headers as names
-from mcp_media_gateway.protocol.asking import result_of
 from mcp_media_gateway.protocol.leases import Hold, Lease, Source
 from mcp_media_gateway.protocol.message import Message
 from mcp_media_gateway.protocol.rawjson import Json, Object
+from mcp_media_gateway.protocol.replies import result_of
 from mcp_media_gateway.server_facts import ServerFacts
 from mcp_media_gateway.services import Services
 from mcp_media_gateway.telemetry import changes, history
@@ -143,7 +143,7 @@ class Call:
             return
         inflight, caller = self.conversation.services.inflight, self.conversation.caller
         lease = self._lease = self._lease or self._hold.add(Lease(inflight, Source.GATEWAY, caller))
-        await lease.room(size)
+        await lease.wait_for_room(size)
         lease.grow(size)
 
     def pass_lease(self, message: Message, source: Source) -> None:

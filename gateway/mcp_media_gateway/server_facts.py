@@ -12,8 +12,8 @@ from msgspec import Raw
 
 from mcp_media_gateway.errors import UpstreamError
 from mcp_media_gateway.protocol import rawjson
-from mcp_media_gateway.protocol.asking import MAX_PAGES, paginate
 from mcp_media_gateway.protocol.rawjson import Json, Object
+from mcp_media_gateway.protocol.replies import MAX_PAGES, paginate
 from mcp_media_gateway.recent import Recent
 from mcp_media_gateway.telemetry.logs import log
 

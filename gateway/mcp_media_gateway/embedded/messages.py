@@ -7,7 +7,7 @@ from contextlib import asynccontextmanager
 from mcp.shared.message import SessionMessage
 from mcp.types import JSONRPCMessage, JSONRPCNotification, jsonrpc_message_adapter
 
-from mcp_media_gateway.protocol.framing import Assembly, Intake
+from mcp_media_gateway.protocol.framing import FrameBuffer, Intake
 from mcp_media_gateway.protocol.message import Code, Message, Unreadable
 
 
@@ -15,16 +15,16 @@ from mcp_media_gateway.protocol.message import Code, Message, Unreadable
 async def from_sdk(sent: SessionMessage, intake: Intake) -> AsyncIterator[Message | Unreadable]:
     """Read a message under the same limits as one from a pipe. Its memory counts until the block ends."""
     model = sent.message
-    with Assembly(intake) as assembly:
+    with FrameBuffer(intake) as buffer:
         try:
-            assembly.add(model.model_dump_json(by_alias=True, exclude_unset=True).encode())
+            buffer.add(model.model_dump_json(by_alias=True, exclude_unset=True).encode())
         except ValueError:  # half a character, for one
             envelope = {} if isinstance(model, JSONRPCNotification) else {"id": model.id}
             role = "method" if hasattr(model, "method") else "result"
             head = json.dumps(envelope | {role: ""}).encode()
             found: Message | Unreadable = Unreadable(Code.PARSE_ERROR, "cannot be written as JSON", head, b"")
         else:
-            found = await Message.read(assembly.take())
+            found = await Message.read(buffer.take())
         yield found
 
 

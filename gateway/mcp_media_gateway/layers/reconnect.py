@@ -10,9 +10,9 @@ from mcp_media_gateway.layers.pending import Pending
 from mcp_media_gateway.layers.replay import Replay
 from mcp_media_gateway.layers.server_requests import ServerRequests
 from mcp_media_gateway.peers import Closed, Connect, Event, Expired, Failed, Upstream
-from mcp_media_gateway.protocol.asking import ErrorReply
 from mcp_media_gateway.protocol.message import Code, Message, Unreadable
 from mcp_media_gateway.protocol.rawjson import Object
+from mcp_media_gateway.protocol.replies import ErrorReply
 
 _BACKOFF_SECONDS = (0, 0, 0.2, 0.5, 1, 2, 5)
 _HANDSHAKE_SECONDS = 60

@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 from mcp_media_gateway.call import Ask
 from mcp_media_gateway.layers.subscription_limits import MAX_URI_LENGTH
 from mcp_media_gateway.protocol import rawjson
-from mcp_media_gateway.protocol.asking import ErrorReply, result_of
 from mcp_media_gateway.protocol.message import Code, Message
 from mcp_media_gateway.protocol.rawjson import Object
+from mcp_media_gateway.protocol.replies import ErrorReply, result_of
 
 _MAX_URIS = 10_000
 

@@ -6,18 +6,18 @@ from typing import NamedTuple, Self, TypeVar
 import anyio
 
 from mcp_media_gateway.protocol.leases import Hold, Inflight, Lease, Source
-from mcp_media_gateway.protocol.message import EDGE, Frame, LeasedFrame, Oversized
+from mcp_media_gateway.protocol.message import EDGE_BYTES, Frame, LeasedFrame, Oversized
 from mcp_media_gateway.system.pipes import Buffer, Reader
 
 T = TypeVar("T")
 
-LARGE = 1 << 17
-_FRAMES_IN_A_TURN = 256
-_PATIENCE_WITH_A_CLIENT_SECONDS = 30
+LARGE_BYTES = 1 << 17
+_FRAMES_PER_TURN = 256
+_CLIENT_WAIT_SECONDS = 30
 
 
 class Intake(NamedTuple):
-    """How large one frame may be, and against whom it counts."""
+    """The size limit of one frame, and whom its memory counts against."""
 
     limit: int
     inflight: Inflight
@@ -25,10 +25,10 @@ class Intake(NamedTuple):
     caller: str | None = None
 
 
-class Assembly:
-    """Frames, each gathered from chunks. Past the limit only its two ends are kept.
+class FrameBuffer:
+    """Gathers chunks into frames. Of a frame past the limit, only the two ends are kept.
 
-    A large one is leased until it has been handed over, or until the `with` block ends.
+    A large frame holds a lease until it has been handed over, or until the `with` block ends.
     """
 
     def __init__(self, intake: Intake) -> None:
@@ -36,7 +36,7 @@ class Assembly:
         self._data = LeasedFrame()
         self._ends: Oversized | None = None
         self._growing, self._taken = Hold(), Hold()
-        self._has_waited_enough = False
+        self._has_timed_out = False
 
     def __enter__(self) -> Self:
         return self
@@ -54,56 +54,58 @@ class Assembly:
 
     @property
     def head(self) -> bytes:
-        return bytes(self._data[:EDGE])
+        return bytes(self._data[:EDGE_BYTES])
 
     def add(self, chunk: Buffer) -> None:
         limit, inflight, source, caller = self._intake
         if self._ends is None and 0 < limit < len(self._data) + len(chunk):
-            self._ends = Oversized(self.head, bytes(self._data[-EDGE:]), limit)
+            self._ends = Oversized(self.head, bytes(self._data[-EDGE_BYTES:]), limit)
             self._data = LeasedFrame()
             self._growing.release()
         if self._ends:
             head, tail, _ = self._ends
-            self._ends = Oversized((head + chunk[:EDGE])[:EDGE], (tail + chunk[-EDGE:])[-EDGE:], limit)
+            self._ends = Oversized(
+                (head + chunk[:EDGE_BYTES])[:EDGE_BYTES], (tail + chunk[-EDGE_BYTES:])[-EDGE_BYTES:], limit
+            )
             return
         data = self._data
         data += chunk
-        if len(data) >= LARGE:
+        if len(data) >= LARGE_BYTES:
             [lease] = data.leases = data.leases or (self._growing.add(Lease(inflight, source, caller)),)
             lease.grow(len(data) - lease.size)
 
-    async def room(self) -> bool:
-        """Wait, before reading more, while too much is in memory.
+    async def wait_for_room(self) -> bool:
+        """Wait while too much is in memory. Return False if the time ran out.
 
-        For a client's frame only so long, as the answer that would make room may be behind it.
+        Only a client's frame has a time limit, as the answer that would make room may be queued behind it.
         """
-        if self._data.leases and not self._has_waited_enough:
-            seconds = _PATIENCE_WITH_A_CLIENT_SECONDS if self._intake.source is Source.CLIENT else None
-            self._has_waited_enough = not await self._data.leases[0].room(seconds=seconds)
-        return not self._has_waited_enough
+        if self._data.leases and not self._has_timed_out:
+            seconds = _CLIENT_WAIT_SECONDS if self._intake.source is Source.CLIENT else None
+            self._has_timed_out = not await self._data.leases[0].wait_for_room(seconds=seconds)
+        return not self._has_timed_out
 
     def take(self) -> Frame:
         for lease in self._data.leases:
             self._taken.add(lease).complete()
             self._growing.release()
         frame = self._ends or self._data
-        self._data, self._ends, self._has_waited_enough = LeasedFrame(), None, False
+        self._data, self._ends, self._has_timed_out = LeasedFrame(), None, False
         return frame
 
     async def hand_over(self, frames: Iterable[T], receive: Callable[[T], Awaitable[None]]) -> None:
         for count, frame in enumerate(frames, 1):
             await receive(frame)
             self._taken.release()
-            if count % _FRAMES_IN_A_TURN == 0:  # one chunk may hold thousands
+            if count % _FRAMES_PER_TURN == 0:  # one chunk may hold thousands
                 await anyio.lowlevel.checkpoint()
 
 
-class Lines:
+class LineParser:
     def __init__(self, intake: Intake) -> None:
-        self._short = min(intake.limit or LARGE, LARGE)
-        self.partial = Assembly(intake)
+        self._short = min(intake.limit or LARGE_BYTES, LARGE_BYTES)
+        self.partial = FrameBuffer(intake)
         self.idle_at: int | None = None
-        """While it waits for more input, how much it has read."""
+        """The bytes read so far, while it waits for input. None while it is busy."""
 
     def feed(self, chunk: bytes) -> Iterator[Frame]:
         start = 0
@@ -129,7 +131,7 @@ class Lines:
                     await partial.hand_over(self.feed(chunk), receive)
                 del chunk  # or a large one stays in memory until the next arrives
                 if partial:
-                    await partial.room()
+                    await partial.wait_for_room()
                 self.idle_at = size
             if partial:
                 await receive(partial.take())
@@ -141,11 +143,11 @@ class StreamEvent(NamedTuple):
     id: bytes | None
 
 
-class Events:
+class EventParser:
     """A text/event-stream parser, as in the HTML standard, that gathers `data` without copying it twice."""
 
     def __init__(self, intake: Intake) -> None:
-        self.partial = Assembly(intake)
+        self.partial = FrameBuffer(intake)
         self.last_id: bytes | None = None
         self.retry_seconds: float | None = None
         self._line = b""  # the line so far, until it proves to be data
@@ -170,7 +172,7 @@ class Events:
 
     def _extend_line(self, text: memoryview) -> None:
         if not self._in_data:
-            taken = EDGE - len(self._line)
+            taken = EDGE_BYTES - len(self._line)
             self._line = (self._line + text[:taken]).removeprefix(b"\xef\xbb\xbf")
             if not (self._line.startswith(b"data:") and len(self._line) > len(b"data:")):
                 return

@@ -59,7 +59,7 @@ def build(request: Message, revision: str, tool: Object | None = None) -> dict[s
 
 
 def check(request: Message, headers: Mapping[str, str]) -> Message | None:
-    """The error for a stateless request whose headers and body disagree."""
+    """Return the error for a stateless request whose headers and body disagree, or None."""
     if missing := [
         key for key in (revisions.META_VERSION, revisions.META_CAPABILITIES) if key not in request.meta
     ]:

@@ -20,7 +20,7 @@ class Source(Enum):
     GATEWAY = auto()
 
 
-# A client's message is freed only by an answer, so it never makes one wait.
+# A client's message is freed only by its answer, so answers never wait for clients' messages.
 _WAITS_FOR = {
     Source.CLIENT: (Source.CLIENT, Source.SERVER, Source.GATEWAY),
     Source.SERVER: (Source.SERVER, Source.GATEWAY),
@@ -65,7 +65,7 @@ class Lease:
         inflight.leases[self] = None
         expect_large_buffers()
 
-    async def room(self, more: int = 0, seconds: float | None = None) -> bool:
+    async def wait_for_room(self, more: int = 0, seconds: float | None = None) -> bool:
         """Wait until it may grow. False if the time ran out."""
         until = None if seconds is None else time.monotonic() + seconds
         while not self._inflight.admits(self, more):

@@ -14,10 +14,10 @@ from mcp_media_gateway.protocol.rawjson import Json, Object
 from mcp_media_gateway.system.pipes import Buffer
 
 Id = int | float | str
-EDGE = 1024
+EDGE_BYTES = 1024
 _LF, _CR = b"\n\r"  # numbers are found quicker than bytes
-_MAX_IN_A_BATCH = 1000
-_LONGEST_READ_AT_ONCE = 8 << 20
+_MAX_BATCH_LENGTH = 1000
+_MAX_INLINE_PARSE_BYTES = 8 << 20
 
 
 class Code(IntEnum):
@@ -61,7 +61,7 @@ _BARE_ENVELOPE = re.compile(rb'\s*+\{(?=.*"jsonrpc")%b,%b\}\s*+' % (_MEMBER, _ME
 
 
 class Unreadable(Exception):
-    """A frame that is no usable message, with what its two ends tell about it."""
+    """A frame that is no usable message. Its id and role are guessed from its two ends."""
 
     def __init__(self, code: Code, reason: str, head: Buffer, tail: Buffer) -> None:
         super().__init__(reason)
@@ -82,7 +82,7 @@ class Unreadable(Exception):
                 self.id = None
 
     def refusal(self) -> "Message":
-        """The error for whoever waits on it: its sender, or if it is an answer, the one who asked."""
+        """Return the error for the peer that is waiting: a request's sender, or an answer's recipient."""
         return Message.error(self.id, self.code, f"The {'answer' if self.is_response else 'message'} {self}")
 
 
@@ -121,16 +121,16 @@ class Message:
         self.event_id: bytes | None = None
         self.leases: tuple[Lease, ...] = ()
         self.headers: Mapping[str, str] | None = None
-        """Those of the client's HTTP request, if it came in one."""
+        """The headers of the client's HTTP request, if it came in one."""
         self.mirrored: dict[str, str] | None = None
         """The headers that the gateway has built for it."""
         self._parts: list[Buffer] | None = None if source is None else [source]
 
     @classmethod
     async def read(cls, frame: Frame) -> "Message | Unreadable":
-        """A long frame is parsed in a thread, so that others get their turn between the passes over it."""
+        """Parse a frame. A long one is parsed in a thread, so that the event loop keeps running."""
         try:
-            if len(frame) > _LONGEST_READ_AT_ONCE:
+            if len(frame) > _MAX_INLINE_PARSE_BYTES:
                 message = await anyio.to_thread.run_sync(cls.parse, frame)
             else:
                 message = cls.parse(frame)
@@ -153,9 +153,9 @@ class Message:
             if _is_message(body := tree if type(tree) is dict else rawjson.members(tree) or {}):
                 return cls(body, frame)
             items = rawjson.items(tree) or ()
-            if len(items) > _MAX_IN_A_BATCH:
-                reason = f"is a batch of more than {_MAX_IN_A_BATCH:,} members"
-                raise Unreadable(Code.INVALID_REQUEST, reason, frame[:EDGE], frame[-EDGE:])
+            if len(items) > _MAX_BATCH_LENGTH:
+                reason = f"is a batch of more than {_MAX_BATCH_LENGTH:,} members"
+                raise Unreadable(Code.INVALID_REQUEST, reason, frame[:EDGE_BYTES], frame[-EDGE_BYTES:])
             bodies = [rawjson.members(item) or {} for item in items]
             if any(map(_is_message, bodies)):
                 return cls.of_batch(
@@ -166,7 +166,7 @@ class Message:
             code, reason = Code.PARSE_ERROR, "is nested too deeply"
         except ValueError:
             code, reason = Code.PARSE_ERROR, "is not valid JSON"
-        raise Unreadable(code, reason, frame[:EDGE], frame[-EDGE:])
+        raise Unreadable(code, reason, frame[:EDGE_BYTES], frame[-EDGE_BYTES:])
 
     @classmethod
     def of_batch(cls, batch: "list[Message]", source: bytes | bytearray | None = None) -> Self:
@@ -176,7 +176,7 @@ class Message:
 
     @classmethod
     def request(cls, id: Id | None, method: str, params: Object) -> Self:
-        """A notification where `id` is None."""
+        """Build a request, or a notification if `id` is None."""
         return cls(
             {"jsonrpc": "2.0", **({} if id is None else {"id": id}), "method": method, "params": params}
         )
@@ -248,7 +248,10 @@ class Message:
         self._parts = None
 
     def keep(self, wanted: "Callable[[Message], bool]") -> bool:
-        """Of a batch, keep only the wanted members, with their edits. Tells whether any is left to send."""
+        """Keep only the wanted members of a batch, with their edits.
+
+        Return whether anything is left to send.
+        """
         if not self.batch:
             return wanted(self)
         members = list(filter(wanted, self.batch))
@@ -261,11 +264,13 @@ class Message:
         self.body, self.source, self._parts = other.body, other.source, other._parts
 
     def readdress(self, id: Id | None) -> None:
-        """Change the id and, where it can be found, no other byte."""
+        """Change the id. If it can be found in the source, no other byte changes."""
         source = None if self.is_edited else self.source
         self.body["id"] = self.id = id
         self.edited()
-        if source and (found := _LEADING_ID.match(source) or _TRAILING_ID.search(source, len(source) - EDGE)):
+        if source and (
+            found := _LEADING_ID.match(source) or _TRAILING_ID.search(source, len(source) - EDGE_BYTES)
+        ):
             view = memoryview(source)
             self._parts = [view[: found.start(1)], *rawjson.dump(id), view[found.end(1) :]]
 

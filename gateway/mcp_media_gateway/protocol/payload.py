@@ -6,7 +6,7 @@ import pybase64
 
 from mcp_media_gateway.system.pipes import Buffer
 
-_PIECE = 1 << 16  # small enough to stay in the processor's cache
+_CHUNK_BYTES = 1 << 16  # small enough to stay in the processor's cache
 
 
 class Payload:
@@ -20,14 +20,14 @@ class Payload:
 
     @classmethod
     def check(cls, text: Buffer) -> Self | None:
-        """The payload, if `text` is plain padded base64."""
+        """Return the payload, or None if `text` is not plain padded base64."""
         view = memoryview(text)
         if len(view) % 4:
             return None
         try:
             decoded = sum(
-                len(pybase64.b64decode(view[start : start + _PIECE], validate=True))
-                for start in range(0, len(view), _PIECE)
+                len(pybase64.b64decode(view[start : start + _CHUNK_BYTES], validate=True))
+                for start in range(0, len(view), _CHUNK_BYTES)
             )
         except ValueError:
             return None

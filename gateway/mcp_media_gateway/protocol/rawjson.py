@@ -29,7 +29,7 @@ _Content = TypeVar("_Content")
 NULL = Raw(b"null")
 MAX_MEMBERS = 1 << 17
 _MAX_BLOCKS_OPENED = 1000
-_LONG = 1 << 14
+_LONG_BYTES = 1 << 14
 _STRIDE = 509
 _MARK = b"aside-" + os.urandom(12).hex().encode() + b"-"
 _ORDINARY_ESCAPE = rb"\\[^u]|\\u(?![dD][89a-fA-F])|\\u[dD][89abAB]..\\u[dD][c-fC-F]"
@@ -76,16 +76,16 @@ _encode = msgspec.json.Encoder().encode
 def parse(data: bytes | bytearray) -> Json:
     """Raises ValueError if `data` is not JSON, RecursionError if it is nested too deeply."""
     aside: list[Json] = []
-    if len(data) > _LONG and not _may_have_many_items(data):
+    if len(data) > _LONG_BYTES and not _may_have_many_items(data):
         data = _set_base64_aside(data, aside)
-    is_crowded = False
-    if len(data) > _LONG and not aside:
-        is_crowded = _may_have_many_keys(data)
+    has_many_keys = False
+    if len(data) > _LONG_BYTES and not aside:
+        has_many_keys = _may_have_many_keys(data)
         with suppress(ValueError):
-            answer = (_open_to_content if is_crowded else _open_to_blocks)(data)
-            if is_crowded or len(answer.result.content) <= _MAX_BLOCKS_OPENED:
-                return _present(answer) | {"result": _present(answer.result)}
-    if not (aside or is_crowded):
+            answer = (_open_to_content if has_many_keys else _open_to_blocks)(data)
+            if has_many_keys or len(answer.result.content) <= _MAX_BLOCKS_OPENED:
+                return _fields_present(answer) | {"result": _fields_present(answer.result)}
+    if not (aside or has_many_keys):
         try:
             return _open_message(data)
         except ValueError:
@@ -94,7 +94,7 @@ def parse(data: bytes | bytearray) -> Json:
 
 
 def _may_have_many_items(text: Buffer | Raw) -> bool:
-    """From a sample, which costs next to nothing."""
+    """Estimate from a sample of the text, which costs almost nothing."""
     sample = bytes(memoryview(text)[::_STRIDE]) if len(text) > MAX_MEMBERS else b""
     return sample.count(b",") * _STRIDE > MAX_MEMBERS // 2
 
@@ -107,7 +107,7 @@ def _may_have_many_keys(text: Buffer | Raw) -> bool:
 
 
 def _leniently(decode: Callable[[Any], Json], text: Buffer | Raw) -> tuple[Json, bool]:
-    """What `decode` gives, and whether it took stand-ins.
+    """Decode the text. Return the value, and whether stand-ins were needed.
 
     A `Raw` is a view, so it shows the true bytes again once these are copied over the stand-ins.
     """
@@ -116,14 +116,14 @@ def _leniently(decode: Callable[[Any], Json], text: Buffer | Raw) -> tuple[Json,
     except msgspec.ValidationError:
         raise
     except msgspec.DecodeError:
-        tame = bytearray(text)
+        patched = bytearray(text)
         # Looking for one byte first is ten times quicker.
-        if not (found := [odd for odd in _STAND_INS if odd.lstrip(b"-")[:1] in tame and odd in tame]):
+        if not (found := [odd for odd in _STAND_INS if odd.lstrip(b"-")[:1] in patched and odd in patched]):
             raise
     for odd in found:
-        tame = tame.replace(odd, _STAND_INS[odd])
-    decoded = decode(tame)
-    memoryview(tame)[:] = memoryview(text)
+        patched = patched.replace(odd, _STAND_INS[odd])
+    decoded = decode(patched)
+    memoryview(patched)[:] = memoryview(text)
     return decoded, True
 
 
@@ -147,33 +147,39 @@ def _has_too_many_keys(node: Raw) -> bool:
 
 
 @functools.cache
-def _open_longest_array() -> Callable[[Any], Json]:
+def _max_array_decoder() -> Callable[[Any], Json]:
     return msgspec.json.Decoder(types.GenericAlias(tuple, (Raw,) * MAX_MEMBERS)).decode
 
 
 def _has_too_many_items(node: Raw) -> bool:
-    """Without its last bracket a shorter array is cut short, and only a longer one is too long."""
+    """Whether the array has more than MAX_MEMBERS items, found without opening it.
+
+    It is decoded without its last bracket: a short array then fails as truncated, and a long one as too long.
+    """
     try:
         if _may_have_many_items(node):
-            _leniently(_open_longest_array(), memoryview(node)[:-1])
+            _leniently(_max_array_decoder(), memoryview(node)[:-1])
     except ValueError as error:
         return isinstance(error, msgspec.ValidationError)
     return False
 
 
-def _present(fields: msgspec.Struct) -> Object:
+def _fields_present(fields: msgspec.Struct) -> Object:
     return {key: member for key, member in msgspec.structs.asdict(fields).items() if member != Raw()}
 
 
 def _set_base64_aside(data: bytes | bytearray, aside: list[Json]) -> bytes | bytearray:
-    """Between two quotes, nothing but a string can be all base64, so no tokenising is needed."""
+    """Move long base64 strings into `aside`, and return the data with marks in their place.
+
+    Only a string can be all base64 between two quotes, so no tokenising is needed.
+    """
     view = memoryview(data)
     kept: list[Buffer] = []
     copied = end = 0
-    while (following := data.find(b'"', end + _LONG)) >= 0:
-        start, end = data.rfind(b'"', end, end + _LONG) + 1, following
+    while (following := data.find(b'"', end + _LONG_BYTES)) >= 0:
+        start, end = data.rfind(b'"', end, end + _LONG_BYTES) + 1, following
         opened = start > 1 and data[start - 2] != ord("\\")
-        if opened and end - start >= _LONG and (payload := Payload.check(view[start:end])):
+        if opened and end - start >= _LONG_BYTES and (payload := Payload.check(view[start:end])):
             kept += view[copied:start], b"%b%d" % (_MARK, len(aside))
             aside.append(payload)
             copied = end
@@ -181,7 +187,7 @@ def _set_base64_aside(data: bytes | bytearray, aside: list[Json]) -> bytes | byt
 
 
 def _with_odd_keys(data: Buffer, aside: list[Json]) -> Json:
-    """Sets each odd token aside, which is slow but the only way to read a key that is one."""
+    """Parse with each token that msgspec refuses set aside. Slow, but the only way to read such a key."""
 
     def set_aside(match: re.Match[bytes]) -> bytes:
         if match[2] is None:
@@ -232,7 +238,7 @@ def members(node: Json) -> Object | None:
     """The members of an object; None for anything else."""
     if type(node) is not Raw:
         return node if type(node) is dict else None
-    if len(node) > _LONG and _may_have_many_keys(node) and _has_too_many_keys(node):
+    if len(node) > _LONG_BYTES and _may_have_many_keys(node) and _has_too_many_keys(node):
         return None
     try:
         return _open_object(node)
@@ -275,8 +281,8 @@ def open_objects(holder: Object, key: str) -> list[Json]:
 
 
 def with_item(array: Json, item: Json) -> Json:
-    """A long array gains an item without being opened. What is no array counts as an empty one."""
-    if opener(array) == b"[" and len(array) > _LONG and bytes(memoryview(array)[1:_LONG]).strip():
+    """Return the array with one more item, without opening a long one. A non-array counts as empty."""
+    if opener(array) == b"[" and len(array) > _LONG_BYTES and bytes(memoryview(array)[1:_LONG_BYTES]).strip():
         return Raw(b"".join([memoryview(array)[:-1], b",", *dump(item), b"]"]))
     return [*(items(array) or ()), item]
 
@@ -320,7 +326,7 @@ def escaped(node: Json) -> memoryview:
 
 
 def utf8(text: str) -> bytes:
-    """Gives back the bytes that were not UTF-8, and keeps lone surrogates."""
+    """Encode as UTF-8, restoring bytes that were not valid UTF-8 and keeping lone surrogates."""
     try:
         return text.encode(errors="surrogateescape")
     except UnicodeEncodeError:
@@ -334,7 +340,7 @@ def dump(node: Json) -> list[Buffer]:
 
     def add(text: Buffer) -> None:
         nonlocal short
-        if len(text) < _LONG:
+        if len(text) < _LONG_BYTES:
             short += text
         else:
             parts.extend((short, text))

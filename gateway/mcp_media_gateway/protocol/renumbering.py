@@ -1,4 +1,4 @@
-"""New ids for requests whose senders could choose the same ones, and the way back for what answers them."""
+"""Gives new ids to requests whose senders could choose the same ones, and restores them in answers."""
 
 from typing import Generic, NamedTuple, TypeVar
 
@@ -30,11 +30,11 @@ class Renumbering(Generic[T]):
         self._tasks = Recent[Id | None, Origin[T]](MAX_UNANSWERED)
 
     def keep(self, request: Message, context: T) -> None:
-        """Take note of a request that leaves unchanged."""
+        """Record a request that is sent with its own id."""
         self.open[request.id] = Origin(request.id, None, context)
 
     def renumber(self, request: Message, id: Id, context: T) -> None:
-        """The new id, which must never be used again, also stands for the request's progress token."""
+        """Give a request a new id, which also becomes its progress token. The id must never be used again."""
         meta = request.meta
         if type(token := meta.get("progressToken")) is Raw:
             token = token.copy()  # or it would keep the whole message in memory
@@ -45,7 +45,7 @@ class Renumbering(Generic[T]):
         request.readdress(id)
 
     def cancel(self, cancellation: Message) -> bool:
-        """Rewrite a sender's cancellation. Tells whether its request was open."""
+        """Rewrite a sender's cancellation, and return whether its request was open."""
         own = cancellation.cancelled_id
         shown = next((shown for shown, origin in self.open.items() if origin.id == own), None)
         if shown is not None and shown != own:

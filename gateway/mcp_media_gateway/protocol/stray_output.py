@@ -4,14 +4,14 @@ import re
 
 from mcp_media_gateway.protocol.message import Code, Frame, LeasedFrame, Message, Unreadable
 
-_LONGEST_PREFIX = 1000
+_MAX_PREFIX_BYTES = 1000
 # Parts of a message: its envelope, a line of indented JSON, or base64.
 _MAY_BE_PAYLOAD = re.compile(rb'"(?:jsonrpc|result)"|\A\s+["{\[\]}]|\A"|[A-Za-z0-9+/=]{40}|"\s*[}\]]{2}')
 
 
 async def answer_within(frame: Frame) -> Message | None:
     """The answer behind text that was printed without a line break."""
-    if isinstance(frame, bytes | bytearray) and (start := frame.find(b'{"', 1, _LONGEST_PREFIX)) > 0:
+    if isinstance(frame, bytes | bytearray) and (start := frame.find(b'{"', 1, _MAX_PREFIX_BYTES)) > 0:
         message = await Message.read(frame[start:])
         if isinstance(message, Message) and message.method is None and "jsonrpc" in message.body:
             message.leases = frame.leases if isinstance(frame, LeasedFrame) else ()

@@ -1,4 +1,4 @@
-"""Long JSON strings, compared, cut and unescape without decoding them whole."""
+"""Long JSON strings, compared, cut and unescaped without decoding them whole."""
 
 import json
 import re
@@ -13,7 +13,7 @@ from mcp_media_gateway.protocol.rawjson import Json, escaped, is_string
 
 T = TypeVar("T")
 
-_PIECE = 1 << 16
+_CHUNK_BYTES = 1 << 16
 # The end of a piece may cut through a character, an escape, or a pair of escapes.
 _UNSAFE_END = re.compile(rb"(?:\\+u[dD][89abAB]\w\w)?(?:\\+(?:u\w{0,3})?)?\Z|[\xc0-\xff][\x80-\xbf]{0,2}\Z")
 
@@ -22,7 +22,7 @@ def is_same(one: Json, other: Json) -> bool:
     if not (is_string(one) and is_string(other)):
         return False
     left, right = escaped(one), escaped(other)
-    pieces = (slice(start, start + _PIECE) for start in range(0, len(left), _PIECE))
+    pieces = (slice(start, start + _CHUNK_BYTES) for start in range(0, len(left), _CHUNK_BYTES))
     # Comparing memoryviews goes byte by byte; comparing bytes is memcmp.
     return one is other or (
         len(left) == len(right) and all(bytes(left[at]) == bytes(right[at]) for at in pieces)
@@ -30,7 +30,7 @@ def is_same(one: Json, other: Json) -> bool:
 
 
 class Index(Generic[T]):
-    """A mapping from strings, as they are spelt."""
+    """A mapping whose keys are JSON strings, compared in their escaped form."""
 
     def __init__(self) -> None:
         self._buckets: dict[tuple[int, int], list[tuple[Json, T]]] = {}
@@ -49,12 +49,12 @@ class Index(Generic[T]):
 
 def _key(node: Json) -> tuple[int, int]:
     text = escaped(node)
-    return len(text), zlib.crc32(text[-_PIECE:], zlib.crc32(text[:_PIECE]))
+    return len(text), zlib.crc32(text[-_CHUNK_BYTES:], zlib.crc32(text[:_CHUNK_BYTES]))
 
 
-def beginning(node: Json, most: int) -> str:
-    """The start of a string, from about `most` bytes of its spelling."""
-    head = bytes(escaped(node)[:most])
+def beginning(node: Json, max_bytes: int) -> str:
+    """Return the start of a string, from about `max_bytes` of its escaped form."""
+    head = bytes(escaped(node)[:max_bytes])
     for cut in range(len(head), max(len(head) - 6, 0) - 1, -1):  # it may end inside an escape
         with suppress(ValueError):
             return (
@@ -65,10 +65,10 @@ def beginning(node: Json, most: int) -> str:
     return ""
 
 
-def ending(node: Json, most: int) -> str:
-    """The end of a string, from about `most` bytes of its spelling."""
+def ending(node: Json, max_bytes: int) -> str:
+    """Return the end of a string, from about `max_bytes` of its escaped form."""
     text = escaped(node)
-    start = max(len(text) - most, 0)
+    start = max(len(text) - max_bytes, 0)
     if start:  # it may start inside an escape
         outside = re.compile(rb"[^\\]{6}").search(text, start)
         start = outside.end() if outside else len(text)
@@ -76,13 +76,16 @@ def ending(node: Json, most: int) -> str:
 
 
 def unescape(node: Json) -> bytearray:
-    """The string as UTF-8. Piece by piece, as one emoji makes Python take four bytes for every character."""
+    """Return the string as UTF-8.
+
+    It works in chunks, because one emoji makes Python use four bytes for every character of a string.
+    """
     source = escaped(node)
     text = bytearray(len(source))
     read = written = 0
     while read < len(source):
-        piece = bytes(source[read : read + _PIECE])
-        if read + _PIECE < len(source):
+        piece = bytes(source[read : read + _CHUNK_BYTES])
+        if read + _CHUNK_BYTES < len(source):
             piece = piece[: _safe_length(piece)]
         read += len(piece)
         if b"\\" in piece:

@@ -417,7 +417,7 @@ def test_a_request_that_outlasts_the_drain_is_cut_off(tmp_path, seconds, signals
 
 def test_overload_gets_a_503_until_memory_is_free_again(tmp_path):
     large = {"name": "photo", "arguments": {"text": "x" * 400_000}}
-    quick = hastened("protocol.framing", _PATIENCE_WITH_A_CLIENT_SECONDS=0.2)
+    quick = hastened("protocol.framing", _CLIENT_WAIT_SECONDS=0.2)
     with (
         Held() as upstream,
         Serve(tmp_path, "capacity.inflight_bytes=300_000", target=[upstream.url], program=quick) as gateway,

@@ -78,7 +78,7 @@ class Bridge(Layer):
 
         handshake = self.pending.conversation.handshake if call.method == "initialize" else None
         client = (handshake or {}).get("clientInfo")
-        translation = Translation(self.pending, envelope.of(call.client_capabilities, client))
+        translation = Translation(self.pending, envelope.build(call.client_capabilities, client))
         translation.above, translation.below = self.above, self.below
         return translation
 

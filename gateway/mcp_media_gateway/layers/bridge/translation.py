@@ -13,9 +13,9 @@ from mcp_media_gateway.layers.layer import Layer
 from mcp_media_gateway.layers.pending import Pending
 from mcp_media_gateway.peers import Event
 from mcp_media_gateway.protocol import envelope, rawjson, revisions
-from mcp_media_gateway.protocol.asking import paginate, result_of
 from mcp_media_gateway.protocol.message import Code, Message
 from mcp_media_gateway.protocol.rawjson import Object
+from mcp_media_gateway.protocol.replies import paginate, result_of
 from mcp_media_gateway.telemetry.logs import log
 
 _LISTING_SECONDS = 10
@@ -108,7 +108,7 @@ class Translation(Layer):
         unnamed = {"name": self.pending.conversation.server.name, "version": "unknown"}
         return {
             "protocolVersion": revision,
-            "capabilities": envelope.shared(described.get("capabilities")),
+            "capabilities": envelope.without_tasks(described.get("capabilities")),
             "serverInfo": rawjson.open_object(described, "_meta").get(revisions.META_SERVER) or unnamed,
             **({"instructions": described["instructions"]} if described.get("instructions") else {}),
         }

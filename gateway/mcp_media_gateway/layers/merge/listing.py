@@ -6,9 +6,9 @@ from mcp_media_gateway.layers.merge import names
 from mcp_media_gateway.layers.merge.member import Member, wait_deadline
 from mcp_media_gateway.media.listings import LISTS
 from mcp_media_gateway.protocol import rawjson
-from mcp_media_gateway.protocol.asking import ErrorReply, paginate, result_of
 from mcp_media_gateway.protocol.message import Code
 from mcp_media_gateway.protocol.rawjson import Object
+from mcp_media_gateway.protocol.replies import ErrorReply, paginate, result_of
 from mcp_media_gateway.telemetry.logs import log
 
 ALL_LISTS = LISTS | {"tasks/list": "tasks"}

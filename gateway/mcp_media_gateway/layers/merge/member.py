@@ -15,9 +15,9 @@ from mcp_media_gateway.layers.pending import Receiver
 from mcp_media_gateway.layers.replay import Replay
 from mcp_media_gateway.peers import Client, Report, Upstream
 from mcp_media_gateway.protocol import envelope, rawjson, revisions
-from mcp_media_gateway.protocol.asking import ErrorReply
 from mcp_media_gateway.protocol.message import Code, Id, Message, as_id
 from mcp_media_gateway.protocol.rawjson import Object
+from mcp_media_gateway.protocol.replies import ErrorReply
 from mcp_media_gateway.system.tasks import Change, Tasks, Work
 
 WAIT_SECONDS = 5

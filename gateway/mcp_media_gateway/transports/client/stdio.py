@@ -8,7 +8,7 @@ import anyio
 from mcp_media_gateway.call import Conversation
 from mcp_media_gateway.config import Config, Server
 from mcp_media_gateway.peers import Client, Failed, OpenRelay
-from mcp_media_gateway.protocol.framing import Lines
+from mcp_media_gateway.protocol.framing import LineParser
 from mcp_media_gateway.protocol.leases import Source
 from mcp_media_gateway.protocol.message import Frame, Message
 from mcp_media_gateway.services import Services, open_services
@@ -65,7 +65,7 @@ class _Client(Client):
         conversation = Conversation(services, route.server)
         self.relay = open_relay(conversation, self, route.connect, connects_now=is_started)
         self._inflight = services.inflight
-        self._lines = Lines(route.intake(Source.CLIENT, None))
+        self._lines = LineParser(route.intake(Source.CLIENT, None))
         self._input, self._output = open_reader(0), open_writer(1)
         self._running = anyio.CancelScope()
         self._has_finished = anyio.Event()

@@ -8,7 +8,7 @@ from aiohttp import ClientResponse
 from mcp_media_gateway.errors import UpstreamError
 from mcp_media_gateway.peers import Failed, Report
 from mcp_media_gateway.protocol import headers as mcp_headers
-from mcp_media_gateway.protocol.framing import Assembly, Events, Intake, StreamEvent
+from mcp_media_gateway.protocol.framing import EventParser, FrameBuffer, Intake, StreamEvent
 from mcp_media_gateway.protocol.message import Id, Message, Unreadable
 from mcp_media_gateway.transports.server.remote import EVENT_STREAM, Refused, Remote, read, read_events
 
@@ -83,7 +83,7 @@ class Exchange:
                 return await self._read_events(response)
             if message is None:
                 raise UpstreamError("answered GET with no event stream")
-            with Assembly(self._intake) as body:
+            with FrameBuffer(self._intake) as body:
                 if (frame := await read(response, body)) and self.unanswered:
                     found = await Message.read(frame)
                     if response.content_type == "text/html" and isinstance(found, Unreadable):
@@ -92,7 +92,7 @@ class Exchange:
         return None
 
     async def _read_events(self, response: ClientResponse) -> None:
-        events = Events(self._intake)
+        events = EventParser(self._intake)
         try:
             with anyio.CancelScope() as self._reading:
                 await read_events(response, events, self._receive_event)

@@ -3,7 +3,7 @@
 import anyio
 
 from mcp_media_gateway.peers import Closed, Report
-from mcp_media_gateway.protocol.framing import Intake, Lines
+from mcp_media_gateway.protocol.framing import Intake, LineParser
 from mcp_media_gateway.protocol.message import Frame, Message, Unreadable
 from mcp_media_gateway.protocol.stray_output import answer_within
 from mcp_media_gateway.system.child import Child
@@ -16,7 +16,7 @@ _LAST_OUTPUT_SECONDS = 0.2
 class ProcessUpstream:
     def __init__(self, spawned: Spawned, intake: Intake, report: Report, tasks: Tasks) -> None:
         self._child = Child(spawned)
-        self._lines = Lines(intake)
+        self._lines = LineParser(intake)
         self._report = report
         self._stdin_closed = anyio.Event()
         self._task = tasks.start(self._run())

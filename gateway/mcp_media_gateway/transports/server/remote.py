@@ -15,7 +15,7 @@ from mcp_media_gateway.config import Server
 from mcp_media_gateway.errors import UpstreamError
 from mcp_media_gateway.network.connections import CONNECT_SECONDS, Connections, as_url, chunks_of
 from mcp_media_gateway.network.tls import for_aiohttp
-from mcp_media_gateway.protocol.framing import Assembly, Events, Intake, StreamEvent
+from mcp_media_gateway.protocol.framing import EventParser, FrameBuffer, Intake, StreamEvent
 from mcp_media_gateway.protocol.leases import Inflight
 from mcp_media_gateway.protocol.message import Frame, Message, Oversized, Unreadable
 
@@ -154,31 +154,31 @@ class Remote:
 
             with await self.open("GET", {}) as response:
                 if response.content_type == EVENT_STREAM:
-                    await read_events(response, Events(_SHORT_INTAKE), first)
+                    await read_events(response, EventParser(_SHORT_INTAKE), first)
         return self.speaks_sse
 
 
-async def read(response: ClientResponse, body: Assembly) -> Frame:
+async def read(response: ClientResponse, body: FrameBuffer) -> Frame:
     async with aclosing(chunks_of(response)) as chunks:
         async for chunk in chunks:
             body.add(chunk)
             if body.is_oversized:
                 break
-            await body.room()
+            await body.wait_for_room()
     return body.take()
 
 
 async def read_short(response: ClientResponse) -> bytes:
-    with Assembly(_SHORT_INTAKE) as body:
+    with FrameBuffer(_SHORT_INTAKE) as body:
         frame = await read(response, body)
     return b"" if isinstance(frame, Oversized) else bytes(frame)
 
 
 async def read_events(
-    response: ClientResponse, events: Events, receive: Callable[[StreamEvent], Awaitable[None]]
+    response: ClientResponse, events: EventParser, receive: Callable[[StreamEvent], Awaitable[None]]
 ) -> None:
     with events.partial:
         async with aclosing(chunks_of(response)) as chunks:
             async for chunk in chunks:
                 await events.partial.hand_over(events.feed(chunk), receive)
-                await events.partial.room()
+                await events.partial.wait_for_room()

@@ -5,7 +5,7 @@ from yarl import URL
 
 from mcp_media_gateway.errors import UpstreamError
 from mcp_media_gateway.peers import Closed, Expired, Failed, Report, guarded
-from mcp_media_gateway.protocol.framing import Events, Intake, StreamEvent
+from mcp_media_gateway.protocol.framing import EventParser, Intake, StreamEvent
 from mcp_media_gateway.protocol.message import Id, Message
 from mcp_media_gateway.system.tasks import Tasks
 from mcp_media_gateway.transports.server.remote import (
@@ -30,9 +30,9 @@ class SseUpstream:
         self._posts: dict[Id | None, anyio.Event] = {}
         self._opened = anyio.Event()
         self._listening = anyio.move_on_after(SIGN_IN_SECONDS if remote.signs_in else _ENDPOINT_SECONDS)
-        self._task = tasks.start(self._listen(Events(intake)))
+        self._task = tasks.start(self._listen(EventParser(intake)))
 
-    async def _listen(self, events: Events) -> None:
+    async def _listen(self, events: EventParser) -> None:
         try:
             with self._listening, await self._remote.open("GET", {}) as response:
                 await read_events(response, events, self._receive)

@@ -5,7 +5,7 @@ from collections.abc import Awaitable
 
 from mcp_media_gateway.protocol import headers as mcp_headers
 from mcp_media_gateway.protocol import revisions
-from mcp_media_gateway.protocol.framing import Assembly
+from mcp_media_gateway.protocol.framing import FrameBuffer
 from mcp_media_gateway.protocol.leases import Source
 from mcp_media_gateway.protocol.message import Code, Message, Unreadable
 from mcp_media_gateway.transports.client.http import sse, stateful, stateless
@@ -55,7 +55,7 @@ class Endpoint:
         is_stateless = revision not in revisions.WITH_HANDSHAKE
         if request.method != "POST" and (is_stateless or request.method not in ("GET", "DELETE")):
             raise not_allowed("POST" if is_stateless else "GET, POST, DELETE")
-        with Assembly(self.context.route.intake(Source.CLIENT, request.caller)) as body, request:
+        with FrameBuffer(self.context.route.intake(Source.CLIENT, request.caller)) as body, request:
             message = await self._read(request, body) if request.method == "POST" else None
             await self._dispatch(request, message, is_stateless)
 
@@ -64,7 +64,7 @@ class Endpoint:
             raise Rejection(404, "This server checks tokens itself, which needs Streamable HTTP: use /mcp")
         if request.method not in ("GET", "POST"):
             raise not_allowed("GET, POST")
-        with Assembly(self.context.route.intake(Source.CLIENT, request.caller)) as body, request:
+        with FrameBuffer(self.context.route.intake(Source.CLIENT, request.caller)) as body, request:
             if request.method == "GET":
                 await sse.listen(self.sessions, request)
             else:
@@ -95,7 +95,7 @@ class Endpoint:
             return await stateless.handle(self.sessions, request, message)
         return await stateful.handle(self.sessions, request, message, self._prefix)
 
-    async def _read(self, request: HttpRequest, body: Assembly) -> Message:
+    async def _read(self, request: HttpRequest, body: FrameBuffer) -> Message:
         # A page on any site can make a browser POST other types without asking first.
         if request.headers.get("content-type", "").partition(";")[0].strip().lower() != "application/json":
             raise Rejection(415, "Content-Type must be application/json")

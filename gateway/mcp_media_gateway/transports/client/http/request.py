@@ -8,7 +8,7 @@ from starlette.requests import ClientDisconnect
 from starlette.types import Receive, Scope, Send
 from uvicorn.protocols.http.httptools_impl import RequestResponseCycle
 
-from mcp_media_gateway.protocol.framing import Assembly
+from mcp_media_gateway.protocol.framing import FrameBuffer
 from mcp_media_gateway.protocol.message import Code, Id, Message
 from mcp_media_gateway.system.pipes import Buffer
 from mcp_media_gateway.system.tasks import Interruptible, give_way
@@ -92,7 +92,7 @@ class HttpRequest(Interruptible):
         if self._end and not was_dismissed:
             self._end()
 
-    async def read(self, body: Assembly) -> bool:
+    async def read(self, body: FrameBuffer) -> bool:
         """Read the body, and return whether there was room for it in memory."""
         cycle, seconds, size = self._cycle, float(_READ_SECONDS), 0
         while cycle.more_body:
@@ -106,12 +106,12 @@ class HttpRequest(Interruptible):
             seconds = timeout.deadline - anyio.current_time()
             if (size := size + len(event["body"])) >= _READ_BYTES:
                 seconds, size = _READ_SECONDS, 0
-            if not await body.room():
+            if not await body.wait_for_room():
                 return False
         body.add(cycle.body)  # all of a short one, which came with its head
         cycle.body = bytearray()
         cycle.flow.resume_reading()  # or a disconnect would go unnoticed
-        return await body.room()
+        return await body.wait_for_room()
 
     async def _send_in_time(self, event: dict[str, object]) -> None:
         if not self._cycle.flow.write_paused:

@@ -4,7 +4,7 @@ import time
 
 import anyio
 
-from mcp_media_gateway.protocol.framing import LARGE
+from mcp_media_gateway.protocol.framing import LARGE_BYTES
 from mcp_media_gateway.transports.client.http.request import JSON, HttpRequest
 from mcp_media_gateway.transports.client.http.streams import Stream
 
@@ -75,7 +75,7 @@ async def _write_event(stream: Stream, request: HttpRequest) -> None:
     stream.sent.append(message := stream.take())
     id = b"id: %b\n" % message.event_id if message.event_id else b""
     await request.write((id + b"event: message\ndata: ", *message.line(allow_cr=False), b"\n\n"))
-    if message.size >= LARGE:  # kept only for as long as writing it can be seen to fail
+    if message.size >= LARGE_BYTES:  # kept only for as long as writing it can be seen to fail
         await anyio.lowlevel.checkpoint()
         stream.sent.clear()
     stream.release(message)

@@ -10,7 +10,7 @@ import anyio
 from mcp_media_gateway.call import Conversation
 from mcp_media_gateway.protocol import envelope, revisions
 from mcp_media_gateway.protocol import headers as mcp_headers
-from mcp_media_gateway.protocol.framing import LARGE
+from mcp_media_gateway.protocol.framing import LARGE_BYTES
 from mcp_media_gateway.protocol.leases import Hold
 from mcp_media_gateway.protocol.message import Id, Message
 from mcp_media_gateway.system.tasks import Change
@@ -104,7 +104,9 @@ class Stream:
         if self.is_ended:
             return
         if self.name:
-            if message.size < LARGE <= len(message.source or b""):  # keep what it became, not what it was
+            if (
+                message.size < LARGE_BYTES <= len(message.source or b"")
+            ):  # keep what it became, not what it was
                 message = Message.parse(b"".join(message.parts))
             self.count += 1
             message.event_id = b"%b-%d" % (self.name.encode(), self.count)
