@@ -12,7 +12,7 @@ from gateway_codecs import Utterance
 from mcp_media_gateway.config.settings import Capacity
 from mcp_media_gateway.protocol.payload import Payload
 from mcp_media_gateway.system.cpus import usable_cpus
-from mcp_media_gateway.workers import NotReady, turns
+from mcp_media_gateway.workers import NotReady, scheduler
 from mcp_media_gateway.workers.pool import Workers
 from tests.samples import PNG
 from tests.speech import model_folder, needs_speech, spoken
@@ -45,13 +45,13 @@ async def occupy(workers, tasks, caller, answers):
 
     tasks.start_soon(run)
     await until(lambda: workers.jobs > jobs)
-    await anyio.sleep(2 * turns.PATIENCE_SECONDS)
+    await anyio.sleep(2 * scheduler.PATIENCE_SECONDS)
     await anyio.wait_all_tasks_blocked()
     return worker
 
 
 async def test_a_small_job_passes_long_ones_which_still_finish(monkeypatch):
-    monkeypatch.setattr(turns, "QUICK_SECONDS", 0)
+    monkeypatch.setattr(scheduler, "QUICK_SECONDS", 0)
     async with pool(workers=1) as (workers, tasks):
         first = await occupy(workers, tasks, "a", answers := [])
         await occupy(workers, tasks, "b", answers)

@@ -1,7 +1,7 @@
 """Decoders run in confined worker processes, so that a crash, a hang or an exploit costs one block.
 
     pool      gives jobs to workers, and retires idle ones
-    turns     whose job runs next
+    scheduler whose job runs next
     key       whether two jobs are equal
     sharing   one run for equal jobs
     cache     the answers and failures of recent jobs
@@ -9,7 +9,7 @@
     process   one worker, as the gateway sees it
     worker    the program that each one runs
     readable  what that program may read
-    bytecode  compiling the decoders, which that program cannot do for the next
+    bytecode  compiling the decoders, since a confined worker cannot save bytecode
     answers   how an outcome comes back
 
 Knows nothing of messages. Only `worker` and `bytecode` load the converting half of `gateway_codecs`.
@@ -23,7 +23,7 @@ from gateway_codecs import CodecError
 # A job is these two lengths, a pickle, then base64.
 JOB_HEADER = struct.Struct("<QQ")
 # A reply is its length, the processor time that the worker has used, then that many bytes.
-# A worker's first says why it is not confined, or is empty.
+# A worker's first reply says why it is not confined, or is empty.
 REPLY_HEADER = struct.Struct("<Qd")
 # A starved job may take this many times its limit on the clock.
 MAX_STRETCH = 5
@@ -34,7 +34,7 @@ class NotReady(CodecError):
 
 
 class Setup(NamedTuple):
-    """What a worker is started with."""
+    """The settings that a worker is started with."""
 
     max_bytes: int
     is_confined: bool
@@ -43,4 +43,4 @@ class Setup(NamedTuple):
     models: tuple[str, ...] = ()
     """Further folders that it may read."""
     modules: tuple[str, ...] = ()
-    """To load ahead of need."""
+    """Modules to import before the first job."""

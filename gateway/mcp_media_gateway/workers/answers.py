@@ -20,7 +20,7 @@ class Malformed(Exception):
 
 
 def encode(outcome: object) -> bytes:
-    """A function's result, or the CodecError that it raised."""
+    """Encode a function's result, or the CodecError that it raised."""
     error = None
     if isinstance(outcome, CodecError):
         error = next(kind.__name__ for kind in type(outcome).__mro__ if kind in _ERRORS.values())
@@ -43,7 +43,7 @@ def decode(answer: bytes, declared: Any) -> Any:
 
 
 def _escaped(value: object) -> object:
-    """UTF-8 has no lone surrogates, which stand for the stray bytes in a file's name or a JSON key."""
+    """Wrap strings so that they keep lone surrogates, which stand for stray bytes in names and keys."""
     if isinstance(value, str):
         return msgspec.msgpack.Ext(_TEXT_WITH_SURROGATES, value.encode(errors="surrogatepass"))
     if isinstance(value, tuple | list | set | frozenset):

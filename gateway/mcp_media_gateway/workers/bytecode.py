@@ -16,13 +16,13 @@ _SAMPLES = ("gateway_codecs.audio", "pyvips", "av", "faster_whisper")
 
 
 def compile_in_background() -> None:
-    """Does nothing if the bytecode is there, or could not be saved."""
+    """Start compiling, unless the bytecode is there or could not be saved."""
     if not sys.dont_write_bytecode and any(map(_needs_compiling, _SAMPLES)):
         import subprocess
 
-        nothing = subprocess.DEVNULL
+        devnull = subprocess.DEVNULL
         with suppress(OSError):  # the next worker tries again
-            subprocess.Popen((sys.executable, "-P", "-m", __name__), stdin=nothing, stdout=nothing)
+            subprocess.Popen((sys.executable, "-P", "-m", __name__), stdin=devnull, stdout=devnull)
 
 
 def _needs_compiling(module: str) -> bool:

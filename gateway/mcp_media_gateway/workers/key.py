@@ -1,4 +1,4 @@
-"""Telling whether two jobs are equal, without hashing a large input that has no likeness."""
+"""Tells whether two jobs are equal. A large input is hashed whole only if its size and ends match."""
 
 import hashlib
 from typing import Self
@@ -10,13 +10,13 @@ _INLINE_BYTES = 1 << 18
 _SAMPLE_BYTES = 1 << 12
 
 
-class Key:
-    def __init__(self, outline: bytes, unhashed: memoryview | None) -> None:
-        self.outline = outline
-        """The same for equal jobs. For unequal ones it differs, if it `is_exact`."""
+class JobKey:
+    def __init__(self, fingerprint: bytes, unhashed: memoryview | None) -> None:
+        self.fingerprint = fingerprint
+        """The same for equal jobs. Unequal jobs may share it too, unless it `is_exact`."""
         self.is_exact = unhashed is None
         self._unhashed = unhashed
-        self._digest = outline
+        self._digest = fingerprint
         self._hashing = anyio.Lock(fast_acquire=True)
 
     @classmethod
@@ -28,10 +28,10 @@ class Key:
         return cls(await _hash(described, memoryview(ends)), data)
 
     async def digest(self) -> bytes:
-        """The same only for equal jobs."""
+        """Return a hash of the whole job, which is the same only for equal jobs."""
         async with self._hashing:
             if self._unhashed is not None:
-                self._digest, self._unhashed = await _hash(self.outline, self._unhashed), None
+                self._digest, self._unhashed = await _hash(self.fingerprint, self._unhashed), None
         return self._digest
 
 

@@ -17,15 +17,15 @@ from mcp_media_gateway.telemetry.logs import log
 from mcp_media_gateway.telemetry.timing import timed
 from mcp_media_gateway.workers import NotReady, Setup, answers
 from mcp_media_gateway.workers.cache import Cache
-from mcp_media_gateway.workers.key import Key
+from mcp_media_gateway.workers.key import JobKey
 from mcp_media_gateway.workers.process import Worker
+from mcp_media_gateway.workers.scheduler import SPARE_WAIT_SECONDS, JobKind, Scheduler, Turn
 from mcp_media_gateway.workers.sharing import SharedRuns
-from mcp_media_gateway.workers.turns import PATIENCE_SECONDS, Kind, Turn, Turns
 
 _IDLE_SECONDS = 60
 _SPARE_IDLE_SECONDS = 5
 _MAX_BY_DEFAULT = 4
-_PICTURES = "gateway_codecs.images"
+_IMAGE_MODULE = "gateway_codecs.images"
 
 
 class _Job(NamedTuple):
@@ -55,11 +55,11 @@ class Workers:
         self._tasks = tasks
         self._cpus = usable_cpus()
         self._count = capacity.workers or min(self._cpus, _MAX_BY_DEFAULT)
-        self._turns = Turns(self._count)
-        self._is_keeping_time = False
+        self._scheduler = Scheduler(self._count)
+        self._is_advancing = False
         self._idle: list[Worker] = []
         self._setup = Setup(capacity.worker_bytes, is_confined, tuple(private))
-        self._has_logged_obstacle = False
+        self._has_logged_unconfined = False
         self._cache = Cache(capacity.cache_bytes)
         self._shared = SharedRuns(tasks)
         tasks.start_soon(self._retire_idle)
@@ -98,11 +98,11 @@ class Workers:
         """Unless there is a worker, start one that loads the picture decoder ahead of need."""
         if not self.alive:
             with suppress(CodecError):  # the first job will say so
-                self._idle.append(self._start(_PICTURES))
+                self._idle.append(self._start(_IMAGE_MODULE))
 
-    async def _run_and_remember(self, key: Key, job: _Job) -> object:
+    async def _run_and_remember(self, key: JobKey, job: _Job) -> object:
         try:
-            answer, outcome = await self._in_turn(job)
+            answer, outcome = await self._run_in_turn(job)
         except CodecError as error:
             answer, outcome = b"", _copy(error)
         if not isinstance(outcome, CodecError):
@@ -111,14 +111,14 @@ class Workers:
             await self._cache.remember_failure(key, outcome)
         return outcome
 
-    async def _in_turn(self, job: _Job) -> tuple[bytes, object]:
-        kind = Kind.of(job.caller, job.function, len(job.data))
-        if 0 < self._capacity.queue <= self._turns.waiting(kind.caller):
+    async def _run_in_turn(self, job: _Job) -> tuple[bytes, object]:
+        kind = JobKind.of(job.caller, job.function, len(job.data))
+        if 0 < self._capacity.queue <= self._scheduler.waiting(kind.caller):
             raise NotReady("too many conversions are waiting (capacity.queue)")
         is_long = False
         while True:  # a second time if it loses the spare place
             self.jobs += 1
-            self._turns.join(turn := Turn(kind, anyio.current_time(), is_long))
+            self._scheduler.join(turn := Turn(kind, anyio.current_time(), is_long))
             try:
                 if not turn.granted.is_set():
                     await self._wait(turn, job.seconds)
@@ -126,34 +126,34 @@ class Workers:
                     return await self._work(job)
             finally:
                 self.jobs -= 1
-                self._turns.leave(turn, anyio.current_time())
+                self._scheduler.leave(turn, anyio.current_time())
             is_long = True
 
     @timed("queue")
     async def _wait(self, turn: Turn, seconds: float) -> None:
-        if not self._is_keeping_time:
-            self._is_keeping_time = True
-            self._tasks.start_soon(self._keep_time)
+        if not self._is_advancing:
+            self._is_advancing = True
+            self._tasks.start_soon(self._advance_while_waiting)
         with anyio.move_on_after(seconds or None):
             await turn.granted.wait()
         if not turn.granted.is_set():
             raise NotReady(f"no worker was free within limits.transcode_seconds ({seconds:g})")
 
-    async def _keep_time(self) -> None:
-        while self._turns.is_anyone_waiting:
-            await anyio.sleep(PATIENCE_SECONDS / 2)
-            self._turns.advance(anyio.current_time())
-        self._is_keeping_time = False
+    async def _advance_while_waiting(self) -> None:
+        while self._scheduler.is_anyone_waiting:
+            await anyio.sleep(SPARE_WAIT_SECONDS / 2)
+            self._scheduler.advance(anyio.current_time())
+        self._is_advancing = False
 
     @timed("converting")
     async def _work(self, job: _Job) -> tuple[bytes, object]:
-        """The answer as it came, and decoded."""
+        """Run the job in a worker. Return its answer both encoded and decoded."""
         request = pickle.dumps((job.function, job.arguments, job.seconds))
         worker = await self._take(job)
         try:
             answer = await worker.ask(request, job.data, job.seconds)
             outcome = answers.decode(answer, job.answer_type)
-        except BaseException as error:  # also a cancellation, which so stops the work
+        except BaseException as error:  # also a cancellation: killing the worker stops the work
             await self._kill(worker)
             if isinstance(error, Exception):
                 self.losses += 1
@@ -162,21 +162,28 @@ class Workers:
             if isinstance(error, answers.Malformed):
                 raise CodecError("the decoder's answer is malformed") from None
             raise
-        if worker.obstacle and not self._has_logged_obstacle:
-            self._has_logged_obstacle = True
+        if worker.why_unconfined and not self._has_logged_unconfined:
+            self._has_logged_unconfined = True
             is_unexpected = self._setup.is_confined and sys.platform == "linux"
-            log("warning" if is_unexpected else "info", "workers are not confined", cause=worker.obstacle)
+            log(
+                "warning" if is_unexpected else "info",
+                "workers are not confined",
+                cause=worker.why_unconfined,
+            )
         worker.modules.add(job.module)
         worker.idle_since = anyio.current_time()
         self._idle.append(worker)
         return answer, outcome
 
     async def _take(self, job: _Job) -> Worker:
-        """A worker can never read more than at its start, so the first use of a model needs a new one."""
+        """Take an idle worker or start one.
+
+        A model's first use needs a new one, as rights cannot be added.
+        """
         if job.model and job.model not in self._setup.models:
             self._setup = self._setup._replace(models=(*self._setup.models, job.model))
-        while able := [each for each in self._idle if job.model in (None, *each.setup.models)]:
-            worker = max(able, key=lambda each: (job.module in each.modules, each.idle_since))
+        while suitable := [each for each in self._idle if job.model in (None, *each.setup.models)]:
+            worker = max(suitable, key=lambda each: (job.module in each.modules, each.idle_since))
             self._idle.remove(worker)
             if worker.child.status is None:
                 return worker
@@ -213,5 +220,5 @@ class Workers:
 
 
 def _copy(error: CodecError) -> CodecError:
-    """An error that has been raised holds its traceback, and through that the job's data."""
+    """Copy an error without its traceback, which would keep the job's data in memory."""
     return type(error)(*error.args)

@@ -28,7 +28,7 @@ class Worker:
         self.modules = set(setup.modules)
         """What it has loaded, which for speech includes a model."""
         self.idle_since = anyio.current_time()
-        self.obstacle: str | None = None
+        self.why_unconfined: str | None = None
         """Why it is not confined, or empty if it is. Known after its first job."""
         self._received = bytearray()
         self._cpu_seconds = 0.0
@@ -38,11 +38,11 @@ class Worker:
         self.child, self._pid = Child(spawned), spawned.process.pid
 
     async def ask(self, job: bytes, data: Payload, seconds: float) -> bytes:
-        """Raises a CodecError if it runs out of time, OSError if it ends meanwhile, or Malformed."""
+        """Run a job. Raises a CodecError if it runs out of time, OSError if the worker ends, or Malformed."""
         with Watchdog(self._pid, self._cpu_seconds, seconds).watching():
             await self.child.stdin.write((JOB_HEADER.pack(len(job), len(data.text)), job, data.text))
-            if self.obstacle is None:
-                self.obstacle = (await self._reply()).decode(errors="replace")
+            if self.why_unconfined is None:
+                self.why_unconfined = (await self._reply()).decode(errors="replace")
             answer = await self._reply()
         if self._received:  # it would be taken for the answer to the next job
             raise Malformed

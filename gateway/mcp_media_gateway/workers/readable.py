@@ -60,7 +60,7 @@ class _FoundModules:
 
 
 def _code() -> Iterator[str]:
-    """Not all of `sys.path`, where a project's folder or a whole home may stand."""
+    """Yield the folders of Python's code. Not all of `sys.path`, which may name a project or a home."""
     for prefix in (sys.prefix, sys.base_prefix, sys.base_exec_prefix):
         yield from (os.path.join(prefix, name) for name in ("lib", sys.platlibdir))
     yield from filter(_holds_packages, sys.path)
@@ -81,7 +81,7 @@ def _configured() -> Iterator[str]:
 
 
 def _without(hidden: Sequence[str], path: str) -> Iterator[str]:
-    """Landlock cannot make an exception below a folder, so such a folder gives way to its other entries."""
+    """Yield the path, or if a hidden path is below it, its other entries. Landlock has no exceptions."""
     if any(_is_within(path, secret) for secret in hidden):
         return
     if not any(_is_within(secret, path) for secret in hidden):

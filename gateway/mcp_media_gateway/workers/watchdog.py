@@ -1,4 +1,4 @@
-"""Stopping a job that has had its time. Processor time counts, since a worker yields to all others."""
+"""Stops a job that is over its time. Processor time counts, since a worker has a low priority."""
 
 import asyncio
 from collections.abc import Iterator
@@ -19,7 +19,7 @@ class Watchdog:
     def __init__(self, pid: int, used_before: float, seconds: float) -> None:
         self._pid, self._used_before, self._seconds = pid, used_before, seconds
         self._loop = asyncio.get_running_loop()
-        self._began = self._progressed = self._loop.time()
+        self._started_at = self._progressed_at = self._loop.time()
         self._used = _NOISE_SECONDS
         self._is_starved = False
         self._scope = anyio.CancelScope()
@@ -45,11 +45,11 @@ class Watchdog:
         now, worker = self._loop.time(), usage(self._pid)
         used = worker.cpu_seconds - self._used_before
         if worker.is_runnable or used > self._used:
-            self._progressed, self._used = now, max(self._used, used)
-        is_hung = now - self._progressed >= self._seconds
+            self._progressed_at, self._used = now, max(self._used, used)
+        is_hung = now - self._progressed_at >= self._seconds
         if used >= self._seconds or is_hung:
             self._scope.cancel()
-        elif now - self._began >= MAX_STRETCH * self._seconds:
+        elif now - self._started_at >= MAX_STRETCH * self._seconds:
             self._is_starved = True
             self._scope.cancel()
         else:

@@ -26,7 +26,7 @@ from mcp_media_gateway.workers import (
 )
 
 _NICENESS = 10
-_PIECE = 1 << 18
+_CHUNK_BYTES = 1 << 18
 _ORPHAN_GRACE_SECONDS = 5
 
 
@@ -39,8 +39,8 @@ def main() -> None:
     jobs, results = sys.stdin.buffer, os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # what a decoder prints must not land among the results
     # Before any decoder is loaded, since a thread that has already started would stay free.
-    obstacle = _confine(setup) if setup.is_confined else "confinement is switched off"
-    _reply(results, (obstacle or "").encode())
+    why_unconfined = _confine(setup) if setup.is_confined else "confinement is switched off"
+    _reply(results, (why_unconfined or "").encode())
     for module in setup.modules:
         importlib.import_module(module)
     while header := jobs.read(JOB_HEADER.size):
@@ -68,10 +68,10 @@ def _reply(results: BinaryIO, reply: bytes) -> None:
 
 
 def _read_decoded(jobs: BinaryIO, size: int) -> bytes:
-    """In pieces, while the gateway is still writing the rest."""
+    """Read and decode base64 in chunks, while the gateway is still writing the rest."""
     data = io.BytesIO()
-    for start in range(0, size, _PIECE):
-        data.write(pybase64.b64decode(jobs.read(min(_PIECE, size - start)), validate=True))
+    for start in range(0, size, _CHUNK_BYTES):
+        data.write(pybase64.b64decode(jobs.read(min(_CHUNK_BYTES, size - start)), validate=True))
     return data.getvalue()
 
 

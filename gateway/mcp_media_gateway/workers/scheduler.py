@@ -1,8 +1,8 @@
-"""Whose job runs next. It does no I/O and reads no clock.
+"""Decides whose job runs next. It does no I/O and reads no clock.
 
 A free place goes to the caller with the fewest jobs running, and among its jobs to the kind with the fewest.
-Ties go round. Nothing tells beforehand how long a job will take, so there is also one spare place. It is
-for a job that is kept waiting by jobs of other kinds, and one that turns out long loses it to the next.
+Ties are served in rotation. A job's length is not known in advance, so there is one spare place for a job
+that jobs of other kinds keep waiting. If that job turns out long, it loses the place to the next.
 """
 
 from collections import Counter
@@ -11,11 +11,11 @@ from typing import NamedTuple
 
 import anyio
 
-PATIENCE_SECONDS = 0.1
+SPARE_WAIT_SECONDS = 0.1
 QUICK_SECONDS = 2.0
 
 
-class Kind(NamedTuple):
+class JobKind(NamedTuple):
     """Jobs of one kind are taken to cost about the same."""
 
     caller: str | None
@@ -23,13 +23,13 @@ class Kind(NamedTuple):
     magnitude: int
 
     @classmethod
-    def of(cls, caller: str | None, function: str, size: int) -> "Kind":
+    def of(cls, caller: str | None, function: str, size: int) -> "JobKind":
         return cls(caller, function, (size >> 18).bit_length() // 2)
 
 
 @dataclass(eq=False)
 class Turn:
-    kind: Kind
+    kind: JobKind
     since: float
     """When it began to wait, and then when it began to run."""
     is_long: bool = False
@@ -38,14 +38,14 @@ class Turn:
     """Cancelled to take the spare place back."""
 
 
-class Turns:
+class Scheduler:
     def __init__(self, places: int) -> None:
         self._places = places
         self._running: set[Turn] = set()
         self._spare: Turn | None = None
         # Each level is in the order of service, and the innermost is a queue that can be left at any point.
-        self._waiting: dict[str | None, dict[Kind, dict[Turn, None]]] = {}
-        self._long: set[Kind] = set()
+        self._waiting: dict[str | None, dict[JobKind, dict[Turn, None]]] = {}
+        self._long: set[JobKind] = set()
 
     @property
     def is_anyone_waiting(self) -> bool:
@@ -61,7 +61,7 @@ class Turns:
         self.advance(turn.since)
 
     def leave(self, turn: Turn, now: float) -> None:
-        """Whether it has run, is running or still waits."""
+        """Remove a turn, whether it has run, is running or is still waiting."""
         self._running.discard(turn)
         if turn is self._spare:
             self._spare = None
@@ -74,17 +74,19 @@ class Turns:
             self._running.add(self._spare)
             self._spare = None
         while self._waiting and len(self._running) < self._places:
-            self._running.add(self._grant(self._fairest(self._firsts()), now))
+            self._running.add(self._grant(self._fairest(self._queue_heads()), now))
         slow = self._long | {turn.kind for turn in (*self._running, self._spare) if turn}
-        held_up = [
-            turn for turn in self._firsts() if turn.kind not in slow and now - turn.since >= PATIENCE_SECONDS
+        delayed = [
+            turn
+            for turn in self._queue_heads()
+            if turn.kind not in slow and now - turn.since >= SPARE_WAIT_SECONDS
         ]
-        if held_up and not self._spare:
-            self._spare = self._grant(self._fairest(held_up), now)
-        elif held_up and self._spare and now - self._spare.since >= QUICK_SECONDS:
+        if delayed and not self._spare:
+            self._spare = self._grant(self._fairest(delayed), now)
+        elif delayed and self._spare and now - self._spare.since >= QUICK_SECONDS:
             self._spare.scope.cancel()
 
-    def _firsts(self) -> list[Turn]:
+    def _queue_heads(self) -> list[Turn]:
         return [next(iter(queue)) for kinds in self._waiting.values() for queue in kinds.values()]
 
     def _fairest(self, turns: list[Turn]) -> Turn:
