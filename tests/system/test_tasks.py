@@ -18,7 +18,7 @@ async def test_bulk_work_gets_one_slice_of_a_turn_however_much_is_waiting(monkey
 
     async def write(number):
         for _ in range(20):
-            await tasks.give_way()
+            await tasks.yield_to_loop()
             pieces.append(number)
 
     async with anyio.create_task_group() as group:

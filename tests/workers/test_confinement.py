@@ -24,7 +24,7 @@ from tests.harness import Run, eventually
 from tests.samples import SVG, image
 from tests.workers.test_pool import SNIFF, pool
 
-OBSTACLE = sandbox.obstacle()
+OBSTACLE = sandbox.why_unavailable()
 pytestmark = [pytest.mark.anyio, pytest.mark.skipif(bool(OBSTACLE), reason=str(OBSTACLE))]
 
 # Runs a program as on a kernel without Landlock, by a filter that refuses its first call.

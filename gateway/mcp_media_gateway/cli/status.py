@@ -77,7 +77,9 @@ def _store(settings: config.Config) -> Report:
 
 
 def _workers(settings: config.Config) -> Report:
-    cause = sandbox.obstacle() if settings.capacity.confine_workers else "capacity.confine_workers is off"
+    cause = (
+        sandbox.why_unavailable() if settings.capacity.confine_workers else "capacity.confine_workers is off"
+    )
     return {"confined": not cause, "cause": cause}
 
 

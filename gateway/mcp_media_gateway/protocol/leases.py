@@ -11,7 +11,7 @@ from enum import Enum, auto
 from typing import Self
 
 from mcp_media_gateway.system.memory import expect_large_buffers
-from mcp_media_gateway.system.tasks import Change
+from mcp_media_gateway.system.tasks import Notifier
 
 
 class Source(Enum):
@@ -34,7 +34,7 @@ class Inflight:
         self.size = 0
         self.by_caller: Counter[str | None] = Counter()
         self.leases: dict[Lease, None] = {}  # oldest first
-        self.change = Change()
+        self.change = Notifier()
 
     @property
     def is_full(self) -> bool:

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 _PLAIN = re.compile(r"[\w#$*+./:?@\\-]+")
 _UNQUOTABLE = re.compile(r"[%\r\n]")
 # Late expansion would change what such a script means, or it turns that off.
-_MINDS_LATE_EXPANSION = re.compile(r"(?i)!|DisableDelayedExpansion")
+_BREAKS_WITH_LATE_EXPANSION = re.compile(r"(?i)!|DisableDelayedExpansion")
 
 
 def is_batch_file(program: str) -> bool:
@@ -20,7 +20,7 @@ def is_batch_file(program: str) -> bool:
 def command_line(script: str, source: str, args: Sequence[str]) -> tuple[str, dict[str, str]]:
     """cmd.exe's own arguments, and the variables that they need. `source` is the script's text."""
     is_late = any(map(_UNQUOTABLE.search, args)) and not (
-        _MINDS_LATE_EXPANSION.search(script + source) or "^" in script
+        _BREAKS_WITH_LATE_EXPANSION.search(script + source) or "^" in script
     )
     words, variables = [_without_percent(_quoted(script))], {}
     for number, arg in enumerate(args, 1):
@@ -37,10 +37,10 @@ def command_line(script: str, source: str, args: Sequence[str]) -> tuple[str, di
 
 
 def _quoted(word: str) -> str:
-    """For the C runtime. A quote is doubled, since cmd.exe would take \\" for the end of the string."""
+    """Quote a word for the C runtime. A quote is doubled, since cmd.exe ignores a backslash before it."""
     return '"' + re.sub(r'(\\*)("|\Z)', lambda match: match[1] * 2 + match[2] * 2, word) + '"'
 
 
 def _without_percent(word: str) -> str:
-    """An empty slice of a variable behind each %, so that no two of them enclose a name."""
+    """Put an empty slice of a variable behind each %, so that no two of them enclose a name."""
     return word.replace("%", "%%cd:~,%")

@@ -1,4 +1,4 @@
-"""A child process that takes its descendants with it when it ends."""
+"""A child process whose descendants are ended with it."""
 
 import asyncio
 import os

@@ -10,13 +10,13 @@ from typing import BinaryIO
 
 
 def open_below(root: Path, names: Sequence[str], *, through_hidden: bool = False) -> BinaryIO:
-    """A regular file that is not hidden, through real folders only. Raises OSError or ValueError."""
+    """Open a regular file that is not hidden, following no link. Raises OSError or ValueError."""
     with ExitStack() as held:
         if sys.platform == "win32":
             import _winapi
 
-            # A folder that is open without leave to delete it cannot be renamed or replaced.
-            share_all_but_delete, the_link_itself = 3, 0x02200000
+            # A folder that is open without FILE_SHARE_DELETE cannot be renamed or replaced.
+            share_all_but_delete, open_link_itself = 3, 0x02200000
             for depth in range(1, len(names) + 1):
                 path = root.joinpath(*names[:depth])
                 handle = _winapi.CreateFile(
@@ -25,25 +25,25 @@ def open_below(root: Path, names: Sequence[str], *, through_hidden: bool = False
                     share_all_but_delete,
                     0,
                     _winapi.OPEN_EXISTING,
-                    the_link_itself,
+                    open_link_itself,
                     0,
                 )
                 held.callback(_winapi.CloseHandle, handle)
                 _check(path.name, os.lstat(path), through_hidden, is_last=depth == len(names))
             return open(path, "rb")
-        place = os.open(root, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
+        fd = os.open(root, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
         for depth, name in enumerate(names, 1):
-            held.callback(os.close, place)
+            held.callback(os.close, fd)
             _check(
                 name,
-                os.stat(name, dir_fd=place, follow_symlinks=False),
+                os.stat(name, dir_fd=fd, follow_symlinks=False),
                 through_hidden,
                 is_last=depth == len(names),
             )
-            place = os.open(name, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=place)
-        held.callback(os.close, place)
-        _check(name, os.fstat(place), through_hidden, is_last=True)
-        return open(os.dup(place), "rb")
+            fd = os.open(name, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=fd)
+        held.callback(os.close, fd)
+        _check(name, os.fstat(fd), through_hidden, is_last=True)
+        return open(os.dup(fd), "rb")
 
 
 def _check(name: str, status: os.stat_result, through_hidden: bool, *, is_last: bool) -> None:

@@ -1,7 +1,7 @@
 """Finding all that a child process has started, on POSIX.
 
 That takes a look at every process of the machine. Children that stop together share one listing, and what was
-read of a process is kept for some seconds, so that a crowd costs little more than one.
+read of a process is kept for some seconds, so that stopping many costs little more than stopping one.
 """
 
 import asyncio
@@ -66,7 +66,7 @@ _thread = ThreadPoolExecutor(1)  # of its own, so that neither the store nor a p
 
 
 async def tree_of(pid: int | None, mark: str) -> list[psutil.Process]:
-    """The process and its descendants. `pid` is None once it has ended, and may be another's."""
+    """Return the process and its descendants. Pass no `pid` once it has ended, as ids are reused."""
     return await asyncio.wrap_future(_thread.submit(_table.tree, pid, mark, time.monotonic()))
 
 

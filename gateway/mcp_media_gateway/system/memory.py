@@ -36,7 +36,7 @@ def expect_large_buffers() -> None:
     """Keep freed pages for now, and give them back every so often for as long as any may be held."""
     global _last_large, _is_watching
     _last_large = time.monotonic()
-    if _owns_process and not _is_watching:  # inside another program, memory is that program's business
+    if _owns_process and not _is_watching:  # an embedded gateway leaves memory to its program
         _is_watching = True
         _release_later(0)
 

@@ -18,11 +18,11 @@ from typing import Protocol
 
 import anyio
 
-from mcp_media_gateway.system.tasks import Handover
+from mcp_media_gateway.system.tasks import EagerFuture
 
 Buffer = bytes | bytearray | memoryview
 
-_FULL_BY_DEFAULT = 1 << 16
+_DEFAULT_PIPE_SIZE = 1 << 16
 _PIPE_SIZE = 1 << 20
 _BUFFERS_PER_WRITE = 512
 _SILENCE_SECONDS = 0.5
@@ -68,7 +68,7 @@ def _prepare_polling(fd: int) -> bool:
 
 
 def _enlarge(fd: int) -> None:
-    """Linux rations pipe memory for each user, so only pipes that fill up are enlarged."""
+    """Enlarge a pipe that has filled up. Others stay small, as Linux limits each user's pipe memory."""
     if sys.platform == "linux":
         import fcntl
 
@@ -80,11 +80,11 @@ class _PolledReader:
     def __init__(self, fd: int) -> None:
         self._fd = fd
         self._loop = asyncio.get_running_loop()
-        self._next: Handover | None = None
+        self._next: EagerFuture | None = None
         self._watching = self._ending = self._enlarged = False
 
     async def read(self) -> bytes:
-        self._next = Handover(loop=self._loop)
+        self._next = EagerFuture(loop=self._loop)
         if self._ending:
             self._loop.call_soon(self._on_readable)
         elif not self._watching:
@@ -104,14 +104,14 @@ class _PolledReader:
             chunk = b""
         except OSError:
             chunk = b""
-        if len(chunk) >= _FULL_BY_DEFAULT and not self._enlarged:
+        if len(chunk) >= _DEFAULT_PIPE_SIZE and not self._enlarged:
             self._enlarged = True
             _enlarge(self._fd)
         waiting, self._next = self._next, None
         if self._ending:  # perhaps called by a task
             waiting.set_result(chunk)
         else:
-            waiting.give(chunk)
+            waiting.set_result_and_run(chunk)
 
     def _unwatch(self) -> None:
         if self._watching:
@@ -195,7 +195,7 @@ class _PolledWriter:
 
 
 class _Threaded:
-    """One thread does the calls in order, so a cancelled write still completes and closing never races."""
+    """Reads or writes in one thread, so that a cancelled write completes and closing never races."""
 
     def __init__(self, fd: int) -> None:
         self._fd = fd
@@ -203,13 +203,13 @@ class _Threaded:
         self._closed = False
         self.written = 0
         self._last_read: Future[bytes] | None = None
-        self._patience: float | None = None
+        self._read_timeout: float | None = None
         self._reading = anyio.CancelScope()
 
     async def read(self) -> bytes:
         if self._closed:
             return b""
-        with anyio.move_on_after(self._patience) as self._reading:
+        with anyio.move_on_after(self._read_timeout) as self._reading:
             self._last_read = self._thread.submit(os.read, self._fd, _PIPE_SIZE)
             return await asyncio.wrap_future(self._last_read)
         return b""
@@ -222,8 +222,8 @@ class _Threaded:
     def _write(self, parts: Iterable[Buffer]) -> None:
         with open(self._fd, "wb", closefd=False) as file:
             for part in parts:
-                for start in range(0, len(part), _FULL_BY_DEFAULT):
-                    self.written += file.write(part[start : start + _FULL_BY_DEFAULT])
+                for start in range(0, len(part), _DEFAULT_PIPE_SIZE):
+                    self.written += file.write(part[start : start + _DEFAULT_PIPE_SIZE])
 
     def has_hung_up(self) -> bool:
         if sys.platform == "win32" and not self._closed and (not self._last_read or self._last_read.done()):
@@ -234,7 +234,7 @@ class _Threaded:
 
     def expect_end(self) -> None:
         """A thread cannot tell an empty pipe from a slow one, so a short silence counts as the end."""
-        self._patience = _SILENCE_SECONDS
+        self._read_timeout = _SILENCE_SECONDS
         self._reading.deadline = anyio.current_time() + _SILENCE_SECONDS
 
     def close(self) -> None:

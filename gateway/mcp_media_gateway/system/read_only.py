@@ -11,14 +11,14 @@ def protect(path: str) -> None:
 
 
 def remove(path: str) -> None:
-    _overriding(path, lambda: os.unlink(path))
+    _retry_writable(path, lambda: os.unlink(path))
 
 
 def replace(source: str, path: str) -> None:
-    _overriding(path, lambda: os.replace(source, path))
+    _retry_writable(path, lambda: os.replace(source, path))
 
 
-def _overriding(path: str, action: Callable[[], None]) -> None:
+def _retry_writable(path: str, action: Callable[[], None]) -> None:
     try:
         action()
     except PermissionError:

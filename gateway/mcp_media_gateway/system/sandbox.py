@@ -38,7 +38,7 @@ def confine(readable: Iterable[str]) -> str | None:
     return None
 
 
-def obstacle() -> str | None:
+def why_unavailable() -> str | None:
     """Why a process cannot be confined here, found by confining a thread that then ends."""
     from concurrent.futures import ThreadPoolExecutor
 
@@ -61,14 +61,14 @@ if sys.platform == "linux":
 
     def _allow_reading(ruleset: int, path: str) -> None:
         try:
-            place = os.open(path, os.O_PATH)
+            fd = os.open(path, os.O_PATH)
         except OSError:  # absent, or out of this user's reach anyway
             return
-        rights = _READ_FILE | _READ_FOLDER if stat.S_ISDIR(os.fstat(place).st_mode) else _READ_FILE
-        _libc("syscall", _ADD_RULE, ruleset, _PATH_BENEATH, struct.pack("=Qi", rights, place), 0)
+        rights = _READ_FILE | _READ_FOLDER if stat.S_ISDIR(os.fstat(fd).st_mode) else _READ_FILE
+        _libc("syscall", _ADD_RULE, ruleset, _PATH_BENEATH, struct.pack("=Qi", rights, fd), 0)
         # A rule is tied to an inode, and /proc makes a new one for a name that nobody holds open.
         if not path.startswith("/proc/"):
-            os.close(place)
+            os.close(fd)
 
     def _restrict_calls(program: bytes) -> None:
         buffer = ctypes.create_string_buffer(program)

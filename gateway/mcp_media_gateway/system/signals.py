@@ -1,4 +1,4 @@
-"""Being told to stop, or to reload."""
+"""Handlers for the signals to stop and to reload."""
 
 import asyncio
 import signal
@@ -17,6 +17,6 @@ def on_stop_signal(stop: Callable[[], object], *, on_hang_up: bool = True) -> No
 
 
 def on_reload_signal(reload: Callable[[], object]) -> None:
-    """Under `nohup` too. Windows has no such signal."""
+    """Call `reload` on SIGHUP, even under `nohup`. Windows has no such signal."""
     if number := getattr(signal, "SIGHUP", None):
         asyncio.get_running_loop().add_signal_handler(number, reload)

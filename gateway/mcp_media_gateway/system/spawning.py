@@ -44,7 +44,10 @@ def spawn(
     *,
     in_our_session: bool = False,
 ) -> Spawned:
-    """Linux shares the processors between sessions first, so niceness counts only `in_our_session`."""
+    """Start a process with pipes for its stdin and stdout.
+
+    Linux shares the processors between sessions first, so its niceness counts only if it is `in_our_session`.
+    """
     mark = MARK_PREFIX + os.urandom(8).hex().upper()
     its_input, our_output = os.pipe()
     our_input, its_output = os.pipe()

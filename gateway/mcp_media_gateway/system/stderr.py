@@ -7,19 +7,19 @@ import sys
 import threading
 from contextlib import suppress
 
-_PATIENCE_SECONDS = 1
+_WAIT_SECONDS = 1
 _is_stalled = False
 _writing: threading.Thread | None = None
 
 
 def write_line(line: str) -> bool:
-    """Tells whether it was written. A full pipe is waited for once, and not again until it has moved."""
+    """Write a line, and return whether that worked. A full pipe is waited for once, until it drains."""
     global _is_stalled
     try:
         if sys.platform == "win32" and stat.S_ISFIFO(os.fstat(2).st_mode):
             return _write_in_thread(line)
         if sys.platform != "win32":
-            _is_stalled = not select.select((), (2,), (), 0 if _is_stalled else _PATIENCE_SECONDS)[1]
+            _is_stalled = not select.select((), (2,), (), 0 if _is_stalled else _WAIT_SECONDS)[1]
         if not _is_stalled:
             sys.stderr.write(line + "\n")
     except OSError:
@@ -28,7 +28,10 @@ def write_line(line: str) -> bool:
 
 
 def _write_in_thread(line: str) -> bool:
-    """A Windows pipe cannot be polled. Not through sys.stderr, whose lock a stuck thread would keep."""
+    """Write from a thread, since a Windows pipe cannot be polled.
+
+    It bypasses sys.stderr, whose lock a stuck thread would keep.
+    """
     global _writing
 
     def write() -> None:
@@ -38,5 +41,5 @@ def _write_in_thread(line: str) -> bool:
     if not (_writing and _writing.is_alive()):
         _writing = threading.Thread(target=write, daemon=True)
         _writing.start()
-        _writing.join(_PATIENCE_SECONDS)
+        _writing.join(_WAIT_SECONDS)
     return not _writing.is_alive()

@@ -16,15 +16,16 @@ _bulk_ends: dict[asyncio.AbstractEventLoop, float] = {}
 
 
 def interrupt_threads_sooner() -> None:
-    """After each system call, the loop waits this long for a thread that is busy in Python."""
+    """Shorten the switch interval: after each system call, the loop waits that long for a busy thread."""
     # On Windows, Python rounds that wait down to whole milliseconds, and would spin on less than one.
     sys.setswitchinterval(0.001 if sys.platform == "win32" else 0.0005)
 
 
-async def give_way() -> None:
-    """Call before each piece of bulk work. All such work shares a slice of each turn of the loop.
+async def yield_to_loop() -> None:
+    """Wait for the next turn of the loop if bulk work has used up its slice of this one.
 
-    A small call needs about ten turns, however many large messages are under way.
+    Call it before each piece of bulk work. A small call needs about ten turns, however many large messages
+    are under way.
     """
     loop = asyncio.get_running_loop()
     while loop in _bulk_ends and time.perf_counter() > _bulk_ends[loop]:
@@ -56,6 +57,7 @@ class Tasks:
             del self._running[scope]
 
     async def wait(self) -> None:
+        """Wait for the next `notify`. Return False if the time ran out."""
         while self._running:
             await asyncio.wait(self._running.values())
 
@@ -87,15 +89,15 @@ class Interruptible:
         return bool(task and self._is_cancelled and not task.uncancel() and kind is asyncio.CancelledError)
 
 
-class Handover(asyncio.Future[bytes]):
+class EagerFuture(asyncio.Future[bytes]):
     """A future that can run its one waiting task at once, which saves a turn of the loop and its poll."""
 
     def add_done_callback(self, wake: Callable[[Self], object], /, *, context: Context | None = None) -> None:
         super().add_done_callback(wake, context=context)
         self._waiter: tuple[Callable[[Any], object], Context | None] = wake, context
 
-    def give(self, result: bytes) -> None:
-        """Only for a callback of the loop itself: no task may be running."""
+    def set_result_and_run(self, result: bytes) -> None:
+        """Set the result and run the waiting task. Call it only from a callback of the loop, not a task."""
         wake, context = self._waiter
         assert context is not None
         self.remove_done_callback(wake)
@@ -103,8 +105,8 @@ class Handover(asyncio.Future[bytes]):
         context.run(wake, self)
 
 
-class Change:
-    """Wakes those who are waiting at that moment. They must look for themselves at what has changed."""
+class Notifier:
+    """Wakes the tasks that are waiting at that moment. Each must check for itself what has changed."""
 
     def __init__(self) -> None:
         self.waiters: list[asyncio.Future[bool]] = []

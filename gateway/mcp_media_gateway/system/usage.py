@@ -11,7 +11,7 @@ class Usage(NamedTuple):
 
 
 def usage(pid: int) -> Usage:
-    """A process that has ended has used nothing."""
+    """Return a process's usage, which is zero once it has ended."""
     import psutil
 
     try:

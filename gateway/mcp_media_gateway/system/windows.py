@@ -69,7 +69,7 @@ def has_hung_up(fd: int) -> bool:
 
 
 async def finish_accepting(listener: socket.socket) -> None:
-    """Let the loop empty the queue. If its server closes meanwhile, it drops the connection in its hands."""
+    """Wait until the loop has emptied the queue. Closing sooner drops the connection being accepted."""
     with anyio.move_on_after(_ACCEPTING_SECONDS):
         while select.select([listener], [], [], 0)[0]:
             await anyio.sleep(_TURN_SECONDS)

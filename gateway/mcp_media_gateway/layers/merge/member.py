@@ -18,7 +18,7 @@ from mcp_media_gateway.protocol import envelope, rawjson, revisions
 from mcp_media_gateway.protocol.message import Code, Id, Message, as_id
 from mcp_media_gateway.protocol.rawjson import Object
 from mcp_media_gateway.protocol.replies import ErrorReply
-from mcp_media_gateway.system.tasks import Change, Tasks, Work
+from mcp_media_gateway.system.tasks import Notifier, Tasks, Work
 
 WAIT_SECONDS = 5
 """How long the other servers' answers are held back for one that is missing."""
@@ -79,7 +79,7 @@ class Member(Client):
         self.is_ready = True
         """False from the start of its handshake until it has been sent `initialized`."""
         self.is_down = self.may_be_stateless = False
-        self.changed = Change()
+        self.changed = Notifier()
         """Notified when an attempt at the handshake, or at a list, is over."""
         self.replay = Replay()
         self.server_requests = ServerRequests(self.key)
@@ -88,7 +88,7 @@ class Member(Client):
         self._sending = 0
         self._is_closed = False
         self._failure: ErrorReply | None = None
-        self._wanted = Change()
+        self._wanted = Notifier()
 
     def room_for(self, message: Message) -> int:
         request = None if message.method else self.relay.requests.get(message.id)

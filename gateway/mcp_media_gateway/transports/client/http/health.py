@@ -17,7 +17,7 @@ from mcp_media_gateway.protocol import rawjson, revisions
 from mcp_media_gateway.protocol.message import Code, Message
 from mcp_media_gateway.services import Services
 from mcp_media_gateway.store import StoreError
-from mcp_media_gateway.system.tasks import Change
+from mcp_media_gateway.system.tasks import Notifier
 from mcp_media_gateway.telemetry.logs import log_bug
 from mcp_media_gateway.transports.client.http.endpoint import Endpoint
 from mcp_media_gateway.transports.client.http.registry import Registry
@@ -37,7 +37,7 @@ class Readiness:
     def __init__(self, services: Services, registry: Registry) -> None:
         self._services = services
         self._registry = registry
-        self._probed = Change()
+        self._probed = Notifier()
         self._states: dict[Endpoint | None, str] = {}
         """The latest result for each endpoint. The store's key is None."""
 

@@ -11,7 +11,7 @@ from uvicorn.protocols.http.httptools_impl import RequestResponseCycle
 from mcp_media_gateway.protocol.framing import FrameBuffer
 from mcp_media_gateway.protocol.message import Code, Id, Message
 from mcp_media_gateway.system.pipes import Buffer
-from mcp_media_gateway.system.tasks import Interruptible, give_way
+from mcp_media_gateway.system.tasks import Interruptible, yield_to_loop
 from mcp_media_gateway.transports.client.http.connection import Connection, write_whole
 
 JSON = {"content-type": "application/json"}
@@ -140,7 +140,7 @@ class HttpRequest(Interruptible):
                 short,
                 *(view[start : start + _CHUNK_BYTES] for start in range(0, len(view), _CHUNK_BYTES)),
             ):
-                await give_way()
+                await yield_to_loop()
                 await self._send_in_time({"type": "http.response.body", "body": piece, "more_body": True})
             short = b""
         if is_last:

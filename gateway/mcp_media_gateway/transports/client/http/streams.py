@@ -13,7 +13,7 @@ from mcp_media_gateway.protocol import headers as mcp_headers
 from mcp_media_gateway.protocol.framing import LARGE_BYTES
 from mcp_media_gateway.protocol.leases import Hold
 from mcp_media_gateway.protocol.message import Id, Message
-from mcp_media_gateway.system.tasks import Change
+from mcp_media_gateway.system.tasks import Notifier
 from mcp_media_gateway.transports.client.http.request import JSON, HttpRequest
 
 _MAX_QUEUED = 256
@@ -54,7 +54,7 @@ class Stream:
         self.headers: dict[str, str] = {}
         self.queued: deque[Message] = deque()
         self.sent: deque[Message] = deque(maxlen=_MAX_REPLAYED if name else 0)
-        self.change = Change()
+        self.change = Notifier()
         self._holds: dict[Message, Hold] = {}
 
     @property
