@@ -245,7 +245,7 @@ class Call:
         original: object = None,
         **details: object,
     ) -> None:
-        """Log and count a change. `changes.facts` names the details.
+        """Log and count a change. `changes.fields` names the details.
 
         `at` is its slot or block, for `check`. `original` is a text that holds the original's URI, for
         `history`: without authentication that URI is a credential, so it is never logged.
@@ -254,13 +254,13 @@ class Call:
         applied = applied and self.policy.mode == "enforce"
         event = "changed" if applied else "would change"
         whose = {"server": server, "tool": self.tool, "caller": changes.caller_name(self.conversation.caller)}
-        what = {"kind": kind, "type": mime, **changes.facts(kind, details)}
+        what = {"kind": kind, "type": mime, **changes.fields(kind, details)}
         log("info", event, **whose, request=self.request and self.request.id, **what)
         if metrics := services.metrics:
             metrics.change(server, kind, mime, applied)
         if self.span:
             self.span.add_event(event, {"kind": kind, "type": (mime or "")[:100]})
-        if self._keeps_history and kind not in changes.TO_TOOL_LISTS:
+        if self._keeps_history and kind not in changes.TOOL_LIST_KINDS:
             uri = found[0] if applied and (found := STORED_URI.search(str(original))) else None
             where = {"original": uri, "store": uri and services.config.store.url}
             history.add(whose | what | where | {"method": self.method, "applied": applied})
@@ -271,5 +271,5 @@ class Call:
         services = self.conversation.services
         is_wanted = services.config.log.history
         return (services.shows_paths if is_wanted is None else is_wanted) and (
-            self.client_name != history.REHEARSAL
+            self.client_name != history.TRIAL_CLIENT
         )

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from mcp_media_gateway import media
 from mcp_media_gateway.reports.advice import WORDS
-from mcp_media_gateway.telemetry.changes import CAUSES, TO_TOOL_LISTS
+from mcp_media_gateway.telemetry.changes import CAUSES, TOOL_LIST_KINDS
 from tests import documents, samples
 from tests.harness import Serve, reply, sending, stored_uris
 from tests.web import Web
@@ -27,7 +27,7 @@ def test_every_kind_has_a_cause_and_plain_words():
         if ast.unparse(call.func).endswith((".record", "View")) and isinstance(call.args[0], ast.Constant)
     }
     assert {"relabel", "stills"} <= kinds <= CAUSES.keys()
-    assert CAUSES.keys() - WORDS.keys() == {*TO_TOOL_LISTS, "substitute", "restore", "refuse"}
+    assert CAUSES.keys() - WORDS.keys() == {*TOOL_LIST_KINDS, "substitute", "restore", "refuse"}
 
 
 def test_a_line_lets_an_operator_decide_and_holds_no_credential(tmp_path):

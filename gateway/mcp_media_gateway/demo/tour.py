@@ -17,7 +17,7 @@ from mcp_media_gateway.config.secrets import Secrets
 from mcp_media_gateway.demo import media
 from mcp_media_gateway.protocol import uris
 from mcp_media_gateway.reports.blocks import Block, describe
-from mcp_media_gateway.telemetry.history import REHEARSAL
+from mcp_media_gateway.telemetry.history import TRIAL_CLIENT
 
 SETTINGS = (
     "images.max_edge=2000",
@@ -162,7 +162,7 @@ async def _visit(arguments: Sequence[str], stops: Sequence[Stop]) -> Visit:
     environment = Secrets().remove(os.environ)
     command = StdioServerParameters(command=sys.executable, args=list(arguments), env=environment)
     async with Client(
-        command, client_info=types.Implementation(name=REHEARSAL, version=__version__)
+        command, client_info=types.Implementation(name=TRIAL_CLIENT, version=__version__)
     ) as client:
         return Visit([await _receive(client, stop) for stop in stops], await _icons(client))
 

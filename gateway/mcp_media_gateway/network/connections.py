@@ -25,12 +25,15 @@ _HEADER_BYTES = 1 << 16
 
 
 def as_url(text: str) -> URL:
-    """As it is written wherever that is possible, since a signature in it may depend on its spelling."""
+    """Parse a URL without normalising it where possible, since it may be signed as it is written."""
     return URL(text, encoded=text.isascii() and text.isprintable() and " " not in text).with_fragment(None)
 
 
 class _Connector(aiohttp.TCPConnector):
-    """A call may be silent for hours. aiohttp's `socket_factory` would not reach a SOCKS connection."""
+    """Turns on TCP keep-alive, since a call may be silent for hours.
+
+    aiohttp's `socket_factory` would not reach a SOCKS connection.
+    """
 
     async def _create_connection(self, *arguments: Any, **named: Any) -> ResponseHandler:
         protocol = await super()._create_connection(*arguments, **named)
@@ -99,7 +102,7 @@ async def chunks_of(response: aiohttp.ClientResponse) -> AsyncGenerator[bytes, N
 
 
 def _cause(error: Exception) -> str:
-    """Never the error's own text, which may quote a header or the URL."""
+    """Describe an error without its own text, which may quote a header or the URL."""
     if isinstance(error, aiohttp.ConnectionTimeoutError):
         return f"is unreachable: no connection within {CONNECT_SECONDS} seconds"
     if isinstance(error, aiohttp.ClientConnectorError):

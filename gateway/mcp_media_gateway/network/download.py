@@ -19,7 +19,7 @@ class Download(NamedTuple):
 
 
 class Redirect(UpstreamError):
-    """It is not followed, since only the caller knows which hosts may be asked."""
+    """A redirect, which is not followed: only the caller knows which hosts are allowed."""
 
     def __init__(self, status: int, location: str) -> None:
         super().__init__(f"answered HTTP {status}")

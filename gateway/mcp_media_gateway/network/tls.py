@@ -20,7 +20,7 @@ def trusted() -> ssl.SSLContext:
 
 
 def for_aiohttp() -> ssl.SSLContext | bool:
-    """True stands for those that aiohttp has loaded already, and saves loading the same ones again."""
+    """Return aiohttp's `ssl` argument. True reuses the certificates that it has already loaded."""
     is_named = os.environ.get("SSL_CERT_FILE") or os.environ.get("SSL_CERT_DIR")
     are_loaded = sys.platform == "linux" and not is_named and ssl.get_default_verify_paths().cafile
     return True if are_loaded else trusted()

@@ -16,13 +16,13 @@ from mcp_media_gateway.protocol import rawjson, revisions
 from mcp_media_gateway.protocol.message import Code, Message
 from mcp_media_gateway.protocol.rawjson import Object
 from mcp_media_gateway.reports.trial import Trial, try_out
-from mcp_media_gateway.telemetry.history import REHEARSAL
+from mcp_media_gateway.telemetry.history import TRIAL_CLIENT
 
 _Streams = tuple[
     MemoryObjectReceiveStream[SessionMessage | Exception], MemoryObjectSendStream[SessionMessage]
 ]
 
-_SELF = types.Implementation(name=REHEARSAL, version=__version__)
+_SELF = types.Implementation(name=TRIAL_CLIENT, version=__version__)
 
 
 class Probe(peers.Client):

@@ -88,7 +88,7 @@ class _RecordedCall(Call):
         original: object = None,
         **details: object,
     ) -> None:
-        facts = {name: str(fact) for name, fact in changes.facts(kind, details).items()}
+        facts = {name: str(fact) for name, fact in changes.fields(kind, details).items()}
         done, advice = WORDS.get(kind, Words(kind))
         if applied:
             summary = f"{done}, because {facts.get('cause')}."

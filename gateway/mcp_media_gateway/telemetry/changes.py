@@ -1,6 +1,6 @@
-"""What is said of a change, in the log, the history and the reports alike."""
+"""How a change is described, in the log, the history and the reports alike."""
 
-# Each completes "because". Where a step knows better, it gives a cause of its own.
+# Each completes "because". A step may give a more precise cause instead.
 CAUSES = {
     "relabel": "its label is not the usual name for the type of its bytes",
     "base64": "its data is not plain base64",
@@ -41,15 +41,15 @@ CAUSES = {
     "parameter": "a tool takes a file, for which a reference can stand",
     "schema": "the client would refuse a changed result under its output schema",
 }
-TO_TOOL_LISTS = ("parameter", "schema")
+TOOL_LIST_KINDS = ("parameter", "schema")
 """These come with every session, and say nothing of a server's media."""
 
 _TOKEN = "token "
-_DIGITS_OF_A_DIGEST = 8
+_DIGEST_DIGITS = 8
 
 
-def facts(kind: str, details: dict[str, object]) -> dict[str, object]:
-    """With a cause, and with `size`, which a change leaves as it is, spelt out as `before` and `after`."""
+def fields(kind: str, details: dict[str, object]) -> dict[str, object]:
+    """Return a change's fields, with its cause. An unchanged `size` becomes both `before` and `after`."""
     size = details.get("size")
     whole = {
         "was": details.get("was"),
@@ -59,9 +59,9 @@ def facts(kind: str, details: dict[str, object]) -> dict[str, object]:
         "cause": details.get("cause") or CAUSES.get(kind),
         "detail": details.get("detail"),
     }
-    return {name: fact for name, fact in whole.items() if fact is not None}
+    return {name: value for name, value in whole.items() if value is not None}
 
 
 def caller_name(caller: str | None) -> str | None:
-    """Enough of a token's digest to tell callers apart, and too little to confirm a guess at a good token."""
-    return caller[: len(_TOKEN) + _DIGITS_OF_A_DIGEST] if caller and caller.startswith(_TOKEN) else caller
+    """Shorten a token's digest: it still tells callers apart, but cannot confirm a guessed token."""
+    return caller[: len(_TOKEN) + _DIGEST_DIGITS] if caller and caller.startswith(_TOKEN) else caller

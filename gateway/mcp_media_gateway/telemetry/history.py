@@ -16,14 +16,14 @@ import msgspec
 from mcp_media_gateway import PROGRAM
 from mcp_media_gateway.telemetry.logs import log
 
-REHEARSAL = f"{PROGRAM}-check"
+TRIAL_CLIENT = f"{PROGRAM}-check"
 """The client's name in `check` and `demo`, whose changes no gateway keeps."""
 
 _FILE_BYTES = 256_000
 _MAX_WAITING = 200
-_LONGEST_VALUE = 300
-_REST_SECONDS = 0.1
-_PATIENCE_SECONDS = 1
+_MAX_VALUE_LENGTH = 300
+_PAUSE_SECONDS = 0.1
+_FLUSH_SECONDS = 1
 
 
 class Entry(msgspec.Struct, kw_only=True):
@@ -47,39 +47,39 @@ class Entry(msgspec.Struct, kw_only=True):
 
 
 _waiting: deque[dict[str, object]] = deque(maxlen=_MAX_WAITING)
-_has_news = threading.Event()
+_has_entries = threading.Event()
 _started = threading.Lock()
 _writing = threading.Lock()
 _has_warned = False
 
 
 def files() -> tuple[Path, Path]:
-    """The older and the newer. When the newer is full, it takes the older one's place."""
+    """Return the older and the newer file. When the newer is full, it replaces the older."""
     import platformdirs
 
     folder = platformdirs.user_state_path(PROGRAM, appauthor=False)
     return folder / "history.1.jsonl", folder / "history.jsonl"
 
 
-def add(facts: Mapping[str, object]) -> None:
-    """The fields of an entry, other than its time. From any thread."""
-    _waiting.append({"time": time.time(), **{name: _bounded(fact) for name, fact in facts.items()}})
-    _has_news.set()
+def add(fields: Mapping[str, object]) -> None:
+    """Queue an entry, given its fields other than the time. Safe from any thread."""
+    _waiting.append({"time": time.time(), **{name: _truncated(value) for name, value in fields.items()}})
+    _has_entries.set()
     if _started.acquire(blocking=False):
         with suppress(RuntimeError):  # no thread to be had
             threading.Thread(target=_keep_writing, name="history", daemon=True).start()
 
 
 def flush() -> None:
-    """Before the process ends. It does not wait long for a disk that hangs."""
+    """Write what is queued, before the process ends. A disk that hangs is not waited for long."""
     if _started.locked():
         with suppress(RuntimeError):
             (last := threading.Thread(target=_write, daemon=True)).start()
-            last.join(_PATIENCE_SECONDS)
+            last.join(_FLUSH_SECONDS)
 
 
 def read() -> list[Entry]:
-    """The oldest first. A line that was cut short is left out. Raises OSError."""
+    """Return the entries, oldest first, without lines that were cut short. Raises OSError."""
     entries = []
     for path in files():
         with suppress(FileNotFoundError):
@@ -89,16 +89,16 @@ def read() -> list[Entry]:
     return sorted(entries, key=lambda entry: entry.time)
 
 
-def _bounded(fact: object) -> object:
-    is_plain = fact is None or isinstance(fact, int)
-    return fact if is_plain else str(fact)[:_LONGEST_VALUE].encode(errors="replace").decode()
+def _truncated(value: object) -> object:
+    is_plain = value is None or isinstance(value, int)
+    return value if is_plain else str(value)[:_MAX_VALUE_LENGTH].encode(errors="replace").decode()
 
 
 def _keep_writing() -> None:
-    while _has_news.wait():
-        _has_news.clear()
+    while _has_entries.wait():
+        _has_entries.clear()
         _write()
-        time.sleep(_REST_SECONDS)  # a burst becomes one write
+        time.sleep(_PAUSE_SECONDS)  # a burst becomes one write
 
 
 def _write() -> None:
@@ -114,7 +114,7 @@ def _write() -> None:
 
 
 def _append(lines: bytes) -> None:
-    """In one write to the file's end, so that processes need no lock."""
+    """Append in a single write, so that processes need no lock."""
     older, newer = files()
     newer.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     with suppress(FileNotFoundError, PermissionError):  # Windows renames no file that another has open

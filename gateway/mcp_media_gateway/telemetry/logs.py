@@ -13,7 +13,7 @@ from mcp_media_gateway.config.settings import Log
 from mcp_media_gateway.errors import first_of
 from mcp_media_gateway.system.stderr import write_line
 
-_LONGEST_VALUE = 300
+_MAX_VALUE_LENGTH = 300
 _PLAIN = re.compile(r"[\w./:+@-]+", re.ASCII).fullmatch
 _LEVELS = {"debug": logging.DEBUG, "info": logging.INFO, "warning": logging.WARNING, "error": logging.ERROR}
 
@@ -26,20 +26,20 @@ def configure(settings: Log) -> None:
     """Take over the process's logging, and write to stderr from now on. Only a command may do that."""
     global _settings
     _settings = settings
-    logging.basicConfig(level=logging.WARNING, handlers=[_Libraries()], force=True)
+    logging.basicConfig(level=logging.WARNING, handlers=[_LibraryHandler()], force=True)
 
 
 def log(level: str, event: str, **fields: object) -> None:
     global _dropped
     if _settings is None:
         if _logger.isEnabledFor(_LEVELS[level]):
-            values = _bounded(fields)
+            values = _truncated(fields)
             extra = {"event": event, "fields": values}
             _logger.log(_LEVELS[level], "%s%s", event, _pairs(values), extra=extra, stacklevel=2)
         return
     if _LEVELS[level] < _LEVELS[_settings.level]:
         return
-    values = _bounded(fields | {"lines_dropped": _dropped or None})
+    values = _truncated(fields | {"lines_dropped": _dropped or None})
     now = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime())
     if _settings.format == "json":
         line = json.dumps({"time": now, "level": level, "event": event, **values})
@@ -48,9 +48,9 @@ def log(level: str, event: str, **fields: object) -> None:
     _dropped = 0 if write_line(line) else _dropped + 1
 
 
-def _bounded(fields: dict[str, object]) -> dict[str, object]:
+def _truncated(fields: dict[str, object]) -> dict[str, object]:
     return {
-        key: value if isinstance(value, int | float) else str(value)[:_LONGEST_VALUE]
+        key: value if isinstance(value, int | float) else str(value)[:_MAX_VALUE_LENGTH]
         for key, value in fields.items()
         if value is not None
     }
@@ -63,14 +63,14 @@ def _pairs(values: dict[str, object]) -> str:
 
 
 def log_bug(error: BaseException, **fields: object) -> None:
-    """Names the exception and its place, but not its text, which may quote a payload."""
+    """Log an exception's type and place. Its text is left out, as it may quote a payload."""
     error = first_of(error)
     frames = traceback.extract_tb(error.__traceback__)[-4:]
     place = " < ".join(f"{frame.name}:{frame.lineno}" for frame in reversed(frames))
     log("error", "internal error", error=type(error).__name__, place=place, **fields)
 
 
-class _Libraries(logging.Handler):
+class _LibraryHandler(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         if record.exc_info and record.exc_info[1]:
             log_bug(record.exc_info[1], library=record.name)

@@ -23,7 +23,7 @@ _METHODS = frozenset(
         *("tasks/get", "tasks/result", "tasks/list", "tasks/update", "tasks/cancel"),
     }
 )
-_SECONDS = (0.001, 0.005, 0.025, 0.1, 0.25, 1, 2.5, 10, 30, 120)
+_BUCKET_SECONDS = (0.001, 0.005, 0.025, 0.1, 0.25, 1, 2.5, 10, 30, 120)
 _COUNTERS = {
     "requests": ("Requests from clients", "server", "method", "outcome"),
     "changes": ("Changes to media", "server", "kind", "type", "applied"),
@@ -55,7 +55,7 @@ _HISTOGRAMS = {
     ),
 }
 # Prometheus sees no increase in a series that first appears with a count.
-_FROM_ZERO = {"denials": ("401", "403", "421"), "reloads": ("applied", "refused")}
+_START_AT_ZERO = {"denials": ("401", "403", "421"), "reloads": ("applied", "refused")}
 
 Labels = tuple[str, ...]
 
@@ -68,11 +68,11 @@ class Metrics(Collector):
         self._state = state
         self._types: set[str] = set()
         self._counts: defaultdict[tuple[str, Labels], float] = defaultdict(float)
-        self._counts |= {(name, (label,)): 0 for name, labels in _FROM_ZERO.items() for label in labels}
+        self._counts |= {(name, (label,)): 0 for name, labels in _START_AT_ZERO.items() for label in labels}
         self._counts["build_info", (__version__,)] = 1
         # A count for each bucket, one for the rest, and the sum.
         self._seconds: dict[str, defaultdict[Labels, list[float]]] = {
-            name: defaultdict(lambda: [0] * (len(_SECONDS) + 2)) for name in _HISTOGRAMS
+            name: defaultdict(lambda: [0] * (len(_BUCKET_SECONDS) + 2)) for name in _HISTOGRAMS
         }
         self.registry = CollectorRegistry()
         ProcessCollector(registry=self.registry)
@@ -112,7 +112,7 @@ class Metrics(Collector):
         for name, labels, value in (*counted, *self._state()):
             families[name].add_metric(labels, value)
         yield from families.values()
-        bounds = [*(str(float(bound)) for bound in _SECONDS), "+Inf"]
+        bounds = [*(str(float(bound)) for bound in _BUCKET_SECONDS), "+Inf"]
         for name, (text, *label_names) in _HISTOGRAMS.items():
             histogram = HistogramMetricFamily(_PREFIX + name, text, labels=label_names)
             for labels, (*counts, total) in self._seconds[name].items():
@@ -121,5 +121,5 @@ class Metrics(Collector):
 
 
 def _observe(buckets: list[float], seconds: float) -> None:
-    buckets[bisect_left(_SECONDS, seconds)] += 1
+    buckets[bisect_left(_BUCKET_SECONDS, seconds)] += 1
     buckets[-1] += seconds

@@ -22,7 +22,7 @@ _current: ContextVar["Timing | None"] = ContextVar("timing", default=None)
 
 
 class _Clocks:
-    """One for each phase. It runs while anything is in that phase, so work side by side counts once."""
+    """A clock for each phase. It runs while any task is in that phase, so parallel work counts once."""
 
     def __init__(self) -> None:
         self._seconds: dict[str, float] = {}
@@ -47,7 +47,7 @@ class _Clocks:
 
 
 class Timing:
-    """That of one request. Most have only the server's time, and then no clock is made."""
+    """The times of one request. Most requests have only the server's time, and make no clocks."""
 
     _clocks: _Clocks | None = None
     _at_server: float | None = None
@@ -56,7 +56,7 @@ class Timing:
         self._started = started
 
     async def measure(self, work: Callable[[], Awaitable[T]]) -> T:
-        """Do some of the gateway's own work on the request or on its answer."""
+        """Run some of the gateway's own work on the request or its answer, and time it."""
         self._clocks = self._clocks or _Clocks()
         token = _current.set(self)
         try:
@@ -66,12 +66,12 @@ class Timing:
             _current.reset(token)
 
     def note_answer(self) -> None:
-        """The server's time is all until now that the gateway did not spend on the request."""
+        """Record the server's time: all the time so far that the gateway did not spend itself."""
         own = self._clocks.read()[_IN_GATEWAY] if self._clocks else 0
         self._at_server = max(perf_counter() - self._started - own, 0)
 
     def phases(self) -> dict[str, float]:
-        """In seconds. A request that is cancelled has the time so far."""
+        """Return the seconds of each phase. A cancelled request has its time so far."""
         if self._at_server is None:
             self.note_answer()
         seconds = {"server": self._at_server or 0}
@@ -87,7 +87,7 @@ def phase(name: Phase) -> AbstractContextManager[None]:
 
 
 def timed(name: Phase) -> Callable[[Callable[P, Awaitable[T]]], Callable[P, Coroutine[Any, Any, T]]]:
-    """For a function that is all in one phase."""
+    """Count all the time of an async function towards one phase."""
 
     def decorate(function: Callable[P, Awaitable[T]]) -> Callable[P, Coroutine[Any, Any, T]]:
         @wraps(function)
