@@ -22,7 +22,7 @@ from mcp_media_gateway.config import overrides
 from mcp_media_gateway.config.loading import grants_files
 from mcp_media_gateway.config.model import policy_of
 from mcp_media_gateway.config.settings import Connection, Policy
-from mcp_media_gateway.config.spelling import suggest
+from mcp_media_gateway.config.suggestions import suggest
 from mcp_media_gateway.config.tables import dotted, leaves
 from mcp_media_gateway.errors import UsageError
 

@@ -8,7 +8,7 @@
     validation   one table checked against the layout
     string_kinds MIME types, URLs, headers, folders
     variables    ${VAR}
-    spelling     what a misspelt name probably meant
+    suggestions  what a misspelt name probably meant
     tables       settings as nested dictionaries, and merging them
     loading      the tables merged by precedence, and the rules that span settings
     embedded     the same for a gateway inside a Python program

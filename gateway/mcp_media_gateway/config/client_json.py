@@ -9,11 +9,11 @@ from mcp_media_gateway.client_files.jsonc import JsonDocument
 from mcp_media_gateway.config.files import ConfigFile
 from mcp_media_gateway.config.overrides import CONFIG_VARIABLE
 from mcp_media_gateway.config.settings import Connection, OAuth, Policy
-from mcp_media_gateway.config.spelling import closest
+from mcp_media_gateway.config.suggestions import closest
 from mcp_media_gateway.config.tables import Table
 from mcp_media_gateway.errors import UsageError
 
-_OURS = {*Connection.__struct_fields__, *Policy.__struct_fields__, "tools"}
+_GATEWAY_KEYS = {*Connection.__struct_fields__, *Policy.__struct_fields__, "tools"}
 _RENAMED = {
     "environment": "env",
     "serverUrl": "url",
@@ -23,10 +23,19 @@ _RENAMED = {
 }
 _TRANSPORTS = {"stdio": "auto", "local": "auto", "remote": "auto", "streamablehttp": "http"}
 # Clients add keys of their own all the time, so unknown ones are dropped. Dropping these would change
-# how the server starts: they stay, to be refused, and so does a misspelling of a key that matters.
+# how the server starts: they are kept so that validation refuses them, as is a misspelt essential key.
 _UNSUPPORTED = {"envFile", "headersHelper"}
 _ESSENTIAL = ("command", "args", "env", "cwd", "url", "headers", "profile")
-_THEIRS = {"type", "disabled", "enabled", "timeout", "trust", "autoApprove", "alwaysAllow", "description"}
+_CLIENT_KEYS = {
+    "type",
+    "disabled",
+    "enabled",
+    "timeout",
+    "trust",
+    "autoApprove",
+    "alwaysAllow",
+    "description",
+}
 _PROJECT_FOLDERS = (".vscode", ".cursor", ".gemini", ".zed")
 _TABLES = ("mcpServers", "servers", "context_servers", "mcp")
 
@@ -80,7 +89,7 @@ def _server(entry: Table, one_array: bool) -> Table:
     if one_array and (words := entries.command_line(entry, one_array)):
         entry = entry | {"command": words[0], "args": words[1:]}
     entry = {_RENAMED.get(key, key): value for key, value in entry.items()}
-    server = {key: value for key, value in entry.items() if _matters(key)}
+    server = {key: value for key, value in entry.items() if _is_kept(key)}
     if not isinstance(server.get("tools", {}), dict):  # a client's list of allowed tools
         del server["tools"]
     if isinstance(kind := entry.get("type", entry.get("transport")), str):
@@ -100,10 +109,10 @@ def _server(entry: Table, one_array: bool) -> Table:
     return server
 
 
-def _matters(key: str) -> bool:
-    if key in _OURS or key in _UNSUPPORTED:
+def _is_kept(key: str) -> bool:
+    if key in _GATEWAY_KEYS or key in _UNSUPPORTED:
         return True
-    return key not in _THEIRS and closest(key, _ESSENTIAL, cutoff=0.75) is not None
+    return key not in _CLIENT_KEYS and closest(key, _ESSENTIAL, cutoff=0.75) is not None
 
 
 def _may_loop(server: Table) -> bool:

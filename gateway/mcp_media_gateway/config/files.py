@@ -28,7 +28,11 @@ class ConfigFile:
         return f"{self.path}: {dotted((self.client_key or key[0], *key[1:]))}"
 
     def validate(self, chosen: list[str]) -> Table:
-        """Other servers are checked too, but need no variable set. A client's others are its own business."""
+        """Validate the file, expanding the variables of the `chosen` servers.
+
+        Other servers are checked too, but their variables need not be set. In a client's file they are
+        skipped.
+        """
         if not self.table:
             return {}
         servers = {

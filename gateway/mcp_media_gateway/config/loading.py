@@ -13,14 +13,15 @@ from mcp_media_gateway.config.files import ConfigFile
 from mcp_media_gateway.config.layout import PROCESS_SECTIONS, part
 from mcp_media_gateway.config.model import Config, Server, policy_of, program_name
 from mcp_media_gateway.config.settings import Auth, Connection
-from mcp_media_gateway.config.spelling import suggest
+from mcp_media_gateway.config.suggestions import suggest
 from mcp_media_gateway.config.tables import Table, dotted, merge
 from mcp_media_gateway.errors import UsageError
 
 
 def load(args: Namespace) -> Config:
-    """Reads whichever of config, profile, set, header, host, port, target, command and name `args` has.
+    """Load the settings from the file, the environment and `args`.
 
+    It reads whichever of config, profile, set, header, host, port, target, command and name `args` has.
     With `args.policy_only`, the file's servers are left out, so their variables need not be set.
     """
     args = _with_variables(args)
@@ -31,17 +32,17 @@ def load(args: Namespace) -> Config:
 
     target = getattr(args, "target", None)
     wanted = None if target is None or "://" in target else target
-    if wanted is not None or _reaches_server(flags):
+    if wanted is not None or _has_address(flags):
         environment = {
             key: value for key, value in environment.items() if key not in ("command", "args", "url")
         }
-    above = merge(environment, flags)
-    ad_hoc = wanted is None and _reaches_server(above)
-    names = _choose(file, above.get("servers", {}), wanted)
+    overridden = merge(environment, flags)
+    ad_hoc = wanted is None and _has_address(overridden)
+    names = _choose(file, overridden.get("servers", {}), wanted)
     if ad_hoc or getattr(args, "policy_only", False):
         names = []
-    if len(names) > 1 and (stray := next(iter(part(above, Connection)), None)):
-        raise UsageError(f"{stray} is for one server: name the server, or set servers.NAME.{stray}")
+    if len(names) > 1 and (misplaced := next(iter(part(overridden, Connection)), None)):
+        raise UsageError(f"{misplaced} is for one server: name the server, or set servers.NAME.{misplaced}")
     if len(names) > 1 and _given_name(args):
         raise UsageError("--name is for one server, and there are several")
 
@@ -62,7 +63,7 @@ def load(args: Namespace) -> Config:
             key = ("servers", name or "")
             place = "the server" if name is None else file.place(key) if name in file.servers else dotted(key)
             raise UsageError(f"{place}: {problem}")
-        hidden = secrets.kept_from(name, file, process["store"], process["auth"], process["log"])
+        hidden = secrets.secrets_for(name, file, process["store"], process["auth"], process["log"])
         return Server(_given_name(args) or name or short_name(connection), connection, layers, hidden)
 
     servers = [server(None)] if ad_hoc else [server(name) for name in names]
@@ -74,7 +75,7 @@ def process_sections(table: Table) -> dict[str, Any]:
 
 
 def _with_variables(args: Namespace) -> Namespace:
-    """As if what --url-from, --header-from and --token-from point to had been typed."""
+    """Return `args` with --url-from, --header-from and --token-from replaced by their values."""
 
     def value(flag: str, variable: str) -> str:
         if variable not in os.environ:
@@ -111,16 +112,16 @@ def _given_name(args: Namespace) -> str | None:
 
 
 def grants_files(table: Table) -> bool:
-    """At its top level, where a setting is for every server."""
+    """Whether the table sets files.folders at its top level, where it would apply to every server."""
     return any(each.get("files", {}).get("folders") for each in (table, *table.get("tools", {}).values()))
 
 
-def _reaches_server(table: Table) -> bool:
+def _has_address(table: Table) -> bool:
     return "command" in table or "url" in table
 
 
 def _choose(file: ConfigFile, overridden: Table, wanted: str | None) -> list[str]:
-    known = list(file.servers | {name: table for name, table in overridden.items() if _reaches_server(table)})
+    known = list(file.servers | {name: table for name, table in overridden.items() if _has_address(table)})
     for name in overridden:
         if name not in known:
             hint = suggest(name, known) if known else "give it a command or a url"

@@ -17,7 +17,7 @@ from mcp_media_gateway.errors import UsageError
 
 
 def policy_of(layers: Sequence[Table], tools: Sequence[str] = ()) -> Policy:
-    """The profile, then each layer followed by its tables for these tool patterns."""
+    """Merge the profile, then each layer followed by its tables for these tool patterns."""
     tables = []
     for layer in layers:
         tables.append(part(layer, Policy))
@@ -27,14 +27,17 @@ def policy_of(layers: Sequence[Table], tools: Sequence[str] = ()) -> Policy:
 
 
 def program_name(connection: Connection) -> str:
-    """Safe to show. A whole command line that was written as one word may hold a key."""
+    """Return a name that is safe to show. A command line written as one word may hold a key."""
     command = connection.command or ""
     path = command if os.path.isdir(os.path.dirname(command)) else command.strip().partition(" ")[0]
     return os.path.basename(path).partition(" ")[0]
 
 
 class Server:
-    """`layers` are validated tables of policy settings and `tools`, from the weakest to the strongest."""
+    """One server's settings.
+
+    `layers` are validated tables of policy settings and `tools`, from the weakest to the strongest.
+    """
 
     def __init__(
         self, name: str, connection: Connection, layers: Sequence[Table] = (), secrets: Secrets | None = None
@@ -50,7 +53,10 @@ class Server:
         self.hides_tools = any(policy.hidden for policy in self.policies)
 
     def adopt(self, newer: "Server") -> bool:
-        """Take on its policies, for conversations that have begun too. Tells whether they differ."""
+        """Take the newer settings in place, so that open conversations get them.
+
+        Return whether policies differ.
+        """
         differs = (self.policies, list(self.tool_policies)) != (newer.policies, list(newer.tool_policies))
         vars(self).update(vars(newer))
         return differs
@@ -65,7 +71,7 @@ class Server:
         return self._policy_of(tuple(matches)) if matches else self.policy
 
     def environment(self) -> dict[str, str]:
-        """For the server's process: ours without the gateway's secrets, and then its own `env`."""
+        """Return the server's environment: the gateway's without its secrets, plus the server's `env`."""
         own = self.connection.env
         if os.name == "nt":  # os.environ is in upper case there, and Path must replace PATH.
             own = {name.upper(): value for name, value in own.items()}

@@ -8,7 +8,7 @@ from contextlib import suppress
 
 from mcp_media_gateway.config.layout import override_layout
 from mcp_media_gateway.config.tables import Key, Table, dotted, merge, nest
-from mcp_media_gateway.config.validation import Text, Validator, toml_value
+from mcp_media_gateway.config.validation import UntypedText, Validator, toml_value
 from mcp_media_gateway.errors import UsageError
 
 PREFIX = "MCP_MEDIA_GATEWAY_"
@@ -32,7 +32,7 @@ def from_environment(servers: Collection[str], ignored: Collection[str]) -> Tabl
             args += table.get("args", [])  # ARGS sorts first
             table = merge(table, _validated({"command": command, "args": args}, variable))
         elif not re.match(_SERVICE_LINK, f"{name}={text}"):
-            setting = nest(_variable_key(name, servers), Text(text))
+            setting = nest(_variable_key(name, servers), UntypedText(text))
             table = merge(table, _validated(setting, variable, _as_variable))
     return table
 
@@ -47,7 +47,7 @@ def from_flags(args: Namespace) -> Table:
         tables.append(_validated({"headers": {name.strip(): value}}, "--header"))
     for key in ("profile",), ("http", "host"), ("http", "port"):
         if (text := given.get(key[-1])) is not None:
-            tables.append(_validated(nest(key, Text(text)), f"--{key[-1]}"))
+            tables.append(_validated(nest(key, UntypedText(text)), f"--{key[-1]}"))
     if "://" in (given.get("target") or ""):
         tables.append(_validated({"url": args.target}, "the server's address"))
     if command := given.get("command"):
@@ -55,8 +55,8 @@ def from_flags(args: Namespace) -> Table:
     return merge(*tables)
 
 
-def _validated(table: Table, place: str, spell: Callable[[Key], str] = dotted) -> Table:
-    return Validator(override_layout(), lambda _: place, spell=spell).validate(table)
+def _validated(table: Table, place: str, format_key: Callable[[Key], str] = dotted) -> Table:
+    return Validator(override_layout(), lambda _: place, format_key=format_key).validate(table)
 
 
 def _assignment(text: str) -> Table:
@@ -68,11 +68,14 @@ def _assignment(text: str) -> Table:
             value = str(toml_value(value))
     key = tuple("".join(groups) for groups in re.findall(_KEY_PART, name))
     validator = Validator(override_layout(), lambda key: f"--set {dotted(key)}")
-    return validator.validate(nest(key, Text(value)))
+    return validator.validate(nest(key, UntypedText(value)))
 
 
 def _variable_key(name: str, servers: Collection[str]) -> Key:
-    """HTTP__PORT is http.port. Names that the user chose get back what a variable's name cannot hold."""
+    """Return a variable's setting: HTTP__PORT is http.port.
+
+    Names that the user chose get back the case and punctuation that a variable's name cannot hold.
+    """
     key: list[str] = []
     for word in name.split("__"):
         if key == ["servers"]:

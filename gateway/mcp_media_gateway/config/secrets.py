@@ -10,7 +10,7 @@ from mcp_media_gateway.config.settings import Auth, Log, Store
 from mcp_media_gateway.config.variables import referenced
 
 # Programs need these to run at all, so using one in a file does not make it a secret.
-_EVERYDAY = (
+_COMMON_VARIABLES = (
     *("HOME", "PATH", "PWD", "USER", "LOGNAME", "SHELL", "TERM", "HOSTNAME", "DISPLAY", "TZ", "LANG", "LC_*"),
     *("TMP", "TEMP", "TMPDIR", "XDG_*", "HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY", "SSL_CERT_*"),
     *("USERNAME", "USERPROFILE", "HOMEDRIVE", "HOMEPATH", "APPDATA", "LOCALAPPDATA", "PROGRAMDATA"),
@@ -33,13 +33,13 @@ class Secrets:
         }
 
 
-def kept_from(server: str | None, file: ConfigFile, store: Store, auth: Auth, log: Log) -> Secrets:
-    """`server` is a name in the file, or None for a server given by a flag or a variable."""
+def secrets_for(server: str | None, file: ConfigFile, store: Store, auth: Auth, log: Log) -> Secrets:
+    """Return what to keep from a server, named as in the file, or None if a flag or variable gave it."""
     used = referenced([file.table.get("auth"), file.table.get("store")])
     for name, table in file.servers.items():
         keys = ("url", "headers", "oauth") if name == server else ("url", "headers", "oauth", "env")
         used |= referenced([table.get(key) for key in keys])
-    names = {name for name in used if not any(fnmatch(name.upper(), everyday) for everyday in _EVERYDAY)}
+    names = {name for name in used if not any(fnmatch(name.upper(), common) for common in _COMMON_VARIABLES)}
     names.add(f"{PREFIX}*")
     if (store.url or "").startswith("s3://"):
         names.add("AWS_*")

@@ -8,8 +8,8 @@ from msgspec import structs
 from mcp_media_gateway.config.model import Config, Server
 from mcp_media_gateway.errors import UsageError
 
-# What the socket, the store, the workers and the exporter were made with. None is the whole section.
-_FIXED = {"store": None, "capacity": None, "http": ("host", "port", "admin_port"), "log": ("traces",)}
+# The socket, the store, the workers and the exporter are built from these. None means the whole section.
+_NEEDS_RESTART = {"store": None, "capacity": None, "http": ("host", "port", "admin_port"), "log": ("traces",)}
 
 
 def check(config: Config, *, is_local: bool) -> None:
@@ -55,11 +55,11 @@ def _shares_folders(server: Server, config: Config, is_local: bool) -> str | Non
 
 
 def after_reload(running: Config, read: Config) -> tuple[Config, list[str]]:
-    """The settings to go on with, and the names of those that must wait for a restart."""
+    """Return the settings to continue with, and the names of those that need a restart."""
     if running.auth.is_on and not (read.auth.is_on or read.auth.none):
         raise UsageError("no token and no issuer is left, which would let anyone in: set auth.none = true")
     waiting = []
-    for section, fixed in _FIXED.items():
+    for section, fixed in _NEEDS_RESTART.items():
         old, new = getattr(running, section), getattr(read, section)
         kept = {name: getattr(old, name) for name in fixed or old.__struct_fields__}
         waiting += [f"{section}.{name}" for name in kept if kept[name] != getattr(new, name)]

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from urllib.parse import urlsplit
 
 from mcp_media_gateway.config import profiles
-from mcp_media_gateway.config.spelling import suggest
+from mcp_media_gateway.config.suggestions import suggest
 
 _NAME = r"[a-z0-9][a-z0-9!#$&^_.+-]*"  # RFC 6838, 4.2
 _TOP_LEVEL = "application|audio|font|haptics|image|message|model|multipart|text|video"
@@ -123,7 +123,7 @@ def by_name(base: str) -> dict[str, Callable[[str], str]]:
         return folder(text)
 
     def speech_model(text: str) -> str:
-        """Any other text is a name on the hub."""
+        """Make a folder absolute. Any other text is a name on the hub."""
         return folder(text) if text.startswith((".", "~")) or os.path.isdir(folder(text)) else text
 
     media = image_type, audio_type, type_pattern

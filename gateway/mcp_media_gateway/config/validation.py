@@ -12,7 +12,7 @@ from msgspec import inspect
 from mcp_media_gateway.config import string_kinds, variables
 from mcp_media_gateway.config.layout import bare, settings_in
 from mcp_media_gateway.config.settings import WRITABLE_IMAGES
-from mcp_media_gateway.config.spelling import closest
+from mcp_media_gateway.config.suggestions import closest
 from mcp_media_gateway.config.tables import Key, Table, dotted
 from mcp_media_gateway.errors import UsageError
 
@@ -20,7 +20,7 @@ _BOOLEANS = {"true": True, "1": True, "false": False, "0": False}
 _SECRETS = (("auth", "tokens"), ("auth", "callers"))
 
 
-class Text(str):
+class UntypedText(str):
     """A value from a flag or a variable, which have no types: it is read as whatever its setting needs."""
 
 
@@ -30,13 +30,13 @@ class Validator:
         layout: inspect.StructType,
         place: Callable[[Key], str],
         *,
-        spell: Callable[[Key], str] = dotted,
+        format_key: Callable[[Key], str] = dotted,
         folder: str = "",
         expand: bool = False,
     ) -> None:
         self._layout = layout
         self._place = place
-        self._spell = spell
+        self._format_key = format_key
         self._forms = string_kinds.by_name(folder)
         self._expand = expand
 
@@ -50,9 +50,9 @@ class Validator:
         kind = bare(declared)
         try:
             if self._expand and type(value) is str and "${" in value:
-                value = Text(variables.expand(value))
-            if isinstance(value, Text):
-                value = _typed(value, kind)
+                value = UntypedText(variables.expand(value))
+            if isinstance(value, UntypedText):
+                value = _parse_untyped(value, kind)
                 if key in _SECRETS and not value:  # A secret that failed to arrive.
                     raise ValueError("is empty, which would let anyone in; to use no tokens, leave it out")
             match kind, value:
@@ -90,7 +90,8 @@ class Validator:
             candidates |= {found: ("servers", "NAME", found) for found in ("command", "args", "url", "tools")}
         if match := closest(name, siblings, cutoff=0.8) or closest(name, candidates):
             meant = candidates[match]
-            return f"did you mean {self._spell(meant)}{' at the top level' * (len(meant) == 1 <= len(key))}?"
+            where = " at the top level" if key and len(meant) == 1 else ""
+            return f"did you mean {self._format_key(meant)}{where}?"
         return f"choose from {', '.join(siblings)}"
 
     def _scalar(self, value: object, declared: inspect.Type) -> object:
@@ -158,8 +159,8 @@ def expectation(kind: inspect.Type) -> str:
     return f"{', '.join(others)} or {last}"
 
 
-def _typed(text: str, kind: inspect.Type) -> object:
-    """What untyped text means as a value of this kind; the text itself if it means nothing else."""
+def _parse_untyped(text: str, kind: inspect.Type) -> object:
+    """Convert untyped text to a value of this kind. Return the text itself if that fails."""
     if isinstance(kind, inspect.StrType):
         return str(text)
     text = text.strip()

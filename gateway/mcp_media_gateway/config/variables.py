@@ -3,7 +3,7 @@
 import os
 import re
 
-from mcp_media_gateway.config.spelling import closest
+from mcp_media_gateway.config.suggestions import closest
 
 _REFERENCE = re.compile(r"\$\$\{|\$\{(?P<body>[^}]*)(?P<closed>\}?)")
 _BODY = re.compile(r"(?:env:)?(?P<name>[A-Za-z_]\w*)(?::-(?P<default>(?:(?!\$\{).)*))?", re.DOTALL)

@@ -16,7 +16,7 @@ from mcp_media_gateway.call import Conversation
 from mcp_media_gateway.config import Server
 from mcp_media_gateway.config.model import policy_of, program_name
 from mcp_media_gateway.config.settings import Policy
-from mcp_media_gateway.config.spelling import closest
+from mcp_media_gateway.config.suggestions import closest
 from mcp_media_gateway.config.tables import dotted, leaves
 from mcp_media_gateway.errors import UpstreamError, first_of
 from mcp_media_gateway.media.listings import may_be_own_tool
