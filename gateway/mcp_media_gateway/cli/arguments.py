@@ -22,7 +22,7 @@ class _Parser(argparse.ArgumentParser):
         raise UsageError(f"{message} (see {self.prog} --help)")
 
 
-class _InOrder(argparse.Action):
+class _AppendInOrder(argparse.Action):
     """Several options share one list, of each one's name and value."""
 
     def __call__(self, _: object, args: argparse.Namespace, value: object, option: str | None = None) -> None:
@@ -166,7 +166,9 @@ def build_parser() -> argparse.ArgumentParser:
         ("--prompt", "NAME", "the same for this prompt"),
         ("--args", "JSON", "the arguments of the --call or --prompt before it, as an object"),
     ):
-        check.add_argument(option, action=_InOrder, dest="requests", default=[], metavar=value, help=help)
+        check.add_argument(
+            option, action=_AppendInOrder, dest="requests", default=[], metavar=value, help=help
+        )
     check.add_argument("--html", metavar="FILE", help="write the result as one self-contained page")
     check.add_argument("--json", action="store_true", help="print JSON")
 

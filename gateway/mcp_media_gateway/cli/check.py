@@ -56,7 +56,7 @@ def _status(report: ServerReport) -> int:
 
 
 def _requests(words: list[tuple[str, str]]) -> list[Request]:
-    """`words`: each option with its value, in the order given."""
+    """Build the requests from each option and its value, in the order given."""
     if len(words) == 2 and words[0][0] == "--args":  # with one request, the order cannot mislead
         words = words[::-1]
     requests: list[Request] = []
@@ -96,7 +96,10 @@ async def _examine(settings: config.Config, requests: list[Request]) -> list[Ser
 
 
 def _find_broken_entries(args: Namespace, reports: list[ServerReport]) -> None:
-    """Behind a wrapped entry, the server itself was reached. But its client starts the entry's gateway."""
+    """Report wrapped entries whose gateway cannot start.
+
+    `check` reaches the server behind such an entry directly, so it would not notice otherwise.
+    """
     path = args.config or os.environ.get(CONFIG_VARIABLE)
     if not path or args.command:
         return

@@ -1,4 +1,4 @@
-"""What this installation can do that another may not: extras, and what some platforms have no wheels for."""
+"""Optional features: the extras, and those that have no wheels on some platforms."""
 
 from importlib.util import find_spec
 from typing import NamedTuple

@@ -25,7 +25,7 @@ _HINTS = {
 
 
 def hint_for(entry: Entry, wrapped: Wrapped) -> str | None:
-    """None for other servers, and for an entry that has the setting or may have it in a config file."""
+    """Return the hint for this server, unless the entry has the setting or may have it in a config file."""
     if re.search(r"files\.folders|FILES__FOLDERS|--config|GATEWAY_CONFIG", _gateway_settings(entry, wrapped)):
         return None
     words = command_line(entry.value) or command_line(entry.value, one_array=True) or []

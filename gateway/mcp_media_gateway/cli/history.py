@@ -26,7 +26,7 @@ def main(args: Namespace) -> int:
         raise UsageError(f"{error.filename}: cannot be read: {error.strerror}") from None
     paths = _paths(entries)
     if args.json:
-        print(json.dumps([_facts(entry, paths.get(entry.original)) for entry in entries], indent=2))
+        print(json.dumps([_as_json(entry, paths.get(entry.original)) for entry in entries], indent=2))
         return 0
     for entry in entries:
         if entry is not entries[0]:
@@ -42,7 +42,7 @@ def _is_in_bucket(entry: Entry) -> bool:
 
 
 def _paths(entries: list[Entry]) -> dict[str | None, str | None]:
-    """Of the originals that are still on this machine."""
+    """Return the path of each original that is still on this machine, by URI."""
     paths: dict[str | None, str | None] = {}
     for url in {entry.store for entry in entries if entry.original and not _is_in_bucket(entry)}:
         with suppress(UsageError):
@@ -51,7 +51,7 @@ def _paths(entries: list[Entry]) -> dict[str | None, str | None]:
     return paths
 
 
-def _facts(entry: Entry, path: str | None) -> dict[str, object]:
+def _as_json(entry: Entry, path: str | None) -> dict[str, object]:
     time = datetime.fromtimestamp(entry.time, UTC).isoformat(timespec="seconds")
     return msgspec.structs.asdict(entry) | {"time": time, "path": path}
 

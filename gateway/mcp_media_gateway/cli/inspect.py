@@ -41,23 +41,23 @@ async def _inspect(args: Namespace, settings: config.Config) -> list[FileReport]
             if writes:
                 files.write(report, Path(args.out))
             if not args.json:
-                _show(report, settings.policy.profile, is_first=not reports, was_to_write=writes)
+                _show(report, settings.policy.profile, is_first=not reports, writes=writes)
             reports.append(_without_payloads(report))
     return reports
 
 
 def _without_payloads(report: FileReport) -> FileReport:
-    """So that a long list of files takes the memory of one."""
+    """Drop a report's payloads, so that many files take no more memory than one."""
     before = report.before and replace(report.before, data=None)
     after = [replace(block, data=None) for block in report.after]
     return replace(report, before=before, after=after, words=None)
 
 
-def _has_meaning(mime: str) -> bool:
+def _is_readable_type(mime: str) -> bool:
     return essence(mime) in DOCUMENT_TYPES | ARCHIVE_TYPES or mime.startswith(("audio/", "video/"))
 
 
-def _show(report: FileReport, profile: str, *, is_first: bool, was_to_write: bool) -> None:
+def _show(report: FileReport, profile: str, *, is_first: bool, writes: bool) -> None:
     from mcp_media_gateway.reports import terminal
 
     def facts() -> Iterator[tuple[str, str]]:
@@ -69,12 +69,12 @@ def _show(report: FileReport, profile: str, *, is_first: bool, was_to_write: boo
             yield "changes", "\n".join(dict.fromkeys(change.summary for change in report.changes)) or "none"
             if report.after != [found]:
                 yield "becomes", terminal.cell(report.after)
-            could_mean_more = profile in ("default", "repair") and _has_meaning(found.true_type or "")
-            if could_mean_more and not (report.changes or report.broken):
+            could_be_read = profile in ("default", "repair") and _is_readable_type(found.true_type or "")
+            if could_be_read and not (report.changes or report.broken):
                 yield "note", _USE_A_PROFILE
         if report.written:
             yield "written", "\n".join(report.written)
-        elif was_to_write and not report.error:
+        elif writes and not report.error:
             yield "written", "nothing: the client gets only a note or a link"
         if report.error:
             yield "error", report.error

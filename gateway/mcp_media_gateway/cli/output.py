@@ -14,11 +14,11 @@ def say(line: str, indent: int = 0) -> None:
     line = line.encode(encoding, "backslashreplace").decode(encoding)
     if sys.stdout.isatty():
         width = shutil.get_terminal_size().columns - 1
-        lead = line[: len(line) - len(line.lstrip(" "))]
-        folder = textwrap.TextWrapper(
-            width, lead, " " * indent, break_long_words=False, break_on_hyphens=False
+        leading = line[: len(line) - len(line.lstrip(" "))]
+        wrapper = textwrap.TextWrapper(
+            width, leading, " " * indent, break_long_words=False, break_on_hyphens=False
         )
-        line = folder.fill(line[len(lead) :])
+        line = wrapper.fill(line[len(leading) :])
     print(line, flush=True)
 
 

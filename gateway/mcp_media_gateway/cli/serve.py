@@ -91,7 +91,7 @@ async def _reload(args: argparse.Namespace, services: Services, app: App, turn: 
             app.configure(settings)
         except UsageError as error:
             logs.log("error", "reload refused", cause=error)
-        except Exception as error:  # those who are being served are worth more than the new settings
+        except Exception as error:  # a failed reload must not end the gateway
             logs.log_bug(error, step="reload")
         else:
             logs.configure(settings.log)
@@ -104,7 +104,7 @@ async def _reload(args: argparse.Namespace, services: Services, app: App, turn: 
 
 
 async def _check_store(services: Services, settings: config.Config) -> None:
-    """A folder that cannot be written is a mistake in the set-up. A bucket may only be down for a while."""
+    """Check the store. An unwritable folder stops the start; a bucket may be down only briefly."""
     try:
         if settings.needs_store:
             await services.store.check()
@@ -116,7 +116,7 @@ async def _check_store(services: Services, settings: config.Config) -> None:
 
 
 async def _fetch_session_key(app: App, settings: config.Config) -> None:
-    """Never fails and never waits long, since a reload may be what revokes a token."""
+    """Fetch the shared key. It never fails or waits long, since this reload may revoke a token."""
     if settings.auth.is_on and any(server.connection.url for server in settings.servers.values()):
         with anyio.move_on_after(_STORE_SECONDS):
             await app.registry.session_keys.fetch()

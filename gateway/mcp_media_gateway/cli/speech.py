@@ -1,4 +1,4 @@
-"""The one download of a speech model, so that the first recording need not wait for it."""
+"""Downloads speech models in advance, so that the first recording need not wait."""
 
 from collections.abc import Callable, Iterable
 
@@ -8,7 +8,7 @@ from mcp_media_gateway.errors import UsageError
 
 
 def download_models(policies: Iterable[Policy], say: Callable[[str], None]) -> None:
-    """The hub's library draws the progress bar, on stderr."""
+    """Download the models that these policies need. The hub's library draws a progress bar on stderr."""
     for model in sorted({policy.speech.model for policy in policies if policy.speech.transcribe}):
         if speech_model.is_installed() and not speech_model.folder(model):
             say(f"Downloading the speech model {model}, once.")

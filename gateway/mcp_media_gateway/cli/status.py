@@ -26,7 +26,7 @@ def main(args: Namespace) -> int:
         "version": __version__,
         "clients": [
             *(_client(name, path) for name, path in files_found()),
-            *(_client(name, path, is_projects=True) for name, path in project_files_found()),
+            *(_client(name, path, is_project_file=True) for name, path in project_files_found()),
         ],
         "old_backups": _old_backups(),
         "store": _store(settings),
@@ -40,8 +40,8 @@ def main(args: Namespace) -> int:
     return 0
 
 
-def _client(name: str, path: Path, *, is_projects: bool = False) -> Report:
-    naming_it = ["--file", str(path)] if is_projects else []
+def _client(name: str, path: Path, *, is_project_file: bool = False) -> Report:
+    file_option = ["--file", str(path)] if is_project_file else []
     client = CLIENTS[name]
     servers: list[Report] = []
     report: Report = {"client": name, "file": str(path), "error": None, "servers": servers}
@@ -50,14 +50,14 @@ def _client(name: str, path: Path, *, is_projects: bool = False) -> Report:
     except UsageError as error:
         return report | {"error": str(error).removeprefix(f"{path}: ")}
     for entry in entries:
-        found = health.examine(client, entry, is_trusted=not is_projects)
+        found = health.examine(client, entry, is_trusted=not is_project_file)
         if found.state == "wrapped":
             found = health.examine_server(client, entry) or found
         state, detail, options = found
-        mend = None if options is None else [PROGRAM, "wrap", name, *naming_it, *options]
-        if mend and state != "unwrapped":  # Others may have been left unwrapped on purpose.
-            mend += [f"--only={entry.name}"] if entry.name.startswith("-") else ["--only", entry.name]
-        command = mend and (subprocess.list2cmdline if os.name == "nt" else shlex.join)(mend)
+        fix = None if options is None else [PROGRAM, "wrap", name, *file_option, *options]
+        if fix and state != "unwrapped":  # Others may have been left unwrapped on purpose.
+            fix += [f"--only={entry.name}"] if entry.name.startswith("-") else ["--only", entry.name]
+        command = fix and (subprocess.list2cmdline if os.name == "nt" else shlex.join)(fix)
         servers.append({"name": entry.label, "state": state, "detail": detail, "mend": command})
     return report
 
@@ -112,9 +112,12 @@ def _show(report: Report) -> None:
         for path in report["old_backups"]:
             row("backup", path)
 
-    held = report["store"]
+    summary = report["store"]
     say("")
-    say(held["error"] or f"The store holds {store.in_words(Summary(held['objects'], held['bytes']))}.")
+    say(
+        summary["error"]
+        or f"The store holds {store.describe(Summary(summary['objects'], summary['bytes']))}."
+    )
     cause = report["workers"]["cause"]
     say(f"Workers are not confined: {cause}." if cause else "Workers are confined.")
     say("")

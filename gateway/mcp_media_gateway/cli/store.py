@@ -38,13 +38,13 @@ def main(args: Namespace) -> int:
         if args.json:
             print(json.dumps({"objects": removed.objects, "bytes": removed.size}))
         else:
-            say(f"Removed {in_words(removed)}.")
+            say(f"Removed {describe(removed)}.")
     elif args.json:
-        print(json.dumps([_facts(stored) for stored in ask(store, Store.listing)], indent=2))
+        print(json.dumps([_as_json(stored) for stored in ask(store, Store.listing)], indent=2))
     else:
         for stored in ask(store, Store.listing):
             _show(stored)
-        say(f"The store holds {in_words(ask(store, Store.summary))}.")
+        say(f"The store holds {describe(ask(store, Store.summary))}.")
     return 0
 
 
@@ -64,8 +64,9 @@ async def _get(uri: str, folder: Path, store: Store) -> Path:
         raise UsageError(f"cannot save into {folder}: {error.strerror}") from None
 
 
-def in_words(summary: Summary) -> str:
-    return f"{summary.objects:,} object{'s' * (summary.objects != 1)}, {decimal(summary.size)}"
+def describe(summary: Summary) -> str:
+    noun = "object" if summary.objects == 1 else "objects"
+    return f"{summary.objects:,} {noun}, {decimal(summary.size)}"
 
 
 def _expiry(stored: Stored) -> datetime | None:
@@ -73,7 +74,7 @@ def _expiry(stored: Stored) -> datetime | None:
     return datetime.fromtimestamp(stored.expires, UTC) if 0 < stored.expires < 3.2e10 else None
 
 
-def _facts(stored: Stored) -> dict[str, object]:
+def _as_json(stored: Stored) -> dict[str, object]:
     expiry = _expiry(stored)
     return {
         "uri": stored.uri,

@@ -56,7 +56,7 @@ def main(args: Namespace) -> int:
             failures.append(error)
     _check_names(plans, args.only)
     if isinstance(decide, wrapping.Wrap):
-        _check_grant(plans, args)
+        _check_folders(plans, args)
         if args.remote and not args.dry_run:
             from mcp_media_gateway.client_files import admission
 
@@ -66,14 +66,14 @@ def main(args: Namespace) -> int:
     changed: list[Client] = []
     for plan in plans:
         try:
-            if _carry_out(plan, args) and plan.client not in changed:
+            if _apply(plan, args) and plan.client not in changed:
                 changed.append(plan.client)
         except UsageError as error:
             failures.append(error)
     if not args.dry_run:
         download_models(_policies(plans), say)
     if changed or not failures:
-        _conclude(plans, changed, args)
+        _print_summary(plans, changed, args)
     if failures:
         raise UsageError("; ".join(map(str, failures)))
     return 0
@@ -87,7 +87,7 @@ def _request(args: Namespace) -> wrapping.Wrap:
     # Written as validated, so that a folder is absolute: a client starts its servers in any folder.
     for key, value in leaves(overrides.from_flags(Namespace(set=args.set))):
         if key[0] in _NOT_FOR_ENTRIES:
-            hint = "; use --profile" * (key[0] == "profile")
+            hint = "; use --profile" if key[0] == "profile" else ""
             raise UsageError(f"--set {dotted(key)}: wrap does not write this setting into an entry{hint}")
         is_plain = isinstance(value, str) and re.fullmatch(r"[\w./:-]+", value)
         settings.append(f"{dotted(key)}={value if is_plain else json.dumps(value, ensure_ascii=False)}")
@@ -121,7 +121,7 @@ def _check_names(plans: list[Plan], only: list[str]) -> None:
         raise UsageError(f'no server named "{min(missing)}"; {hint}')
 
 
-def _check_grant(plans: list[Plan], args: Namespace) -> None:
+def _check_folders(plans: list[Plan], args: Namespace) -> None:
     if not grants_files(overrides.from_flags(Namespace(set=args.set))):
         return
     if args.all:
@@ -134,8 +134,8 @@ def _check_grant(plans: list[Plan], args: Namespace) -> None:
         )
 
 
-def _carry_out(plan: Plan, args: Namespace) -> bool:
-    """Tells whether the file changes."""
+def _apply(plan: Plan, args: Namespace) -> bool:
+    """Write and report one file's plan. Return whether the file changes."""
     changes = plan.text != plan.file.text
     backup = plan.file.replace(plan.text) if changes and not args.dry_run else None
     if plan.steps or not args.only:
@@ -158,7 +158,7 @@ def _policies(plans: list[Plan]) -> Iterator[Policy]:
             yield policy_of([overrides.from_flags(flags)])
 
 
-def _conclude(plans: list[Plan], changed: list[Client], args: Namespace) -> None:
+def _print_summary(plans: list[Plan], changed: list[Client], args: Namespace) -> None:
     if not plans:
         say("No client's file was found. If one is elsewhere, name the client, and the file with --file.")
         return
@@ -173,7 +173,8 @@ def _conclude(plans: list[Plan], changed: list[Client], args: Namespace) -> None
     if not changed:
         say("Nothing to change.")
     elif args.dry_run:
-        say(f"Dry run: nothing was written{', and no server was tried' * (not args.undo and args.remote)}.")
+        untried = ", and no server was tried" if not args.undo and args.remote else ""
+        say(f"Dry run: nothing was written{untried}.")
     else:
         if titles := [client.title for client in changed if not client.overwrites]:
             say(f"Restart {', '.join(titles)} to use the change.")
