@@ -16,7 +16,7 @@ from mcp_media_gateway.cli.output import row, say
 from mcp_media_gateway.cli.speech import download_models
 from mcp_media_gateway.client_files import launcher, wrapping
 from mcp_media_gateway.client_files.entries import Entry
-from mcp_media_gateway.client_files.known_clients import CLIENTS, MADE_FOR, Client, files_found
+from mcp_media_gateway.client_files.known_clients import CLIENTS, MADE_FOR, KnownClient, files_found
 from mcp_media_gateway.client_files.text_file import TextFile
 from mcp_media_gateway.config import overrides
 from mcp_media_gateway.config.loading import grants_files
@@ -37,7 +37,7 @@ class Plan(NamedTuple):
     steps: list[tuple[Entry, wrapping.Step]]
 
     @property
-    def client(self) -> Client:
+    def client(self) -> KnownClient:
         return CLIENTS[self.client_name]
 
 
@@ -63,7 +63,7 @@ def main(args: Namespace) -> int:
             decide = replace(decide, admit=partial(admission.admit, decide.launcher, say))
             plans = [_plan(plan.client_name, plan.file, decide, args.only) for plan in plans]
 
-    changed: list[Client] = []
+    changed: list[KnownClient] = []
     for plan in plans:
         try:
             if _apply(plan, args) and plan.client not in changed:
@@ -158,7 +158,7 @@ def _policies(plans: list[Plan]) -> Iterator[Policy]:
             yield policy_of([overrides.from_flags(flags)])
 
 
-def _print_summary(plans: list[Plan], changed: list[Client], args: Namespace) -> None:
+def _print_summary(plans: list[Plan], changed: list[KnownClient], args: Namespace) -> None:
     if not plans:
         say("No client's file was found. If one is elsewhere, name the client, and the file with --file.")
         return

@@ -6,7 +6,7 @@
     document       parsed text that knows where each value stands; jsonc and toml are its two kinds
     entries        the servers in such a document
     prefix         the words that put the gateway in front of a server
-    launcher       a path to the gateway that will still work tomorrow
+    launcher       a lasting path to the gateway
     splice         words and members added to that text, or taken from it
     remote         a `url` entry as one that starts the gateway, and back
     admission      whether a remote server lets the gateway in, and signing in to it

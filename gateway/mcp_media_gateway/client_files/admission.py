@@ -1,7 +1,7 @@
-"""Whether a remote server lets the gateway in, found out by running it as the wrapped entry would.
+"""Checks that a remote server lets the gateway in, by running it as the wrapped entry would, and signs in.
 
-A sign-in that a client holds cannot be taken over, and a client gives a starting server too little time for
-one. So it happens here.
+Signing in happens here because a client's own sign-in cannot be taken over, and a client gives a starting
+server too little time for a new one.
 """
 
 import os
@@ -18,7 +18,7 @@ from mcp import Client, StdioServerParameters, stdio_client
 
 from mcp_media_gateway.client_files.entries import Entry
 from mcp_media_gateway.client_files.prefix import URL_FROM
-from mcp_media_gateway.client_files.remote import URL_VARIABLE, Remote
+from mcp_media_gateway.client_files.remote import URL_VARIABLE, RemoteEntry
 from mcp_media_gateway.errors import first_of
 from mcp_media_gateway.protocol.oauth import metadata_paths
 from mcp_media_gateway.system.proxies import proxy_for
@@ -30,7 +30,9 @@ _ANSWER_SECONDS = 20
 _SIGN_IN_SECONDS = 300
 
 
-def admit(launcher: list[str], announce: Callable[[str], None], entry: Entry, server: Remote) -> list[str]:
+def admit(
+    launcher: list[str], announce: Callable[[str], None], entry: Entry, server: RemoteEntry
+) -> list[str]:
     """The options that the server needs. Raises ValueError, with the reason, if it is better left alone."""
     if entry.disabled:
         raise ValueError("it is disabled, so it was not tried")
@@ -47,8 +49,8 @@ def admit(launcher: list[str], announce: Callable[[str], None], entry: Entry, se
         raise ValueError("its URL holds a placeholder, so it is not known whether it needs a sign-in")
 
     server = server._replace(headers=literal)
-    with open(os.devnull, "w") as nowhere:
-        problem = anyio.run(_connect, launcher, server, [], nowhere, _ANSWER_SECONDS)
+    with open(os.devnull, "w") as devnull:
+        problem = anyio.run(_connect, launcher, server, [], devnull, _ANSWER_SECONDS)
     if problem is None:
         # Some servers let anyone list their tools, and ask for a sign-in only at a call.
         return _SIGN_IN if not has_key and _offers_sign_in(server.url) else []
@@ -63,9 +65,9 @@ def admit(launcher: list[str], announce: Callable[[str], None], entry: Entry, se
 
 
 async def _connect(
-    launcher: list[str], server: Remote, options: list[str], log: TextIO, seconds: float
+    launcher: list[str], server: RemoteEntry, options: list[str], log: TextIO, seconds: float
 ) -> str | None:
-    """What went wrong, if anything."""
+    """Connect through the gateway. Return what went wrong, or None."""
     args = [*launcher[1:], "run", *server.options, *options, URL_FROM, URL_VARIABLE]
     gateway = StdioServerParameters(command=launcher[0], args=args, env=os.environ | server.variables)
     try:

@@ -29,7 +29,7 @@ class Document(Protocol):
     def items(self, array: Span) -> list[Span]: ...
 
     def names(self, key: Key) -> list[Span]:
-        """Each place where this key's last name is spelt, with any quotes."""
+        """Each place where this key's last name is written, with any quotes."""
 
-    def spell(self, members: dict[str, str]) -> str:
+    def format_members(self, members: dict[str, str]) -> str:
         """Members as they stand between braces. Their values are text already."""

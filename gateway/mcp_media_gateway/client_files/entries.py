@@ -10,7 +10,7 @@ from mcp_media_gateway.client_files.document import Key
 class Entry(NamedTuple):
     name: str
     key: Key
-    """Of the table that holds its command or URL."""
+    """The key of the table that holds its command or URL."""
     value: dict[str, Any]
     disabled: bool = False
 

@@ -10,7 +10,7 @@ from typing import Literal, NamedTuple
 from mcp_media_gateway import PROGRAM, __version__
 from mcp_media_gateway.client_files import entries, prefix, wrapping
 from mcp_media_gateway.client_files.entries import Entry
-from mcp_media_gateway.client_files.known_clients import Client
+from mcp_media_gateway.client_files.known_clients import KnownClient
 from mcp_media_gateway.system.spawning import find_program
 
 _START_SECONDS = 20
@@ -20,16 +20,16 @@ _PLACEHOLDER = re.compile(r"[$%{]")
 class Health(NamedTuple):
     state: Literal["wrapped", "unwrapped", "outdated", "broken", "skipped"]
     detail: str = ""
-    mend: tuple[str, ...] | None = None
+    fix_options: tuple[str, ...] | None = None
     """The options with which `wrap` puts it right, if it can."""
 
 
-def examine(client: Client, entry: Entry, *, is_trusted: bool = True) -> Health:
-    """Only a trusted entry's gateway is run. A project's file may be a stranger's, and name any program."""
+def examine(client: KnownClient, entry: Entry, *, is_trusted: bool = True) -> Health:
+    """Return an entry's state. Its gateway is run only if trusted: a project's file may name any program."""
     words = entries.command_line(entry.value, client.one_array) or []
     if not (wrapped := prefix.parse(words)):
         if (step := wrapping.Wrap([PROGRAM])(client, entry)).edits:
-            return Health("unwrapped", mend=())
+            return Health("unwrapped", fix_options=())
         if wrapping.Wrap([PROGRAM], admit=wrapping.admit_untried)(client, entry).edits:
             return Health("unwrapped", step.detail, None if entry.disabled else ("--remote",))
         return Health("wrapped" if prefix.runs_gateway(words) else "skipped", step.detail)
@@ -44,12 +44,12 @@ def examine(client: Client, entry: Entry, *, is_trusted: bool = True) -> Health:
             return Health("outdated", f"{written} is version {version}", ())
     if wrapping.is_outdated(client, wrapped):
         return Health("outdated", "profile claude is made for Claude Code", ())
-    if wrapping.lacking_variables(client, entry):
+    if wrapping.missing_variables(client, entry):
         return Health("outdated", f"{client.title} does not pass your proxy settings on to it", ())
     return Health("wrapped", wrapping.summary(wrapped))
 
 
-def examine_server(client: Client, entry: Entry) -> Health | None:
+def examine_server(client: KnownClient, entry: Entry) -> Health | None:
     """What is wrong with the server behind a wrapped entry, as far as that shows without starting it."""
     wrapped = prefix.parse(entries.command_line(entry.value, client.one_array) or [])
     if wrapped and wrapped.command and _is_missing(wrapped.command[0], entry):
@@ -58,7 +58,10 @@ def examine_server(client: Client, entry: Entry) -> Health | None:
 
 
 def _is_missing(program: str, entry: Entry) -> bool:
-    """False where only the client can tell: it fills in placeholders, and chooses the working folder."""
+    """Whether the program is known to be missing.
+
+    With a placeholder or a relative path only the client can tell, so that gives False.
+    """
     variables = dict(os.environ)
     if isinstance(own := entry.value.get("env", entry.value.get("environment")), dict):
         variables |= {name.upper(): str(value) for name, value in own.items() if name.upper() == "PATH"}

@@ -50,7 +50,7 @@ class JsonDocument:
     def names(self, key: Key) -> list[Span]:
         return [self.members(key[:-1])[key[-1]].key]
 
-    def spell(self, members: dict[str, str]) -> str:
+    def format_members(self, members: dict[str, str]) -> str:
         return ", ".join(f'"{name}": {value}' for name, value in members.items())
 
     def _children(self, start: int) -> list[Span]:

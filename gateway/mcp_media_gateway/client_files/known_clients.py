@@ -13,7 +13,7 @@ from mcp_media_gateway.client_files.text_file import TextFile
 from mcp_media_gateway.client_files.toml import TomlDocument
 
 
-class Client(NamedTuple):
+class KnownClient(NamedTuple):
     title: str
     profile: str
     files: Callable[[], list[Path]]
@@ -96,15 +96,15 @@ def _at_home(*places: str) -> Callable[[], list[Path]]:
 _ANY_MODEL = "generic"
 
 CLIENTS = {
-    "claude-desktop": Client("Claude Desktop", "claude-desktop", _claude_desktop, overwrites=True),
-    "claude-code": Client(
+    "claude-desktop": KnownClient("Claude Desktop", "claude-desktop", _claude_desktop, overwrites=True),
+    "claude-code": KnownClient(
         "Claude Code",
         "claude",
         lambda: [_folder("CLAUDE_CONFIG_DIR") / ".claude.json"],
         ".mcp.json",
         (("mcpServers",), ("projects", "*", "mcpServers")),
     ),
-    "codex": Client(
+    "codex": KnownClient(
         "Codex",
         "openai",
         lambda: [_folder("CODEX_HOME", ".codex") / "config.toml"],
@@ -113,29 +113,31 @@ CLIENTS = {
         TomlDocument,
         filters_variables=True,
     ),
-    "gemini": Client(
+    "gemini": KnownClient(
         "Gemini CLI",
         "gemini",
         lambda: [_folder("GEMINI_CLI_HOME") / ".gemini/settings.json"],
         ".gemini/settings.json",
     ),
-    "opencode": Client(
+    "opencode": KnownClient(
         "opencode", "opencode", _opencode, "opencode.json", (("mcp",), ("mcp", "servers")), one_array=True
     ),
-    "cursor": Client("Cursor", _ANY_MODEL, _at_home(".cursor/mcp.json"), ".cursor/mcp.json"),
-    "copilot": Client("Copilot", _ANY_MODEL, _copilot, ".mcp.json"),
-    "vscode": Client(
+    "cursor": KnownClient("Cursor", _ANY_MODEL, _at_home(".cursor/mcp.json"), ".cursor/mcp.json"),
+    "copilot": KnownClient("Copilot", _ANY_MODEL, _copilot, ".mcp.json"),
+    "vscode": KnownClient(
         "VS Code",
         _ANY_MODEL,
         lambda: [_applications() / "Code/User/mcp.json", *_copilot()],
         ".vscode/mcp.json",
         (("servers",), ("mcpServers",)),
     ),
-    "windsurf": Client("Windsurf", _ANY_MODEL, _windsurf, ".devin/mcp_config.json"),
-    "cline": Client("Cline", _ANY_MODEL, _cline),
-    "kiro": Client("Kiro", _ANY_MODEL, _at_home(".kiro/settings/mcp.json"), ".kiro/settings/mcp.json"),
-    "lm-studio": Client("LM Studio", "local", _at_home(".lmstudio/mcp.json", ".cache/lm-studio/mcp.json")),
-    "zed": Client("Zed", _ANY_MODEL, _zed, ".zed/settings.json", (("context_servers",),)),
+    "windsurf": KnownClient("Windsurf", _ANY_MODEL, _windsurf, ".devin/mcp_config.json"),
+    "cline": KnownClient("Cline", _ANY_MODEL, _cline),
+    "kiro": KnownClient("Kiro", _ANY_MODEL, _at_home(".kiro/settings/mcp.json"), ".kiro/settings/mcp.json"),
+    "lm-studio": KnownClient(
+        "LM Studio", "local", _at_home(".lmstudio/mcp.json", ".cache/lm-studio/mcp.json")
+    ),
+    "zed": KnownClient("Zed", _ANY_MODEL, _zed, ".zed/settings.json", (("context_servers",),)),
 }
 
 # Each of these profiles relies on what one client does with a result.

@@ -20,9 +20,11 @@ def find() -> list[str]:
     else:
         # The path that was typed comes first: it is often a link that outlives upgrades.
         typed = Path(sys.argv[0])
-        folders = [str(typed.absolute().parent)] * (typed.stem == PROGRAM) + [sysconfig.get_path("scripts")]
+        folders = [str(typed.absolute().parent)] if typed.stem == PROGRAM else []
+        folders.append(sysconfig.get_path("scripts"))
+    name = PROGRAM + ".exe" if os.name == "nt" else PROGRAM
     for folder in folders:
-        script = shutil.which(os.path.abspath(os.path.join(folder, PROGRAM + ".exe" * (os.name == "nt"))))
+        script = shutil.which(os.path.abspath(os.path.join(folder, name)))
         if script and not _is_temporary(script):
             return [script]
     if _is_temporary(sys.prefix):

@@ -29,8 +29,8 @@ class Wrapped(NamedTuple):
     def option(self, flag: str) -> str | None:
         return next(reversed(self.values(flag)), None)
 
-    def having(self, flag: str, value: str) -> "Wrapped":
-        """With this option, in the place of one that it replaces. A --set replaces one of its key."""
+    def with_option(self, flag: str, value: str) -> "Wrapped":
+        """Return a copy with this option added or replaced. A --set replaces only one with the same key."""
         key = value.partition("=")[0] + "=" if flag == "--set" else ""
         options, replaced = list(self.options), False
         for place, (word, old) in enumerate(pairwise(self.options), 1):
@@ -51,7 +51,7 @@ def parse(words: list[str]) -> Wrapped | None:
 
 
 def runs_gateway(words: list[str]) -> bool:
-    """Also true of what people write themselves, through uvx or Docker."""
+    """Whether the gateway is anywhere in the command line, as behind uvx or Docker."""
     return any(parse(words[start:]) for start in range(len(words)))
 
 

@@ -1,7 +1,7 @@
 """A `url` entry as one that starts the gateway, and back.
 
 The URL and the headers may hold keys, and anyone on the machine can read a command line. So they become the
-entry's variables, spelt as they were: the client still fills in its placeholders. `url` turns into `command`
+entry's variables, written as they were: the client still fills in its placeholders. `url` turns into `command`
 and `headers` into `env` where they stand, and one more variable holds the names that undo this.
 """
 
@@ -49,14 +49,14 @@ _KEPT = re.compile(
 
 
 class Shape(NamedTuple):
-    """How a client spelt a remote entry. What it left out is empty."""
+    """How a client wrote a remote entry. What it left out is empty."""
 
     url_key: str
     headers_key: str
     type: str
 
 
-class Remote(NamedTuple):
+class RemoteEntry(NamedTuple):
     shape: Shape
     url: str
     headers: dict[str, str]
@@ -64,7 +64,7 @@ class Remote(NamedTuple):
 
     @property
     def options(self) -> list[str]:
-        options = ["--set", "transport=sse"] * (self.shape.type.lower() == "sse")
+        options = ["--set", "transport=sse"] if self.shape.type.lower() == "sse" else []
         for name in self.headers:
             options += ["--header-from", f"{name}={_variable(name)}"]
         return [*options, "--token-from", self.token_variable] if self.token_variable else options
@@ -74,8 +74,8 @@ class Remote(NamedTuple):
         return {URL_VARIABLE: self.url} | {_variable(name): value for name, value in self.headers.items()}
 
 
-def read(entry: dict[str, Any]) -> Remote:
-    """Raises ValueError, with the reason, if the gateway cannot stand in for this `url` entry."""
+def read(entry: dict[str, Any]) -> RemoteEntry:
+    """Parse a `url` entry. Raises ValueError, with the reason, if the gateway cannot stand in for it."""
     url_key, headers_key = (
         next((key for key in keys if key in entry), "") for keys in (URL_KEYS, _HEADER_KEYS)
     )
@@ -93,10 +93,10 @@ def read(entry: dict[str, Any]) -> Remote:
         raise ValueError("its URL and headers must be strings")
     if len({_variable(name) for name in headers if re.fullmatch(r"(?a)\w[\w-]*", name)}) < len(headers):
         raise ValueError("its headers' names cannot be told apart as variables")
-    return Remote(Shape(url_key, headers_key, kind), url, headers, token)
+    return RemoteEntry(Shape(url_key, headers_key, kind), url, headers, token)
 
 
-def read_wrapped(entry: dict[str, Any], one_array: bool) -> Remote | None:
+def read_wrapped(entry: dict[str, Any], one_array: bool) -> RemoteEntry | None:
     """The remote server behind an entry that `to_stdio` wrote, with any edits since."""
     wrapped = prefix.parse(entries.command_line(entry, one_array) or [])
     variables = entry.get(_env_key(one_array))
@@ -111,11 +111,13 @@ def read_wrapped(entry: dict[str, Any], one_array: bool) -> Remote | None:
     if not shape or not {URL_VARIABLE, *map(_variable, names)} <= variables.keys():
         return None
     headers = {name: variables[_variable(name)] for name in names}
-    return Remote(Shape(*shape.groups()), variables[URL_VARIABLE], headers, wrapped.option("--token-from"))
+    return RemoteEntry(
+        Shape(*shape.groups()), variables[URL_VARIABLE], headers, wrapped.option("--token-from")
+    )
 
 
 def to_stdio(
-    remote: Remote, words: list[str], one_array: bool, document: Document, entry: Key
+    remote: RemoteEntry, words: list[str], one_array: bool, document: Document, entry: Key
 ) -> list[splice.Edit]:
     shape, members, env_key = remote.shape, document.members(entry), _env_key(one_array)
     url = members[shape.url_key].value
@@ -129,7 +131,7 @@ def to_stdio(
         for name in remote.headers:
             edits += splice.rename(document, (*headers, name), _variable(name))
     else:
-        added[env_key] = f"{{ {document.spell(variables)} }}"
+        added[env_key] = f"{{ {document.format_members(variables)} }}"
     edits.append(splice.add(document, entry, added, after=shape.url_key))
     if shape.type:
         edits.append((members["type"].value, splice.quoted("local" if one_array else "stdio")))
@@ -140,8 +142,8 @@ def to_stdio(
     return edits
 
 
-def headers_to_env(remote: Remote, one_array: bool, document: Document, entry: Key) -> list[splice.Edit]:
-    """Follows `to_stdio`, whose new members may spell this name again in TOML's dotted keys."""
+def headers_to_env(remote: RemoteEntry, one_array: bool, document: Document, entry: Key) -> list[splice.Edit]:
+    """Follows `to_stdio`, whose new members may repeat this name in TOML's dotted keys."""
     key = remote.shape.headers_key
     return splice.rename(document, (*entry, key), _env_key(one_array)) if key else []
 
@@ -154,18 +156,19 @@ def not_passed(entry: dict[str, Any]) -> list[str]:
 
 def pass_variables(names: Sequence[str], document: Document, entry: Key) -> list[splice.Edit]:
     if listed := document.members(entry).get(PASSED_KEY):
-        return [splice.lead(document, listed.value, splice.quoted(*names))]
+        return [splice.prepend_items(document, listed.value, splice.quoted(*names))]
     return [splice.add(document, entry, {PASSED_KEY: f"[{splice.quoted(*names)}]"}, after="args")]
 
 
-def to_url(remote: Remote, one_array: bool, document: Document, entry: Key) -> list[splice.Edit]:
+def to_url(remote: RemoteEntry, one_array: bool, document: Document, entry: Key) -> list[splice.Edit]:
     shape, members, env = remote.shape, document.members(entry), (*entry, _env_key(one_array))
     variables = document.members(env)
     edits = splice.rename(document, (*entry, "command"), shape.url_key)
     edits.append((members["command"].value, document.text[slice(*variables[URL_VARIABLE].value)]))
     dropped = {"args", "cwd", PASSED_KEY}
     if shape.headers_key or remote.headers or env[-1] not in members:
-        edits += splice.rename(document, env, shape.headers_key or _HEADER_KEYS[entry[0] == "mcp_servers"])
+        usual_key = "http_headers" if entry[0] == "mcp_servers" else "headers"  # the former is Codex's
+        edits += splice.rename(document, env, shape.headers_key or usual_key)
         edits += splice.drop(document, env, variables.keys() - map(_variable, remote.headers))
         for name in remote.headers:
             edits += splice.rename(document, (*env, _variable(name)), name)
@@ -176,17 +179,17 @@ def to_url(remote: Remote, one_array: bool, document: Document, entry: Key) -> l
     if remote.token_variable and PASSED_KEY in members:
         dropped.remove(PASSED_KEY)
         passed = members[PASSED_KEY].value
-        spelt = (document.text[slice(*item)] for item in document.items(passed))
-        token = next((text for text in spelt if text.strip("\"'") == remote.token_variable), None)
+        written = (document.text[slice(*item)] for item in document.items(passed))
+        token = next((text for text in written if text.strip("\"'") == remote.token_variable), None)
         edits += splice.rename(document, (*entry, PASSED_KEY), _TOKEN_KEY)
         edits.append((passed, token or splice.quoted(remote.token_variable)))
     edits += splice.drop(document, entry, dropped)
-    # In TOML's dotted keys, a member that goes spells its table's name too.
+    # In TOML's dotted keys, a removed member holds its table's name too.
     gone = [span for span, text in edits if not text]
     return [(span, text) for span, text in edits if not (text and any(a <= span.start < b for a, b in gone))]
 
 
-def is_at(remote: Remote, entry: dict[str, Any]) -> bool:
+def matches(remote: RemoteEntry, entry: dict[str, Any]) -> bool:
     """Whether this is a `url` entry with that server's address and headers."""
     headers: object = next((entry[key] for key in _HEADER_KEYS if key in entry), {})
     return (entry.get(remote.shape.url_key), headers) == (remote.url, remote.headers)

@@ -25,19 +25,19 @@ def apply(text: str, edits: Iterable[Edit]) -> str:
 
 
 def quoted(*words: str) -> str:
-    """As strings in a list, which JSON and TOML spell alike."""
+    """As strings in a list, which JSON and TOML write alike."""
     return ", ".join(json.dumps(word, ensure_ascii=False) for word in words)
 
 
 def prepend(words: Sequence[str], document: Document, entry: Key) -> list[Edit]:
-    """The first word becomes the command. The rest, then the old command as it was spelt, lead the args."""
+    """The first word becomes the command. The rest, then the old command as it was written, lead the args."""
     text, members = document.text, document.members(entry)
     command = members["command"].value
     if text[command.start] == "[":
-        return [lead(document, command, quoted(*words))]
+        return [prepend_items(document, command, quoted(*words))]
     added = ", ".join([*map(quoted, words[1:]), text[slice(*command)]])
     if "args" in members:
-        return [(command, quoted(words[0])), lead(document, members["args"].value, added)]
+        return [(command, quoted(words[0])), prepend_items(document, members["args"].value, added)]
     return [(command, quoted(words[0])), add(document, entry, {"args": f"[ {added} ]"}, after="command")]
 
 
@@ -64,7 +64,7 @@ def remove(count: int, document: Document, entry: Key) -> list[Edit]:
 
 
 def add(document: Document, table: Key, members: dict[str, str], after: str | None = None) -> Edit:
-    """New members behind one of a table's, or behind its last: spelt, spaced and indented like it."""
+    """New members behind one of a table's, or behind its last: quoted, spaced and indented like it."""
     siblings = document.members(table)
     if after is None and not siblings:
         return _fill(document, table, members)
@@ -75,11 +75,11 @@ def add(document: Document, table: Key, members: dict[str, str], after: str | No
         document.uncommented[a:b]
         for a, b in ((sibling.key.start, name.start), (name.end, sibling.value.start))
     )
-    spelt = [f"{path}{quote}{new}{quote}{equals}{value}" for new, value in members.items()]
+    written = [f"{path}{quote}{new}{quote}{equals}{value}" for new, value in members.items()]
     line_break = _line_break(document.text, sibling.key.start)
     if sibling.in_braces:
-        return _at(sibling.value.end, "".join(f",{line_break or ' '}{member}" for member in spelt))
-    return _lines(document.text, sibling.value.end, spelt, line_break)
+        return _insertion(sibling.value.end, "".join(f",{line_break or ' '}{member}" for member in written))
+    return _lines(document.text, sibling.value.end, written, line_break)
 
 
 def drop(document: Document, table: Key, names: Collection[str]) -> list[Edit]:
@@ -102,30 +102,30 @@ def drop(document: Document, table: Key, names: Collection[str]) -> list[Edit]:
 
 
 def rename(document: Document, key: Key, name: str) -> list[Edit]:
-    return [(span, name.join([_quote(document, span)] * 2)) for span in document.names(key)]
+    return [(span, _quote(document, span) + name + _quote(document, span)) for span in document.names(key)]
 
 
 def _quote(document: Document, name: Span) -> str:
     return first if (first := document.text[name.start]) in "\"'" else ""
 
 
-def _at(position: int, insertion: str) -> Edit:
+def _insertion(position: int, insertion: str) -> Edit:
     return Span(position, position), insertion
 
 
-def lead(document: Document, array: Span, added: str) -> Edit:
+def prepend_items(document: Document, array: Span, added: str) -> Edit:
     """New items at the front of an array."""
     if items := document.items(array):
-        return _at(items[0].start, f"{added},{_line_break(document.text, items[0].start) or ' '}")
-    return _at(array.start + 1, added)
+        return _insertion(items[0].start, f"{added},{_line_break(document.text, items[0].start) or ' '}")
+    return _insertion(array.start + 1, added)
 
 
 def _fill(document: Document, table: Key, members: dict[str, str]) -> Edit:
     """The first members of an empty table, which is a pair of braces or a TOML header."""
     if braces := document.members(table[:-1]).get(table[-1]):
-        return _at(braces.value.start + 1, document.spell(members))
-    spelt = [document.spell({name: value}) for name, value in members.items()]
-    return _lines(document.text, document.names(table)[-1].end, spelt)
+        return _insertion(braces.value.start + 1, document.format_members(members))
+    written = [document.format_members({name: value}) for name, value in members.items()]
+    return _lines(document.text, document.names(table)[-1].end, written)
 
 
 def _lines(text: str, position: int, lines: list[str], line_break: str = "") -> Edit:
@@ -133,7 +133,7 @@ def _lines(text: str, position: int, lines: list[str], line_break: str = "") -> 
     rest = _REST_OF_LINE.match(text, position)
     assert rest
     line_break = line_break or ("\r\n" if "\r\n" in text else "\n")
-    return _at(rest.end(), "".join(line_break + line for line in lines))
+    return _insertion(rest.end(), "".join(line_break + line for line in lines))
 
 
 def _with_separator(document: Document, member: Member) -> Span | None:
@@ -153,7 +153,8 @@ def _line_break(text: str, position: int) -> str:
     newline = text.rfind("\n", 0, position)
     if newline < 0 or text[newline:position].strip():
         return ""
-    return text[newline - (text[newline - 1 : newline] == "\r") : position]
+    start = newline - 1 if text[newline - 1 : newline] == "\r" else newline
+    return text[start:position]
 
 
 def _has_comment(document: Document, span: Span) -> bool:

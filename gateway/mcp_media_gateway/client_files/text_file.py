@@ -27,7 +27,10 @@ class TextFile:
             raise UsageError(f"{path}: line {line} is not UTF-8; save the file as UTF-8") from None
 
     def replace(self, text: str) -> Path:
-        """Atomically, through any link, keeping the mode, owner and BOM. Returns a private backup."""
+        """Replace the file atomically, through any link, keeping its mode, owner and BOM.
+
+        Return the backup.
+        """
         data = text.encode("utf-8-sig" if self._data.startswith(codecs.BOM_UTF8) else "utf-8")
         target = self.path.resolve()
         if not os.access(target, os.W_OK):

@@ -58,7 +58,7 @@ class TomlDocument:
     def names(self, key: Key) -> list[Span]:
         return self._names[key]
 
-    def spell(self, members: dict[str, str]) -> str:
+    def format_members(self, members: dict[str, str]) -> str:
         return ", ".join(f"{name} = {value}" for name, value in members.items())
 
     def _after(self, pattern: re.Pattern[str], start: int) -> int:
@@ -70,10 +70,10 @@ class TomlDocument:
         end = self._after(_KEY, start)
         key: Key = ()
         level = tomllib.loads(f"{self.text[start:end]} = {{}}")
-        for spelt in _NAME.finditer(self.text, start, end):
+        for written in _NAME.finditer(self.text, start, end):
             name, level = level.popitem()
             key += (name,)
-            self._names[table + key].append(Span(*spelt.span()))
+            self._names[table + key].append(Span(*written.span()))
         return key, end
 
     def _member(self, table: Key, start: int, *, in_braces: bool) -> int:

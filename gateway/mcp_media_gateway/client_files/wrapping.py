@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from mcp_media_gateway.client_files import entries, prefix, remote, splice
 from mcp_media_gateway.client_files.document import Document, Key
 from mcp_media_gateway.client_files.entries import Entry
-from mcp_media_gateway.client_files.known_clients import CLIENTS, Client
+from mcp_media_gateway.client_files.known_clients import CLIENTS, KnownClient
 from mcp_media_gateway.errors import UsageError
 
 
@@ -18,19 +18,19 @@ class Step(NamedTuple):
     detail: str = ""
     edits: Sequence[Callable[[Document, Key], list[splice.Edit]]] = ()
     """Each is given the document that the one before it made."""
-    is_right: Callable[[dict[str, Any]], bool] = bool
-    """Judges the entry afterwards, by its meaning."""
+    is_correct: Callable[[dict[str, Any]], bool] = bool
+    """Checks the parsed entry after the edits."""
     wrapped: prefix.Wrapped | None = None
     """How the entry then starts the gateway."""
 
 
-Decide = Callable[[Client, Entry], Step]
+Decide = Callable[[KnownClient, Entry], Step]
 
 REMOTE_SKIPPED = Step("skipped", "remote server")
-_STARTED_BY_HAND = Step("skipped", "runs the gateway in a way of its own")
+_CUSTOM_LAUNCH = Step("skipped", "runs the gateway in a way of its own")
 
 
-def admit_untried(entry: Entry, server: remote.Remote) -> list[str]:
+def admit_untried(entry: Entry, server: remote.RemoteEntry) -> list[str]:
     return []
 
 
@@ -41,16 +41,16 @@ class Wrap:
     launcher: list[str]
     profile: str | None = None
     settings: Sequence[str] = ()
-    admit: Callable[[Entry, remote.Remote], list[str]] | None = None
+    admit: Callable[[Entry, remote.RemoteEntry], list[str]] | None = None
     """Gives the options that a remote server needs, or raises ValueError. Without it they are skipped."""
 
-    def __call__(self, client: Client, entry: Entry) -> Step:
+    def __call__(self, client: KnownClient, entry: Entry) -> Step:
         if (words := entries.command_line(entry.value, client.one_array)) is None:
             return self._without_command(client, entry)
         if old := prefix.parse(words):
-            return self._mend(client, entry, old, words)
+            return self._update(client, entry, old, words)
         if prefix.runs_gateway(words):
-            return _STARTED_BY_HAND
+            return _CUSTOM_LAUNCH
         # Some clients split such a command themselves. The gateway would take it for one file name.
         if re.match(r"[\w.-]+\s|.*\s--?\w", words[0]):
             return Step("skipped", "its command holds arguments; move them to args")
@@ -62,31 +62,31 @@ class Wrap:
 
     def _options(self, wrapped: prefix.Wrapped, entry: Entry) -> prefix.Wrapped:
         if self.profile:
-            wrapped = wrapped.having("--profile", self.profile)
-        wrapped = wrapped.having("--name", entry.plain_name)
+            wrapped = wrapped.with_option("--profile", self.profile)
+        wrapped = wrapped.with_option("--name", entry.plain_name)
         for setting in self.settings:
-            wrapped = wrapped.having("--set", setting)
+            wrapped = wrapped.with_option("--set", setting)
         return wrapped
 
-    def _mend(self, client: Client, entry: Entry, old: prefix.Wrapped, words: list[str]) -> Step:
+    def _update(self, client: KnownClient, entry: Entry, old: prefix.Wrapped, words: list[str]) -> Step:
         new = old._replace(launcher=self.launcher)
         count, replacement = len(old.launcher), new.launcher
         if old.target:
             new = self._options(
-                new.having("--profile", client.profile) if is_outdated(client, old) else new, entry
+                new.with_option("--profile", client.profile) if is_outdated(client, old) else new, entry
             )
             count = len(words) - len(old.command or old.target)
-            replacement = new.prefix + ["--"] * bool(old.command)
+            replacement = [*new.prefix, "--"] if old.command else new.prefix
         detail = summary(new) if old.target else "with options of its own"
         step = Step("unchanged", f"already wrapped, {detail}", wrapped=new if old.target else None)
-        lacking = lacking_variables(client, entry)
-        if new == old and not lacking:
+        missing = missing_variables(client, entry)
+        if new == old and not missing:
             return step
         return _spliced(
-            step._replace(verb="updated", detail=detail), client, entry, count, replacement, lacking
+            step._replace(verb="updated", detail=detail), client, entry, count, replacement, missing
         )
 
-    def _without_command(self, client: Client, entry: Entry) -> Step:
+    def _without_command(self, client: KnownClient, entry: Entry) -> Step:
         if entry.value.keys().isdisjoint(remote.URL_KEYS):
             wanted = "its command as a list" if client.one_array else "a command, and args as a list"
             return Step("skipped", f"needs {wanted}" if "command" in entry.value else "has no command")
@@ -115,14 +115,14 @@ class Wrap:
         )
 
 
-def is_outdated(client: Client, wrapped: prefix.Wrapped) -> bool:
-    """0.1.0, which wrote no names, gave these two the profile that relies on what Claude Code does."""
+def is_outdated(client: KnownClient, wrapped: prefix.Wrapped) -> bool:
+    """Whether 0.1.0 gave Cursor or VS Code the profile for Claude Code. It wrote no --name."""
     is_editor = client in (CLIENTS["cursor"], CLIENTS["vscode"])
     return is_editor and wrapped.option("--profile") == "claude" and not wrapped.option("--name")
 
 
-def lacking_variables(client: Client, entry: Entry) -> list[str]:
-    """Those that the client keeps from a wrapped remote entry.
+def missing_variables(client: KnownClient, entry: Entry) -> list[str]:
+    """Return the variables that the client would not pass to a wrapped remote entry.
 
     A stdio entry gets none, since its server would inherit them and might behave differently.
     """
@@ -131,17 +131,17 @@ def lacking_variables(client: Client, entry: Entry) -> list[str]:
     return []
 
 
-def unwrap(client: Client, entry: Entry) -> Step:
+def unwrap(client: KnownClient, entry: Entry) -> Step:
     words = entries.command_line(entry.value, client.one_array) or []
     if server := remote.read_wrapped(entry.value, client.one_array):
         edit = partial(remote.to_url, server, client.one_array)
-        return Step("unwrapped", "remote server", [edit], partial(remote.is_at, server))
+        return Step("unwrapped", "remote server", [edit], partial(remote.matches, server))
     if (old := prefix.parse(words)) and old.command:
         is_plain = set(old.options[::2]) <= {"--profile", "--name"}
         step = Step("unwrapped", "" if is_plain else "its gateway options are gone too")
         return _spliced(step, client, entry, len(words) - len(old.command), [])
     if prefix.runs_gateway(words):
-        return _STARTED_BY_HAND
+        return _CUSTOM_LAUNCH
     return Step("unchanged", "not wrapped")
 
 
@@ -150,7 +150,7 @@ def summary(wrapped: prefix.Wrapped) -> str:
 
 
 def _spliced(
-    step: Step, client: Client, entry: Entry, remove: int, prepend: list[str], passed: Sequence[str] = ()
+    step: Step, client: KnownClient, entry: Entry, remove: int, prepend: list[str], passed: Sequence[str] = ()
 ) -> Step:
     """The step, with words taken off the front of the command line and others put there.
 
@@ -169,12 +169,12 @@ def _spliced(
     if passed:
         edits.append(partial(remote.pass_variables, passed))
     return step._replace(
-        edits=edits, is_right=lambda edited: meaning(edited) == (prepend + words[remove:], rest)
+        edits=edits, is_correct=lambda edited: meaning(edited) == (prepend + words[remove:], rest)
     )
 
 
 def rewrite(
-    client: Client, name: str, text: str, decide: Decide, only: Collection[str] = ()
+    client: KnownClient, name: str, text: str, decide: Decide, only: Collection[str] = ()
 ) -> tuple[str, list[tuple[Entry, Step]]]:
     document = client.parse(name, text)
     found = entries.find(document.value, client.tables)
@@ -188,9 +188,9 @@ def rewrite(
         ]
         document = client.parse(name, splice.apply(document.text, edits))
 
-    # The file is the user's only copy of much else, so the edit is checked by its meaning.
+    # The file holds the user's other settings too, so each edited entry is parsed and checked.
     edited = {entry.key: entry.value for entry in entries.find(document.value, client.tables)}
     for entry, step in steps:
-        if step.edits and not step.is_right(edited.get(entry.key, {})):
+        if step.edits and not step.is_correct(edited.get(entry.key, {})):
             raise UsageError(f"{name}: cannot edit {entry.name} safely, so the file was left alone")
     return document.text, steps
