@@ -15,7 +15,7 @@ import pytest
 
 from mcp_media_gateway import speech_model
 from mcp_media_gateway.cli import main
-from mcp_media_gateway.reports import asking, checkup
+from mcp_media_gateway.reports import checkup, requests
 from mcp_media_gateway.telemetry import logs
 from tests import documents, samples
 from tests.harness import GATEWAY, Process, eventually, free_port, http_server, is_alive, scripted
@@ -293,7 +293,7 @@ def test_observing_changes_nothing(report, tmp_path):
 )
 def test_each_trouble_is_named(check, tmp_path, monkeypatch, answers, status, words):
     if "did not answer" in words:
-        monkeypatch.setattr(asking, "CALL_SECONDS", 0.1)
+        monkeypatch.setattr(requests, "CALL_SECONDS", 0.1)
     found, output = check("--call", "shot", "--", *canned(tmp_path, **answers))
 
     assert found == status and words in " ".join(output.split())

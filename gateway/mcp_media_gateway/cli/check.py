@@ -19,10 +19,10 @@ from mcp_media_gateway.config.overrides import CONFIG_VARIABLE
 from mcp_media_gateway.errors import UsageError
 from mcp_media_gateway.protocol.rawjson import Object
 from mcp_media_gateway.reports import checkup, page, terminal
-from mcp_media_gateway.reports.asking import Request
 from mcp_media_gateway.reports.checkup import ServerReport
-from mcp_media_gateway.reports.concealing import concealed
 from mcp_media_gateway.reports.export import as_json
+from mcp_media_gateway.reports.redaction import redacted
+from mcp_media_gateway.reports.requests import Request
 from mcp_media_gateway.reports.trial import scratch_services
 from mcp_media_gateway.system.signals import on_stop_signal
 
@@ -40,7 +40,7 @@ def main(args: Namespace) -> int:
     download_models(policies, partial(print, file=sys.stderr))
     reports = anyio.run(_examine, settings, requests)
     _find_broken_entries(args, reports)
-    reports = concealed(reports, settings)
+    reports = redacted(reports, settings)
     status = max(map(_status, reports))
     if args.html:
         _write_page(args.html, page.render(reports))

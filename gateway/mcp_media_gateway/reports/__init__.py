@@ -6,15 +6,15 @@ Finding out:
     decoding           whether a file is broken, and all of its text
     advice             each kind of change in plain words, with what a server's author could do
     trial              one result through the pipeline, with each block before and after
-    files              a file on trial, as if a server had sent it
+    files              a file through the pipeline, as if a server had sent it
     probe              an SDK client on the gateway's own connection to a server
-    asking             the calls, reads and prompts that `check` asks for
+    requests           the calls, reads and prompts that `check` asks for
     misconfiguration   settings that will not do what their author expects
     checkup            all that `check` finds out about one server
 
 Showing:
 
-    concealing         secrets taken out of a report
+    redaction          secrets taken out of a report
     terminal           text and tables in which nothing from outside can act
     page               the same as one HTML page
     export             the same as JSON

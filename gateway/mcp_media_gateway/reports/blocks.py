@@ -14,7 +14,7 @@ from mcp_media_gateway.protocol.rawjson import Json
 
 # A report's store is temporary, so its IDs would lead nowhere.
 STORED = f"{uris.SCHEME}ID"
-_LONGEST_EXCERPT = 600
+_MAX_EXCERPT_LENGTH = 600
 
 
 @dataclass(slots=True)
@@ -51,8 +51,8 @@ class Block:
         duration = "" if self.seconds is None else f"{self.seconds:.1f} s"
         return ", ".join(filter(None, (self.pixels, duration, self.amount)))
 
-    def summary(self, most: int = _LONGEST_EXCERPT) -> list[str]:
-        text = excerpt(self.text or "", most).rstrip()
+    def summary(self, max_length: int = _MAX_EXCERPT_LENGTH) -> list[str]:
+        text = excerpt(self.text or "", max_length).rstrip()
         if self.kind == "text":
             return [f"text: {text}"]
         heading = ": ".join(filter(None, (self.kind or "no type", self.identity)))
@@ -62,8 +62,8 @@ class Block:
         ]
 
 
-def excerpt(text: str, most: int = _LONGEST_EXCERPT) -> str:
-    return text if len(text) <= most else f"{text[:most]}..."
+def excerpt(text: str, max_length: int = _MAX_EXCERPT_LENGTH) -> str:
+    return text if len(text) <= max_length else f"{text[:max_length]}..."
 
 
 def describe(node: Json) -> Block:
@@ -87,7 +87,7 @@ def _without_ids(text: str) -> str:
 
 
 def _true_type(label: str | None, data: bytes) -> str | None:
-    """`reconcile` keeps a label that nothing contradicts, which is not yet to confirm it."""
+    """Return the type that the bytes confirm. `reconcile` alone keeps any label that is not contradicted."""
     mime = reconcile(label, data)
     if mime is None or sniff(data) or essence(mime) != essence(label or ""):
         return mime

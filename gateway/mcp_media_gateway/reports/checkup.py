@@ -23,11 +23,11 @@ from mcp_media_gateway.media.listings import may_be_own_tool
 from mcp_media_gateway.peers import Connect, Report, Upstream
 from mcp_media_gateway.protocol.message import Code
 from mcp_media_gateway.protocol.rawjson import Object
-from mcp_media_gateway.reports import asking, misconfiguration
-from mcp_media_gateway.reports.asking import Answer, Request, Sample
+from mcp_media_gateway.reports import misconfiguration
 from mcp_media_gateway.reports.blocks import excerpt
-from mcp_media_gateway.reports.concealing import origin
 from mcp_media_gateway.reports.probe import Probe, cause_of, open_probe
+from mcp_media_gateway.reports.redaction import origin
+from mcp_media_gateway.reports.requests import Answer, Request, Sample, ask, take_samples
 from mcp_media_gateway.reports.trial import Trial
 from mcp_media_gateway.services import Services
 from mcp_media_gateway.system.tasks import Tasks
@@ -87,7 +87,7 @@ class ServerReport:
         yield "revision", self.revision
         yield "tools", None if self.tools is None else ", ".join(map(excerpt, self.tools)) or "none"
         yield "profile", self.policy.profile
-        yield "policy", "\n".join(self._departures()) or "as in the profile"
+        yield "policy", "\n".join(self._overridden_settings()) or "as in the profile"
         if self.samples:
             reads = sum(sample.option == "--read" for sample in self.samples)
             yield "sampled", f"resources: {reads}, prompts: {len(self.samples) - reads}"
@@ -101,7 +101,7 @@ class ServerReport:
         yield "error", self.error and excerpt(self.error)
         yield "stderr", "\n".join(map(excerpt, self.stderr))
 
-    def _departures(self) -> Iterator[str]:
+    def _overridden_settings(self) -> Iterator[str]:
         yield from _differences(self.policy, policy_of([{"profile": self.policy.profile}]))
         for pattern, policy in self.tool_policies.items():
             yield from (f"{setting} for {pattern}" for setting in _differences(policy, self.policy))
@@ -120,21 +120,21 @@ async def examine(server: Server, services: Services, requests: list[Request]) -
     seconds = SIGN_IN_SECONDS if signs_in else CONNECT_SECONDS
     conversation = Conversation(services, server)
     try:
-        with anyio.move_on_after(seconds) as patience:
+        with anyio.move_on_after(seconds) as timeout:
             async with (
-                _way_to(server, services, report) as connect,
+                _connecting(server, services, report) as connect,
                 open_probe(conversation, connect) as probe,
             ):
-                await _introduce(probe, report)
-                patience.deadline = float("inf")
+                await _describe_server(probe, report)
+                timeout.deadline = float("inf")
                 for request in requests:
                     if request.option != "--call" or _is_listed(request.subject, report):
                         await _ask(probe, request, report)
                 if not requests:
-                    report.samples = await asking.sample(probe)
+                    report.samples = await take_samples(probe)
                 if count := probe.relay.unreadable_lines:
                     report.warnings.append(f"Lines in its output that are not MCP messages: {count}.")
-        if patience.cancelled_caught:
+        if timeout.cancelled_caught:
             report.error = f"It did not answer within {seconds} seconds."
     except Exception as error:  # whatever one server provokes, the others are still reported
         report.error = _failure(first_of(error), server)
@@ -152,7 +152,7 @@ def _failure(error: BaseException, server: Server) -> str:
 
 
 @asynccontextmanager
-async def _way_to(server: Server, services: Services, report: ServerReport) -> AsyncIterator[Connect]:
+async def _connecting(server: Server, services: Services, report: ServerReport) -> AsyncIterator[Connect]:
     route = Route(server, services.inflight)
     if (remote := route.remote) is None:
         # On our own stderr a child could print secrets and escape sequences.
@@ -170,7 +170,7 @@ async def _way_to(server: Server, services: Services, report: ServerReport) -> A
                 # Whole lines only: part of a secret could not be recognised and hidden.
                 start = stderr.seek(max(stderr.seek(0, os.SEEK_END) - _STDERR_BYTES, 0))
                 lines = stderr.read().decode(errors="replace").strip().splitlines()
-                report.stderr = lines[bool(start) :][-_STDERR_LINES:]
+                report.stderr = (lines[1:] if start else lines)[-_STDERR_LINES:]
         return
     try:
         report.warnings += await misconfiguration.in_oauth_metadata(server, remote, services.config.http)
@@ -180,7 +180,7 @@ async def _way_to(server: Server, services: Services, report: ServerReport) -> A
         await route.aclose()
 
 
-async def _introduce(probe: Probe, report: ServerReport) -> None:
+async def _describe_server(probe: Probe, report: ServerReport) -> None:
     client, server = probe.client, probe.conversation.server
     report.revision = client.protocol_version
     if info := client.server_info:
@@ -219,7 +219,7 @@ def _is_listed(tool: str, report: ServerReport) -> bool:
 
 
 async def _ask(probe: Probe, request: Request, report: ServerReport) -> None:
-    answer = await asking.ask(probe, request)
+    answer = await ask(probe, request)
     report.answers.append(answer)
     report.warnings += answer.warnings
     report.error = report.error or answer.error

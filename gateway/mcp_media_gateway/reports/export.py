@@ -7,7 +7,7 @@ import msgspec
 
 from mcp_media_gateway.reports.blocks import excerpt
 
-_LONGEST_TEXT = 2000
+_MAX_TEXT_LENGTH = 2000
 
 
 def as_json(report: object) -> str:
@@ -19,4 +19,6 @@ def _shown_fields(part: object) -> object:
     if not is_dataclass(part):
         return msgspec.to_builtins(part)  # settings
     shown = {each.name: getattr(part, each.name) for each in fields(part) if each.repr}
-    return {name: excerpt(each, _LONGEST_TEXT) if type(each) is str else each for name, each in shown.items()}
+    return {
+        name: excerpt(each, _MAX_TEXT_LENGTH) if type(each) is str else each for name, each in shown.items()
+    }

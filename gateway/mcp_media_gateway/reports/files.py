@@ -1,4 +1,4 @@
-"""A file on trial, as if a server had sent it under the label that its extension implies."""
+"""Runs a file through the pipeline, as if a server had sent it with the label that its extension implies."""
 
 import os
 from dataclasses import dataclass, field
@@ -24,7 +24,7 @@ from mcp_media_gateway.reports.blocks import Block
 from mcp_media_gateway.reports.trial import Change, try_out
 from mcp_media_gateway.services import Services
 
-_GIVE_TEXT = {"transcript", "document", "ocr", "lift"}
+_TEXT_KINDS = {"transcript", "document", "ocr", "lift"}
 _KINDS: dict[str, Kind] = {"image": "image", "audio": "audio"}
 
 
@@ -72,7 +72,7 @@ async def _decode(report: FileReport, file: Block, call: Call, wants_words: bool
     report.broken = await decoding.why_broken(file, call)
     if "broken" in kinds:
         report.broken = kinds["broken"].details["cause"]
-    if wants_words and call.policy.mode == "enforce" and kinds.keys() & _GIVE_TEXT:
+    if wants_words and call.policy.mode == "enforce" and kinds.keys() & _TEXT_KINDS:
         if "ocr" not in kinds and (file.true_type or "").startswith("image/"):
             return
         try:
@@ -82,12 +82,15 @@ async def _decode(report: FileReport, file: Block, call: Call, wants_words: bool
 
 
 def _read(path: Path, limit: int) -> bytes:
-    most = decoded_size(limit)
+    max_bytes = decoded_size(limit)
     with path.open("rb") as file:
         if not limit:
             return file.read()
         # Measured twice, as a pipe or a device has no size to go by.
-        if os.fstat(file.fileno()).st_size <= most and len(data := file.read(most + 1)) <= most:
+        if (
+            os.fstat(file.fileno()).st_size <= max_bytes
+            and len(data := file.read(max_bytes + 1)) <= max_bytes
+        ):
             return data
     raise OSError(0, f"as base64 it is over limits.incoming_bytes ({limit:,}), which the gateway refuses")
 

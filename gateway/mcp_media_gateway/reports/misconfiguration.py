@@ -11,7 +11,7 @@ from mcp_media_gateway.media import geometry
 from mcp_media_gateway.media.definitions import clicks_by_coordinates
 from mcp_media_gateway.protocol import oauth, rawjson
 from mcp_media_gateway.protocol.rawjson import Object
-from mcp_media_gateway.reports.concealing import origin
+from mcp_media_gateway.reports.redaction import origin
 from mcp_media_gateway.transports.server.remote import Remote
 
 
@@ -32,7 +32,7 @@ def among_tools(server: Server, tools: dict[str, Object]) -> Iterator[str]:
 
 
 async def in_oauth_metadata(server: Server, remote: Remote, http: Http) -> list[str]:
-    """A client that is sent to a server's own OAuth refuses metadata that names another URL than it used."""
+    """Warn if the server's OAuth metadata names another URL than the gateway's, as clients refuse that."""
     if not server.connection.forward_auth:
         return []
     resource = await _protected_resource(remote)

@@ -39,7 +39,7 @@ _POLICY = (
     "base-uri 'none'; form-action 'none'"
 )
 _HEADINGS = "<tr><th>The server sent</th><th>The client gets</th></tr>\n"
-_LONGEST_TEXT = 50_000
+_MAX_TEXT_LENGTH = 50_000
 _PLAYABLE = re.compile(r"(image|audio|video)/[a-z0-9.+-]+")
 # In <img>, an SVG runs no script and loads nothing.
 _ELEMENTS = {
@@ -90,5 +90,5 @@ def _figure(block: Block) -> str:
     # The true type may be the server's own label, so it is checked before it enters a URI.
     if block.data and (playable := _PLAYABLE.fullmatch(essence(block.true_type or ""))):
         player = _ELEMENTS[playable[1]].format(f"data:{playable[0]};base64,{b64encode(block.data).decode()}")
-    caption = _text("\n".join(block.summary(_LONGEST_TEXT)))
+    caption = _text("\n".join(block.summary(_MAX_TEXT_LENGTH)))
     return f"<figure>{player}<p>{caption}</p></figure>"

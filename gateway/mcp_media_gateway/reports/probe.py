@@ -22,19 +22,22 @@ _Streams = tuple[
     MemoryObjectReceiveStream[SessionMessage | Exception], MemoryObjectSendStream[SessionMessage]
 ]
 
-_SELF = types.Implementation(name=TRIAL_CLIENT, version=__version__)
+_CLIENT_INFO = types.Implementation(name=TRIAL_CLIENT, version=__version__)
 
 
 class Probe(peers.Client):
-    """The SDK's calls, reads and prompts never reach the server: they get the reply that is being judged."""
+    """Connects an SDK client to a relay.
+
+    The SDK's calls, reads and prompts never reach the server: they get the reply that is being checked.
+    """
 
     def __init__(self, conversation: Conversation, connect: peers.Connect) -> None:
         self.conversation = conversation
         self.relay = open_relay(conversation, self, connect)
-        self._judged: Object = {}
+        self._checked_reply: Object = {}
         self._incoming, self._sdk_reads = anyio.create_memory_object_stream[SessionMessage | Exception](64)
         self._sdk_writes, self._outgoing = anyio.create_memory_object_stream[SessionMessage](64)
-        self.client = Client(self._transport(), client_info=_SELF, cache=None)
+        self.client = Client(self._transport(), client_info=_CLIENT_INFO, cache=None)
 
     @asynccontextmanager
     async def _transport(self) -> AsyncIterator[_Streams]:
@@ -49,7 +52,7 @@ class Probe(peers.Client):
                     sent.message.model_dump_json(by_alias=True, exclude_unset=True).encode()
                 )
                 if message.method in ("tools/call", "resources/read", "prompts/get"):
-                    await self.deliver(Message({**self._judged, "id": message.id}))
+                    await self.deliver(Message({**self._checked_reply, "id": message.id}))
                 else:
                     await self.relay.send(message)
 
@@ -71,20 +74,20 @@ class Probe(peers.Client):
             params["_meta"] = {
                 revisions.META_VERSION: revision,
                 revisions.META_CAPABILITIES: {},
-                revisions.META_CLIENT: _SELF.model_dump(exclude_none=True),
+                revisions.META_CLIENT: _CLIENT_INFO.model_dump(exclude_none=True),
             }
         return Message.request(1, method, params)
 
     async def raw_reply(self, request: Message) -> Message:
-        """The relay's own requests are answered past the pipeline."""
+        """Return the server's reply unchanged: the relay's own requests bypass the pipeline."""
         return await self.relay.ask(request.method or "", request.params)
 
     async def trial_of(self, reply: Message, request: Message) -> Trial:
         return await try_out(reply, request, self.conversation, self.relay.ask)
 
-    async def objection(self, method: str, subject: str, reply: Message) -> str | None:
+    async def sdk_error(self, method: str, subject: str, reply: Message) -> str | None:
         """Why the SDK's client refuses this reply, if it does."""
-        self._judged = reply.body
+        self._checked_reply = reply.body
         try:
             if method == "resources/read":
                 await self.client.session.read_resource(subject, allow_input_required=True)
@@ -98,7 +101,7 @@ class Probe(peers.Client):
 
 
 def cause_of(error: BaseException) -> str:
-    """One line. A validation error's own text would quote the payload."""
+    """Describe an error in one line. A validation error's own text would quote the payload."""
     if isinstance(error, ValidationError):
         first = error.errors()[0]
         return f"{'.'.join(map(str, first['loc']))}: {first['msg']}"

@@ -19,7 +19,7 @@ _RULE_UNDER_HEADINGS = Box("    \n    \n -  \n" + "    \n" * 5, ascii=True)
 
 
 def inert(text: str) -> str:
-    """Spells out what a terminal would act on, or a reader not see. Line breaks stay."""
+    """Escape control and invisible characters, except line breaks."""
     text = text.replace("\r\n", "\n").expandtabs(4)
     return "".join(each if each.isprintable() or each in _HARMLESS else ascii(each)[1:-1] for each in text)
 

@@ -63,7 +63,7 @@ class Trial:
 
 @asynccontextmanager
 async def scratch_services(config: Config) -> AsyncIterator[Services]:
-    """With a store that goes with them, no history, and a log only of the gateway's own failures."""
+    """Open services with a temporary store, no history, and a log only of the gateway's own failures."""
     with TemporaryDirectory(prefix="mcp-media-gateway-") as folder:
         config = replace(
             config, store=Store(folder, max_bytes=config.store.max_bytes), log=Log(level="error")
@@ -104,7 +104,7 @@ class _RecordedCall(Call):
 
 
 async def try_out(reply: Message, request: Message, conversation: Conversation, ask: Ask) -> Trial:
-    """`reply` is left as it is."""
+    """Run a copy of `reply` through the pipeline, and pair each block with what it became."""
     message = Message(_copy(reply.body), reply.source)
     call = _RecordedCall(conversation, ask, request)
     # Where no work is left, each block has stayed one block. Otherwise the draft can tell.
@@ -122,7 +122,7 @@ async def try_out(reply: Message, request: Message, conversation: Conversation, 
 
 
 def _copy(node: Json) -> Json:
-    """Only what is open can be edited, so payloads are shared."""
+    """Copy the opened objects and arrays. Payloads are shared, as they cannot be edited."""
     if type(node) is dict:
         return {key: _copy(member) for key, member in node.items()}
     return [_copy(item) for item in node] if type(node) is list else node

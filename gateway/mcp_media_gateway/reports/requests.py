@@ -17,7 +17,7 @@ from mcp_media_gateway.reports.trial import Trial
 CALL_SECONDS = 120
 SAMPLE_SECONDS = 10
 _MAX_SAMPLES = 10
-_JUDGING_SECONDS = 30
+_CHECK_SECONDS = 30
 
 METHODS = {"--call": "tools/call", "--read": "resources/read", "--prompt": "prompts/get"}
 
@@ -59,15 +59,15 @@ class Answer:
 
 
 async def ask(probe: Probe, request: Request) -> Answer:
-    """The server gets the request exactly once."""
+    """Send the request, exactly once, and check its reply."""
     answer = Answer(METHODS[request.option], subject := request.subject)
     message = probe.request(answer.method, request.params)
-    with anyio.move_on_after(CALL_SECONDS) as patience:
+    with anyio.move_on_after(CALL_SECONDS) as timeout:
         reply = await probe.raw_reply(message)
-    if patience.cancelled_caught:
+    if timeout.cancelled_caught:
         answer.error = f"{subject} did not answer within {CALL_SECONDS} seconds."
     elif "result" in reply.body:
-        await _judge(probe, message, reply, answer)
+        await _check_reply(probe, message, reply, answer)
     else:
         text = rawjson.string(rawjson.open_object(reply.body, "error").get("message"))
         if reply.error_code == Code.UPSTREAM_FAILED:
@@ -77,12 +77,12 @@ async def ask(probe: Probe, request: Request) -> Answer:
     return answer
 
 
-async def _judge(probe: Probe, request: Message, reply: Message, answer: Answer) -> None:
+async def _check_reply(probe: Probe, request: Message, reply: Message, answer: Answer) -> None:
     answer.result = trial = await probe.trial_of(reply, request)
-    with anyio.move_on_after(_JUDGING_SECONDS):  # the SDK may ask for the tool's output schema
-        answer.refused_directly = await probe.objection(answer.method, answer.subject, reply)
-        if objection := await probe.objection(answer.method, answer.subject, trial.delivered):
-            answer.warnings.append(f"An SDK client refuses the result even through the gateway: {objection}")
+    with anyio.move_on_after(_CHECK_SECONDS):  # the SDK may ask for the tool's output schema
+        answer.refused_directly = await probe.sdk_error(answer.method, answer.subject, reply)
+        if sdk_error := await probe.sdk_error(answer.method, answer.subject, trial.delivered):
+            answer.warnings.append(f"An SDK client refuses the result even through the gateway: {sdk_error}")
     result = rawjson.open_object(reply.body, "result")
     if rawjson.value(result.get("isError")) is True:
         answer.warnings.append(f"{answer.subject} reported that it failed.")
@@ -99,8 +99,8 @@ class Sample:
     findings: list[str]
 
 
-async def sample(probe: Probe) -> list[Sample]:
-    """The first resources, and prompts that need no arguments. Unlike a call, reading them has no effect."""
+async def take_samples(probe: Probe) -> list[Sample]:
+    """Read the first resources, and prompts that need no arguments. Unlike a call, that has no effect."""
     samples: list[Sample] = []
     with anyio.move_on_after(SAMPLE_SECONDS):
         for request in await _listed(probe):
@@ -122,12 +122,14 @@ async def _listed(probe: Probe) -> list[Request]:
         subjects = [
             subject
             for each in listed
-            if type(each) is dict and (subject := rawjson.string(each.get(naming))) and not _needs_more(each)
+            if type(each) is dict
+            and (subject := rawjson.string(each.get(naming)))
+            and not _needs_arguments(each)
         ]
         requests += [Request(option, subject, {}) for subject in subjects[:_MAX_SAMPLES]]
     return requests
 
 
-def _needs_more(listed: Object) -> bool:
+def _needs_arguments(listed: Object) -> bool:
     arguments = rawjson.open_objects(listed, "arguments")
     return any(type(each) is dict and rawjson.value(each.get("required")) for each in arguments)

@@ -1,4 +1,4 @@
-"""Secrets taken out of a report. The gateway never puts one in, but a server may repeat what it was given."""
+"""Takes secrets out of a report. The gateway never puts one in, but a server may repeat what it was given."""
 
 import json
 import os
@@ -16,9 +16,9 @@ from mcp_media_gateway.config.settings import Connection
 T = TypeVar("T")
 
 _HIDDEN = "[hidden]"
-_SHORTEST = 6  # hiding every "1" and "true" would leave nothing to read
-_SHORTEST_IN_A_PATH = 20  # shorter segments are words, such as "messages"
-_SOUNDS_SECRET = re.compile("key|token|secret|passw|credential|header", re.IGNORECASE)
+_MIN_LENGTH = 6  # hiding every "1" and "true" would leave nothing to read
+_MIN_SEGMENT_LENGTH = 20  # shorter segments are words, such as "messages"
+_SECRET_NAME = re.compile("key|token|secret|passw|credential|header", re.IGNORECASE)
 _URL = re.compile(
     r"(?P<scheme>\b\w+://)(?:(?P<login>[^/?#]*)@)?(?P<host>[^/?#]*)(?P<path>[^?#]*)(?:\?(?P<query>[^#]*))?"
 )
@@ -30,25 +30,25 @@ def origin(url: str) -> str:
     return (found["scheme"] + found["host"]).lower() if found else "no URL"
 
 
-def concealed(report: T, config: Config) -> T:
+def redacted(report: T, config: Config) -> T:
     values = [
         *config.auth.all_tokens,
-        *(value for name, value in os.environ.items() if _SOUNDS_SECRET.search(name)),
+        *(value for name, value in os.environ.items() if _SECRET_NAME.search(name)),
         *(value for server in config.servers.values() for value in _private_values(server.connection)),
     ]
     secrets = {part for value in values for part in _parts(value)}
-    spellings = {
-        spelling
+    forms = {
+        form
         for secret in secrets
-        for spelling in (
+        for form in (
             *secret.splitlines(),
             unquote(secret),
             unquote_plus(secret),
             json.dumps(secret)[1:-1],
         )
-        if len(spelling) >= _SHORTEST
+        if len(form) >= _MIN_LENGTH
     }
-    hidden: T = _hide(report, sorted(spellings, key=len, reverse=True))
+    hidden: T = _hide(report, sorted(forms, key=len, reverse=True))
     return hidden
 
 
@@ -60,14 +60,14 @@ def _private_values(connection: Connection) -> Iterator[str]:
     for previous, word in pairwise(("", *connection.args)):
         yield from _in_url(word)
         option, is_joined, value = word.partition("=")
-        if is_joined and _SOUNDS_SECRET.search(option):
+        if is_joined and _SECRET_NAME.search(option):
             yield value
-        if previous.startswith("-") and "=" not in previous and _SOUNDS_SECRET.search(previous):
+        if previous.startswith("-") and "=" not in previous and _SECRET_NAME.search(previous):
             yield word
 
 
 def _parts(value: str) -> list[str]:
-    """A server may repeat only the token of "Bearer TOKEN", or only the password of a URL."""
+    """Return the value, and the parts that a server may repeat alone: a bearer token, a URL's password."""
     return [value, value.rpartition(" ")[2], *_in_url(value)]
 
 
@@ -75,12 +75,12 @@ def _in_url(text: str) -> Iterator[str]:
     if url := _URL.search(text):
         login, query = url["login"] or "", url["query"] or ""
         yield from (*login.split(":", 1), query, *(pair.partition("=")[2] for pair in query.split("&")))
-        yield from (segment for segment in url["path"].split("/") if len(segment) >= _SHORTEST_IN_A_PATH)
+        yield from (segment for segment in url["path"].split("/") if len(segment) >= _MIN_SEGMENT_LENGTH)
         yield b64encode(unquote(login if ":" in login else f"{login}:").encode()).decode()
 
 
 def _hide(part: Any, secrets: list[str]) -> Any:
-    """Settings are neither dictionaries nor dataclasses, and stay: no server wrote them."""
+    """Replace the secrets in all strings. Settings are structs and are left alone: no server wrote them."""
     if isinstance(part, str):
         for secret in secrets:
             part = part.replace(secret, _HIDDEN)
