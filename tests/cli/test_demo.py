@@ -45,13 +45,13 @@ def test_it_fails_when_the_gateway_changes_nothing(tmp_path):
     done = demo(tmp_path, [GATEWAY[0], "-c", f"{program}; cli.main()"])
 
     assert done.returncode == 1
-    assert f"did not deliver {', '.join(stop.name for stop in tour.STOPS)}." in " ".join(done.stdout.split())
+    assert f"did not deliver {', '.join(case.name for case in tour.CASES)}." in " ".join(done.stdout.split())
 
 
-@pytest.mark.parametrize("stop", tour.STOPS, ids=lambda stop: stop.name)
-def test_no_row_is_satisfied_by_other_content(stop):
+@pytest.mark.parametrize("stop", tour.CASES, ids=lambda case: case.name)
+def test_no_row_is_satisfied_by_other_content(case):
     other = tour.Received([describe(samples.image(samples.PNG))], None)
-    assert not stop.is_delivered(describe(samples.image(samples.JPEG)), other)
+    assert not case.is_delivered(describe(samples.image(samples.JPEG)), other)
 
 
 def test_the_shipped_config_transcodes_and_inlines(tmp_path):

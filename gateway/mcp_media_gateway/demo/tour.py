@@ -1,4 +1,4 @@
-"""Asking the brand kit for everything twice, and judging what came through the gateway."""
+"""Asks the demo server for everything directly and through the gateway, and checks what arrives."""
 
 import os
 import re
@@ -33,7 +33,7 @@ PROFILE = "generic"
 # -P: a folder of this package's name in the working directory must not be taken for it.
 _GATEWAY = ("-P", "-m", "mcp_media_gateway")
 _SERVER = (*_GATEWAY, "demo", "--server")
-_PATIENCE_SECONDS = 60
+_TIMEOUT_SECONDS = 60
 _UNITS_SOLD = sum(units for *_, units in media.ORDERS)
 
 
@@ -55,7 +55,7 @@ class Row(NamedTuple):
     is_delivered: bool
 
 
-class Stop(NamedTuple):
+class Case(NamedTuple):
     name: str
     is_delivered: Callable[[Block, Received], bool]
     fetch: Callable[[Client], Awaitable[Sequence[BaseModel]]] | None = None
@@ -103,11 +103,11 @@ def _shows_the_flyers_logo(_: Block, got: Received) -> bool:
     return [block.pixels for block in got.blocks if block.kind == "image"] == ["480x300"]
 
 
-def _quoting(name: str, pattern: str, pictures: int = 0, **follow_up: object) -> Stop:
+def _quoting(name: str, pattern: str, pictures: int = 0, **follow_up: object) -> Case:
     def holds(_: Block, got: Received) -> bool:
         return bool(_quotation(pattern, got)) and sum(each.kind == "image" for each in got.blocks) == pictures
 
-    return Stop(name, holds, quoted=pattern, follow_up=follow_up)
+    return Case(name, holds, quoted=pattern, follow_up=follow_up)
 
 
 def _quotation(pattern: str, got: Received) -> str | None:
@@ -116,28 +116,28 @@ def _quotation(pattern: str, got: Received) -> str | None:
 
 
 _REPAIRED = (
-    Stop("chime", _relabelled),
-    Stop("logo", _relabelled),
-    Stop("guidelines", _relabelled),
-    Stop("a resource", _relabelled, _banner),
-    Stop("a prompt", _relabelled, _critique),
-    Stop("vector_logo", _converted("image/png", 640)),
-    Stop("screenshot", _converted("image/png", 2000)),
-    Stop("jingle", _converted("audio/mpeg")),
-    Stop("palette", _inlined),
-    Stop("brand_book", _linked),
-    Stop("thumbnail", _noted),
+    Case("chime", _relabelled),
+    Case("logo", _relabelled),
+    Case("guidelines", _relabelled),
+    Case("a resource", _relabelled, _banner),
+    Case("a prompt", _relabelled, _critique),
+    Case("vector_logo", _converted("image/png", 640)),
+    Case("screenshot", _converted("image/png", 2000)),
+    Case("jingle", _converted("audio/mpeg")),
+    Case("palette", _inlined),
+    Case("brand_book", _linked),
+    Case("thumbnail", _noted),
 )
 _READ = (
     _quoting("slogan", r"Rise early\."),
     _quoting("assets", r"logo\.svg"),
     _quoting("proof", r"We print on Friday\."),
     _quoting("orders", rf"\b{_UNITS_SOLD}\b", sql="SELECT sum(units) FROM data"),
-    Stop("flyer", _shows_the_flyers_logo, follow_up={"picture": 1}),
+    Case("flyer", _shows_the_flyers_logo, follow_up={"picture": 1}),
     _quoting("advert", r"\b3 seconds", pictures=6),
     _quoting("voicemail", r"[\d.]+ seconds"),
 )
-STOPS = (*_REPAIRED, *_READ)
+CASES = (*_REPAIRED, *_READ)
 
 
 async def take(store: str) -> list[Row]:
@@ -145,32 +145,32 @@ async def take(store: str) -> list[Row]:
     own = (f"store.url={store}", "log.level=error", "speech.model=(none)")
     run = (*_GATEWAY, "run", *(f"--set={each}" for each in (*SETTINGS, *own)))
     server = ("--", sys.executable, *_SERVER)
-    with anyio.fail_after(_PATIENCE_SECONDS):
+    with anyio.fail_after(_TIMEOUT_SECONDS):
         async with anyio.create_task_group() as tasks:
             visits = (
-                tasks.start_soon(_visit, _SERVER, STOPS),
+                tasks.start_soon(_visit, _SERVER, CASES),
                 tasks.start_soon(_visit, (*run, *server), _REPAIRED),
                 tasks.start_soon(_visit, (*run, f"--profile={PROFILE}", *server), _READ),
             )
     direct, repaired, read = (visit.return_value for visit in visits)
-    rows = map(_row, STOPS, direct.received, repaired.received + read.received)
+    rows = map(_row, CASES, direct.received, repaired.received + read.received)
     return [*rows, _icons_row(direct.icons, repaired.icons)]
 
 
-async def _visit(arguments: Sequence[str], stops: Sequence[Stop]) -> Visit:
+async def _visit(arguments: Sequence[str], cases: Sequence[Case]) -> Visit:
     # Without the user's own MCP_MEDIA_GATEWAY_* settings.
     environment = Secrets().remove(os.environ)
     command = StdioServerParameters(command=sys.executable, args=list(arguments), env=environment)
     async with Client(
         command, client_info=types.Implementation(name=TRIAL_CLIENT, version=__version__)
     ) as client:
-        return Visit([await _receive(client, stop) for stop in stops], await _icons(client))
+        return Visit([await _receive(client, case) for case in cases], await _icons(client))
 
 
-async def _receive(client: Client, stop: Stop) -> Received:
-    content = await stop.fetch(client) if stop.fetch else (await client.call_tool(stop.name)).content
-    if stop.follow_up and (uri := STORED_URI.search(str(content))):
-        content = (await client.call_tool("read_stored", {"uri": uri[0], **stop.follow_up})).content
+async def _receive(client: Client, case: Case) -> Received:
+    content = await case.fetch(client) if case.fetch else (await client.call_tool(case.name)).content
+    if case.follow_up and (uri := STORED_URI.search(str(content))):
+        content = (await client.call_tool("read_stored", {"uri": uri[0], **case.follow_up})).content
     stored = None
     for block in content:
         if isinstance(block, types.ResourceLink) and uris.is_stored(block.uri):
@@ -193,7 +193,7 @@ async def _icons(client: Client) -> list[types.Icon]:
     return [icon for holder in holders if holder for icon in holder.icons or ()]
 
 
-def _row(stop: Stop, direct: Received, through: Received) -> Row:
+def _row(case: Case, direct: Received, through: Received) -> Row:
     sent = direct.blocks[0]
     is_same = [block.data for block in through.blocks] == [sent.data] and sent.data is not None
     before, after = (
@@ -201,14 +201,14 @@ def _row(stop: Stop, direct: Received, through: Received) -> Row:
         if is_same
         else (_cell(sent), " + ".join(map(_cell, through.blocks)))
     )
-    if stop.quoted and (words := _quotation(stop.quoted, through)):
+    if case.quoted and (words := _quotation(case.quoted, through)):
         stills = sum(block.kind == "image" for block in through.blocks)
         after = f'{f"{stills} stills" if stills else "text"}: "{words}"'
     elif through.stored is not None:
         after += f",\nread back {'intact' if through.stored == sent.data else 'altered'}"
-    for argument, value in (stop.follow_up or {}).items():
+    for argument, value in (case.follow_up or {}).items():
         after = f"{argument}: {value}\n{after}"
-    return Row(stop.name, before, after, bool(through.blocks) and stop.is_delivered(sent, through))
+    return Row(case.name, before, after, bool(through.blocks) and case.is_delivered(sent, through))
 
 
 def _cell(block: Block) -> str:

@@ -1,4 +1,4 @@
-"""Facing an SDK client through a pair of streams in memory."""
+"""The transport towards an SDK client: a pair of streams in memory."""
 
 from contextlib import suppress
 

@@ -20,11 +20,11 @@ from mcp_media_gateway.system.tasks import Tasks
 from mcp_media_gateway.telemetry.logs import log
 from mcp_media_gateway.transports.server.route import Route
 
-_SECONDS_TO_CLOSE = 10
+_CLOSE_SECONDS = 10
 
 
 class SdkRoute(Route):
-    """A transport can be opened only once, so a lost connection stays lost."""
+    """A route over an SDK transport. That opens only once, so a lost connection is not restored."""
 
     def __init__(self, conversation: Conversation, transport: Transport) -> None:
         super().__init__(conversation.server, conversation.services.inflight)
@@ -47,9 +47,9 @@ class _SdkUpstream:
         self._facts, self._intake, self._report = facts, intake, report
         self._output, self._unsent = anyio.create_memory_object_stream[SessionMessage]()
         # Shielded, so that the server can end its session and its lifespan in order.
-        self._life = anyio.CancelScope(shield=True)
+        self._open_scope = anyio.CancelScope(shield=True)
         self._relaying = anyio.CancelScope()
-        tasks.start(self._live(transport))
+        tasks.start(self._run(transport))
 
     async def send(self, message: Message) -> None:
         sent = SessionMessage(to_sdk(message), self._metadata(message))
@@ -66,11 +66,11 @@ class _SdkUpstream:
         tool = self._facts.known_tool(name) if name else None
         return ClientMessageMetadata(headers=headers.build(message, revision, tool))
 
-    async def _live(self, transport: Transport) -> None:
+    async def _run(self, transport: Transport) -> None:
         cause = "closed its connection"
         with self._output, self._unsent:
             try:
-                with self._life:
+                with self._open_scope:
                     async with transport as (read, write), read, write:
                         with self._relaying:
                             await self._relay(read, write)
@@ -99,4 +99,4 @@ class _SdkUpstream:
 
     async def aclose(self) -> None:
         self._relaying.cancel()
-        self._life.deadline = anyio.current_time() + _SECONDS_TO_CLOSE
+        self._open_scope.deadline = anyio.current_time() + _CLOSE_SECONDS
