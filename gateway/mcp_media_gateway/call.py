@@ -10,7 +10,7 @@ import msgspec
 
 from mcp_media_gateway.config import Server
 from mcp_media_gateway.protocol import envelope, rawjson, revisions, uris
-from mcp_media_gateway.protocol import headers as names
+from mcp_media_gateway.protocol import headers as mcp_headers
 from mcp_media_gateway.protocol.leases import Hold, Lease, Source
 from mcp_media_gateway.protocol.message import Message
 from mcp_media_gateway.protocol.rawjson import Json, Object
@@ -51,8 +51,8 @@ class Conversation:
     def owner(self) -> str | None:
         return owner_of(self.server, self.caller)
 
-    def meet(self, params: Object) -> None:
-        """Keep a copy of `initialize`. It is held for a whole session, so of a large one only the gist."""
+    def remember_handshake(self, params: Object) -> None:
+        """Keep a copy of `initialize`. It is held for the whole session, so a large one is cut down."""
         declared, self.client_name = params.get("capabilities"), _name_in(params.get("clientInfo"))
         fits = rawjson.size(declared) <= _MAX_HANDSHAKE_BYTES
         self.client_capabilities = rawjson.value(declared) if fits else None
@@ -71,7 +71,7 @@ def owner_of(server: Server, caller: str | None) -> str | None:
 
 
 def agreed_revision(handshake: Object) -> str:
-    """Where the gateway answers `initialize` itself."""
+    """Return the revision to offer when the gateway answers `initialize` itself."""
     asked = rawjson.string(handshake.get("protocolVersion")) or ""
     return asked if asked in revisions.WITH_HANDSHAKE else revisions.LAST_WITH_HANDSHAKE
 
@@ -82,7 +82,7 @@ def _name_in(client_info: Json) -> str | None:
 
 
 class Call:
-    """Without a `request`, it stands for a message that the server sends of its own accord."""
+    """A request in flight. Without a `request`, it stands for a message that the server sends unasked."""
 
     _is_released = False
     _lease: Lease | None = None
@@ -127,15 +127,15 @@ class Call:
         return self.revision >= revisions.STATELESS
 
     async def ask(self, method: str, params: Object) -> Object:
-        """The result of a request of the gateway's own, made as this client would make it."""
+        """Send a request of the gateway's own, as this client would, and return its result."""
         return result_of(method, await self.reply_to(method, params | envelope.params_like(self.meta)))
 
     def open(self) -> None:
-        """Take note of a client's request, whose memory then counts until `release`."""
+        """Start a client's request. Its memory counts until `release`."""
         for lease in self.request.leases if self.request else ():
             self._hold.add(lease)
         if self.method == "initialize":
-            self.conversation.meet(self.params)
+            self.conversation.remember_handshake(self.params)
 
     async def hold(self, size: int) -> None:
         """Wait for room under capacity.inflight_bytes, and keep it until the answer is written."""
@@ -147,7 +147,7 @@ class Call:
         lease.grow(size)
 
     def pass_lease(self, message: Message, source: Source) -> None:
-        """What was held is now in this message, and counts for as long as a transport keeps that."""
+        """Move the held memory to this message, so that it counts for as long as a transport keeps that."""
         if lease := self._lease:
             self._lease, lease.source = None, source
             message.leases += (lease,)
@@ -157,12 +157,12 @@ class Call:
         self._is_released = True
         self._hold.release()
 
-    def narrow(self, room: int) -> None:
-        """Lower the limits to what the client's transport can carry, where there are limits at all."""
+    def lower_limits(self, limit: int) -> None:
+        """Lower the size limits to what the client's transport can carry. A limit of 0 stays."""
         policy, limits = self.policy, self.policy.limits
         if policy.profile != "repair":
             limits = msgspec.structs.replace(
-                limits, result_bytes=min(limits.result_bytes, room), read_bytes=min(limits.read_bytes, room)
+                limits, result_bytes=min(limits.result_bytes, limit), read_bytes=min(limits.read_bytes, limit)
             )
             self.policy = msgspec.structs.replace(policy, limits=limits)
 
@@ -186,16 +186,19 @@ class Call:
         return self.known_tool
 
     async def tool_for_headers(self) -> Object | None:
-        """A list that is stale at once is not fetched for every call: a refusal will tell of a change."""
-        known = self.conversation.server_facts.promises_nothing and self.known_tool
+        """Return the tool's definition for building headers.
+
+        A list with a ttlMs of 0 is not fetched again for every call: the server refuses outdated headers.
+        """
+        known = self.conversation.server_facts.has_zero_ttl and self.known_tool
         return known or await self.tool_definition()
 
     async def check_headers(self, request: Message, headers: Mapping[str, str]) -> Message | None:
-        """The error for arguments that the headers do not repeat, even by the newest list of tools."""
-        if names.check_arguments(request, headers, await self.tool_for_headers()) is None:
+        """Return the error if the headers do not match the arguments, even by a fresh list of tools."""
+        if mcp_headers.check_arguments(request, headers, await self.tool_for_headers()) is None:
             return None
         self.conversation.server_facts.forget_tools()
-        return names.check_arguments(request, headers, await self.tool_definition())
+        return mcp_headers.check_arguments(request, headers, await self.tool_definition())
 
     def learn(self, message: Message) -> None:
         """Take note of what the server says of itself."""

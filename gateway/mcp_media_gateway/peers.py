@@ -70,8 +70,8 @@ class Client(Protocol):
     async def deliver(self, message: Message) -> None:
         """Waits only while the client is slow to read."""
 
-    def room_for(self, message: Message) -> int:
-        """The size beyond which the transport would lose this message; 0 if there is none."""
+    def size_limit_for(self, message: Message) -> int:
+        """Return the size above which the transport would lose this message, or 0 for no limit."""
         return 0
 
 
@@ -85,11 +85,11 @@ class Relay(Upstream, Protocol):
         """How many messages are waiting for their changes."""
 
     @property
-    def due(self) -> set[Id | None]:
+    def unanswered_ids(self) -> set[Id | None]:
         """The client's requests that are still to be answered. A subscription has no answer."""
 
     @property
-    def runs_a_task(self) -> bool: ...
+    def has_running_task(self) -> bool: ...
 
     def call_for(self, request: Message | None) -> Call: ...
 
@@ -107,13 +107,16 @@ class OpenRelay(Protocol):
         connect: Connect,
         *,
         connects_now: bool = False,
-        lasts: bool = True,
+        is_lasting: bool = True,
     ) -> Relay:
-        """It connects at the first request, or else now. Unless it `lasts`, it serves one HTTP request."""
+        """Open a relay. It connects at the first request, unless it `connects_now`.
+
+        One that is not lasting serves a single HTTP request.
+        """
 
 
 def guarded(work: Work, message: Message, report: Report, *, is_answer: bool = False) -> Work:
-    """Background work on a message. Its memory stays counted, and a failure costs only its own requests."""
+    """Wrap background work on a message: its memory stays counted, and a failure fails only its requests."""
 
     async def run(hold: Hold) -> None:
         try:

@@ -24,7 +24,7 @@ _LISTING_SECONDS = 30
 # Whatever its ttlMs, a list stays fresh for this many times as long as it took to get.
 _REST_FACTOR = 10
 _MAX_TASKS = 1000
-_LONGEST_TASK_SECONDS = 86_400
+_MAX_TASK_SECONDS = 86_400
 _MAX_KEPT_BYTES = 32 << 20
 _PLAIN_NAME = re.compile(r"[\w.-]+", re.ASCII)
 _ESCAPED_LETTER = re.compile(rb"\\u00(?:2[deDE]|3[0-9]|[4-7])")
@@ -37,9 +37,9 @@ class _Tools:
         self.text = text
 
     def get(self, name: str) -> Object | None:
-        """A long page takes a while to open, so not for a name that cannot be in it."""
-        is_sought_as_bytes = "by_name" not in vars(self) and _PLAIN_NAME.fullmatch(name)
-        if is_sought_as_bytes and name.encode() not in self.text and not _ESCAPED_LETTER.search(self.text):
+        """Return a tool. A long page is slow to parse, so its bytes are first searched for the name."""
+        can_search_bytes = "by_name" not in vars(self) and _PLAIN_NAME.fullmatch(name)
+        if can_search_bytes and name.encode() not in self.text and not _ESCAPED_LETTER.search(self.text):
             return None
         return self.by_name.get(name)
 
@@ -83,8 +83,8 @@ class ServerFacts:
     def __init__(self) -> None:
         self.has_resources: bool | None = None
         self.has_tools: bool | None = None
-        self.promises_nothing = False
-        """Whether the list came with a ttlMs of 0, as it does from an SDK that was told no better."""
+        self.has_zero_ttl = False
+        """Whether the list came with a ttlMs of 0, which is the SDK's default."""
         self._pages = Recent[str | None, _Page](MAX_PAGES)
         self._expires = self._retry_at = 0.0
         self._asking = anyio.Lock()
@@ -97,10 +97,10 @@ class ServerFacts:
         page = _Page(_keep(result.get("tools")), rawjson.string(result.get("nextCursor")), seconds, asked_at)
         self._pages[cursor] = page
         if page.next_cursor is None or page.next_cursor == cursor:
-            self._close_list()
+            self._finish_list()
 
-    def _close_list(self) -> None:
-        """The list is whole if its pages lead from the first to the last."""
+    def _finish_list(self) -> None:
+        """Accept the list as complete if its pages lead from the first to the last."""
         chain = Recent[str | None, _Page](MAX_PAGES)
         cursor = None
         while cursor not in chain:
@@ -110,18 +110,18 @@ class ServerFacts:
             cursor = chain[cursor].next_cursor
         now, seconds = time.perf_counter(), min(page.seconds for page in chain.values())
         rest = min(_REST_FACTOR * (now - chain[None].asked_at), _FRESH_SECONDS)
-        self._pages, self._expires, self.promises_nothing = chain, now + max(seconds, rest), not seconds
+        self._pages, self._expires, self.has_zero_ttl = chain, now + max(seconds, rest), not seconds
 
     def forget_tools(self) -> None:
-        self._expires, self._retry_at, self.promises_nothing = 0.0, 0.0, False
+        self._expires, self._retry_at, self.has_zero_ttl = 0.0, 0.0, False
 
     @property
-    def _is_whole(self) -> bool:
+    def _is_complete(self) -> bool:
         return bool(self._pages) and all(page.tools.text for page in self._pages.values())
 
     @property
     def knows_tools(self) -> bool:
-        return self._is_whole or time.perf_counter() < self._retry_at
+        return self._is_complete or time.perf_counter() < self._retry_at
 
     def known_tool(self, name: str) -> Object | None:
         for page in [*self._pages.values()][::-1]:  # a copy, as a thread may be asking
@@ -134,22 +134,22 @@ class ServerFacts:
         return {name: tool for page in self._pages.values() for name, tool in page.tools.by_name.items()}
 
     @property
-    def _is_due(self) -> bool:
+    def _needs_refresh(self) -> bool:
         now = time.perf_counter()
-        return now > self._retry_at and (now > self._expires or not self._is_whole)
+        return now > self._retry_at and (now > self._expires or not self._is_complete)
 
     async def refresh(self, ask: Callable[[str, Object], Awaitable[Object]], server: str) -> None:
-        """List the tools unless they are fresh. If the server does not oblige, the last ones known stay."""
-        if not self._is_due:
+        """List the tools unless they are fresh. If that fails, the last ones known stay."""
+        if not self._needs_refresh:
             return
         async with self._asking:
             try:
-                if self._is_due:
+                if self._needs_refresh:
                     await self._list(ask)
             except (UpstreamError, TimeoutError) as error:
                 if self.has_tools:
                     log("warning", "tools not listed", server=server, cause=str(error) or "no answer in time")
-            if self._is_due:
+            if self._needs_refresh:
                 self._retry_at = time.perf_counter() + _RETRY_SECONDS
 
     async def _list(self, ask: Callable[[str, Object], Awaitable[Object]]) -> None:
@@ -165,14 +165,17 @@ class ServerFacts:
                 raise UpstreamError("has too long a list")
 
     def learn_task(self, task: Object, tool: str | None = None, sent_at: float | None = None) -> float | None:
-        """The call that begins a task gives `tool` and `sent_at`. Any later message gets that time back."""
+        """Record a task's state, and return when the call that began it was sent.
+
+        Only that call gives `tool` and `sent_at`.
+        """
         id = task_in(task)
         known = self._tasks.pop(id, _Task(None, 0, None))
         if rawjson.string(task.get("status")) in ("completed", "failed", "cancelled"):
             until = 0.0
         else:
-            seconds = _seconds(task.get("ttlMs", task.get("ttl"))) or _LONGEST_TASK_SECONDS
-            until = time.perf_counter() + min(seconds, _LONGEST_TASK_SECONDS)
+            seconds = _seconds(task.get("ttlMs", task.get("ttl"))) or _MAX_TASK_SECONDS
+            until = time.perf_counter() + min(seconds, _MAX_TASK_SECONDS)
         self._tasks[id] = _Task(tool or known.tool, until, sent_at or known.sent_at)
         return self._tasks[id].sent_at
 
@@ -181,7 +184,7 @@ class ServerFacts:
         return task.tool if task else None
 
     @property
-    def runs_a_task(self) -> bool:
+    def has_running_task(self) -> bool:
         now = time.perf_counter()
         return any(task.runs_until > now for task in self._tasks.values())
 

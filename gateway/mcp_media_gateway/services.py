@@ -36,11 +36,11 @@ class Services:
     failing: set[str] = field(default_factory=set)
     """Servers that have failed since the last readiness check."""
     aliases: dict[str, list[str]] = field(default_factory=dict)
-    """For each name of a caller who has several, all of them. A token that is given a name has two."""
+    """Maps each name of a caller who has several to all of them. A token that is given a name has two."""
     public_url: str | None = None
     metrics: "Metrics | None" = None
     traces: "Traces | None" = None
-    _tends_store = False
+    _is_store_task_running = False
 
     @cached_property
     def store(self) -> "Store":
@@ -53,8 +53,8 @@ class Services:
 
     def configure(self, config: Config) -> None:
         self.config = config
-        if config.needs_store and not self._tends_store:
-            self._tends_store = True
+        if config.needs_store and not self._is_store_task_running:
+            self._is_store_task_running = True
             self.tasks.start_soon(self._tend_store)
 
     async def _tend_store(self) -> None:

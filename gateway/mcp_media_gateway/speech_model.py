@@ -23,12 +23,12 @@ _NEEDED = (_WEIGHTS, "config.json", "tokenizer.json", "vocabulary.*")
 _OPTIONAL = ("preprocessor_config.json",)
 _MAYBE_PRIVATE = (401, 403, 404)
 _RETRY_SECONDS = 600
-_LONGEST_SECONDS = 3600
+_MAX_DOWNLOAD_SECONDS = 3600
 
 
 class _Attempt(NamedTuple):
     process: "subprocess.Popen[bytes]"
-    began: float
+    started_at: float
 
 
 _attempts: dict[str, _Attempt] = {}
@@ -48,24 +48,24 @@ def folder(model: str) -> str | None:
 
 
 def remember(model: str) -> None:
-    """Leave word in the default cache that the model is in another.
+    """Record in the default cache that the model is in another.
 
     Many clients start the gateway without the variables that name that cache.
     """
     if _HUB_NAME.fullmatch(model) and _hub_cache() != _default_cache() and _snapshot(_hub_cache(), model):
         with suppress(OSError):
-            _signpost(model).parent.mkdir(parents=True, exist_ok=True)
-            _signpost(model).write_bytes(os.fsencode(_hub_cache().absolute()))
+            _pointer_file(model).parent.mkdir(parents=True, exist_ok=True)
+            _pointer_file(model).write_bytes(os.fsencode(_hub_cache().absolute()))
 
 
 def _remembered(model: str) -> str | None:
     with suppress(OSError):
         if _hub_cache() == _default_cache():
-            return _snapshot(Path(os.fsdecode(_signpost(model).read_bytes())), model)
+            return _snapshot(Path(os.fsdecode(_pointer_file(model).read_bytes())), model)
     return None
 
 
-def _signpost(model: str) -> Path:
+def _pointer_file(model: str) -> Path:
     return _default_cache() / ".locks" / _cached_name(model) / "mcp-media-gateway.elsewhere"
 
 
@@ -84,31 +84,31 @@ def download(model: str) -> str:
 
 def download_in_background(model: str) -> None:
     """Safe to call on every need. The download goes on if this process ends, since sessions may be short."""
-    if folder(model) or _obstacle(model):
+    if folder(model) or _why_not_downloadable(model):
         return
     attempt, recently = _attempts.get(model), time.time() - _RETRY_SECONDS
-    if attempt and (attempt.process.returncode is None or attempt.began > recently):
+    if attempt and (attempt.process.returncode is None or attempt.started_at > recently):
         return
     with suppress(OSError):
         if _state(model, "failure").stat().st_mtime > recently:
             return
         _state(model, "failure").unlink()
     with suppress(OSError):  # the next need tries again
-        nothing = subprocess.DEVNULL
+        devnull = subprocess.DEVNULL
         argv = (sys.executable, "-P", "-m", "mcp_media_gateway.speech_model", model)
         process = subprocess.Popen(
-            argv, stdin=nothing, stdout=nothing, stderr=nothing, start_new_session=True
+            argv, stdin=devnull, stdout=devnull, stderr=devnull, start_new_session=True
         )
         _attempts[model] = _Attempt(process, time.time())
         threading.Thread(target=process.wait, daemon=True).start()
 
 
 def failure(model: str) -> str | None:
-    """Why the model is not on its way. None if it is here or is being downloaded."""
+    """Return why the model cannot be downloaded, or None if it is here or is being downloaded."""
     if folder(model):
         return None
-    if obstacle := _obstacle(model):
-        return obstacle
+    if cause := _why_not_downloadable(model):
+        return cause
     with suppress(OSError):
         return _state(model, "failure").read_text(errors="replace") or None
     if (attempt := _attempts.get(model)) and attempt.process.returncode:
@@ -116,19 +116,19 @@ def failure(model: str) -> str | None:
     return None
 
 
-def _obstacle(model: str) -> str | None:
+def _why_not_downloadable(model: str) -> str | None:
     if not _HUB_NAME.fullmatch(model):
         return "speech.model is neither a folder nor OWNER/NAME of a model on the hub"
     return None if is_installed() else "the speech extra is not installed"
 
 
 def _download(model: str, *, may_wait: bool) -> str:
-    if not (cause := _obstacle(model)):
+    if not (cause := _why_not_downloadable(model)):
         from filelock import FileLock, Timeout
 
         try:
             _state(model, "lock").parent.mkdir(parents=True, exist_ok=True)
-            with FileLock(_state(model, "lock"), timeout=_LONGEST_SECONDS if may_wait else 0):
+            with FileLock(_state(model, "lock"), timeout=_MAX_DOWNLOAD_SECONDS if may_wait else 0):
                 _state(model, "failure").unlink(missing_ok=True)
                 if cause := None if folder(model) else _fetch(model):
                     _state(model, "failure").write_text(cause)
@@ -171,7 +171,7 @@ def _missing(snapshot: Path) -> str | None:
 
 
 def _hub_cache() -> Path:
-    """As huggingface_hub finds it, which is too heavy to import for that."""
+    """Find the cache as huggingface_hub does, which is too slow to import for this."""
     home = os.getenv("HF_HOME", os.path.join(os.getenv("XDG_CACHE_HOME", "~/.cache"), "huggingface"))
     cache = os.getenv("HF_HUB_CACHE", os.getenv("HUGGINGFACE_HUB_CACHE", os.path.join(home, "hub")))
     return Path(os.path.expandvars(os.path.expanduser(cache)))
@@ -190,5 +190,5 @@ def _state(model: str, kind: str) -> Path:
 
 
 if __name__ == "__main__":
-    faulthandler.dump_traceback_later(_LONGEST_SECONDS, exit=True)
+    faulthandler.dump_traceback_later(_MAX_DOWNLOAD_SECONDS, exit=True)
     _download(sys.argv[1], may_wait=False)

@@ -30,11 +30,11 @@ def open_relay(
     connect: Connect,
     *,
     connects_now: bool = False,
-    lasts: bool = True,
+    is_lasting: bool = True,
 ) -> Pending:
     """Build the stack of layers. It starts no task, so that a relay for one HTTP request is cheap."""
     pending = Pending(conversation, client)
-    bridge, reconnect = Bridge(pending, holds_session=lasts), Reconnect(pending, connect)
+    bridge, reconnect = Bridge(pending, holds_session=is_lasting), Reconnect(pending, connect)
     mirror = [Mirror(pending)] if conversation.server.connection.url else []
     above: Pending | Layer = pending
     for layer in (MediaLayer(pending), Hidden(pending), bridge, *mirror, reconnect):

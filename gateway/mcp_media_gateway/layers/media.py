@@ -47,9 +47,9 @@ class MediaLayer(Layer):
 
     async def _intercept(self, request: Message, call: Call, interception: media.Interception) -> None:
         if is_for_stored_content(call) and (
-            room := self.pending.client.room_for(Message.result(request.id, {}))
+            limit := self.pending.client.size_limit_for(Message.result(request.id, {}))
         ):
-            call.narrow(room)
+            call.lower_limits(limit)
         if reply := await call.timing.measure(interception):
             call.pass_lease(reply, Source.GATEWAY)
             await self.above.receive(reply)
@@ -63,8 +63,8 @@ class MediaLayer(Layer):
             for each in event.each:
                 if call := self.pending.call_of(each):
                     call.learn(each)
-                    if room := self.pending.client.room_for(each):
-                        call.narrow(room)
+                    if limit := self.pending.client.size_limit_for(each):
+                        call.lower_limits(limit)
                     if unfinished := media.towards_client(each, call):
                         work.append((unfinished, call))
             if work or (self._last_in_queue and self._queue_of(event) in self._last_in_queue):

@@ -55,8 +55,8 @@ class Pending(OpenRequests[RelayedRequest]):
         self._failed: deque[Id | None] = deque(maxlen=_MAX_FAILED)
 
     @property
-    def runs_a_task(self) -> bool:
-        return self.conversation.server_facts.runs_a_task
+    def has_running_task(self) -> bool:
+        return self.conversation.server_facts.has_running_task
 
     def call_for(self, request: Message | None) -> Call:
         return Call(self.conversation, self.ask, request)

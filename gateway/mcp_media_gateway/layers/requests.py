@@ -29,7 +29,7 @@ class OpenRequests(Generic[R]):
         self.tasks = Tasks()
 
     @property
-    def due(self) -> set[Id | None]:
+    def unanswered_ids(self) -> set[Id | None]:
         clients = ((id, each.message) for id, each in self.requests.items() if not each.reply)
         return {id for id, message in clients if message.method != "subscriptions/listen"}
 

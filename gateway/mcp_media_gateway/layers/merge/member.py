@@ -90,9 +90,9 @@ class Member(Client):
         self._failure: ErrorReply | None = None
         self._wanted = Notifier()
 
-    def room_for(self, message: Message) -> int:
+    def size_limit_for(self, message: Message) -> int:
         request = None if message.method else self.relay.requests.get(message.id)
-        return 0 if request and request.reply else self.hub.client.room_for(message)
+        return 0 if request and request.reply else self.hub.client.size_limit_for(message)
 
     async def deliver(self, message: Message) -> None:
         self.is_down = is_outage(message)

@@ -80,8 +80,8 @@ class MergedRelay(OpenRequests[_Request]):
         return sum(member.relay.working for member in self.alive)
 
     @property
-    def runs_a_task(self) -> bool:
-        return any(member.relay.runs_a_task for member in self.alive)
+    def has_running_task(self) -> bool:
+        return any(member.relay.has_running_task for member in self.alive)
 
     def sync_members(self, is_stale: Callable[[Member], bool] = lambda _: False) -> None:
         """Keep one member for each of the merger's servers, replacing those that are stale."""
@@ -241,7 +241,7 @@ class MergedRelay(OpenRequests[_Request]):
         # Some servers keep to the generation of their first request.
         self.sync_members(lambda member: is_again or member.may_be_stateless)
         conversation.revision = revision = agreed_revision(request.params)
-        conversation.meet(request.params | {"protocolVersion": revision})
+        conversation.remember_handshake(request.params | {"protocolVersion": revision})
         if is_again:
             self._confirmed = anyio.Event()
         members = list(self._directory.members.values())

@@ -78,11 +78,11 @@ class _Client(Client):
         with self._running:
             await self._lines.pump(self._input, self._receive)
             self._has_finished.set()
-            while relay.due or relay.working or self._writes:
+            while relay.unanswered_ids or relay.working or self._writes:
                 await anyio.sleep(_TICK_SECONDS / 2)
-        if due := relay.due:
+        if unanswered_ids := relay.unanswered_ids:
             with anyio.move_on_after(_POLL_SECONDS):
-                await relay.fail(Failed(due, "had not answered when the client's input ended"))
+                await relay.fail(Failed(unanswered_ids, "had not answered when the client's input ended"))
         return int(self._is_cut_off)
 
     async def _stop_when_stalled(self) -> None:

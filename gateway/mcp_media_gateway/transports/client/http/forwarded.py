@@ -40,7 +40,9 @@ class Forwarded:
         self._remote, self._is_sent = context.route.remote, False
         self._intake = context.route.intake(Source.SERVER, conversation.caller)
         self._request_ids = self.message.request_ids if self.message else set()
-        self._relay = context.open_relay(conversation, stream, self._connect, connects_now=True, lasts=False)
+        self._relay = context.open_relay(
+            conversation, stream, self._connect, connects_now=True, is_lasting=False
+        )
 
     def _connect(self, report: Report, _tasks: Tasks) -> Upstream:
         self._report = partial(self._report_handshake, report) if self.stream.opens_session else report

@@ -76,19 +76,19 @@ class Session(Client):
 
     @property
     def is_busy(self) -> bool:
-        return bool(self.requests or self.relay.due or self.relay.runs_a_task)
+        return bool(self.requests or self.relay.unanswered_ids or self.relay.has_running_task)
 
     def clean_up(self) -> None:
         """Called every few seconds."""
 
     async def end_requests(self) -> None:
         """Answer the requests that are still open with an error."""
-        for id in self.relay.due:
+        for id in self.relay.unanswered_ids:
             await self.deliver(Message.error(id, Code.UPSTREAM_FAILED, "The session has ended"))
 
     def close_after_answers(self) -> None:
         async def close() -> None:
-            while self.relay.due or self.relay.working:
+            while self.relay.unanswered_ids or self.relay.working:
                 await anyio.sleep(POLL_SECONDS)
             self.closing.set()
 
@@ -100,7 +100,7 @@ class Session(Client):
             with anyio.move_on_after(min(_CLEAN_UP_SECONDS, idle_seconds / 4 or _CLEAN_UP_SECONDS)):
                 await self.closing.wait()
             self.clean_up()
-            if self.requests or self.listeners or self.relay.runs_a_task:
+            if self.requests or self.listeners or self.relay.has_running_task:
                 self.last_used = time.monotonic()
             elif 0 < idle_seconds < time.monotonic() - self.last_used:
                 self.closing.set()

@@ -46,7 +46,7 @@ class _SseSession(Session):
             self.closing.set()
 
     async def post(self, request: HttpRequest, message: Message) -> None:
-        if message.request_ids and len(self.relay.due) >= _MAX_OPEN_REQUESTS:
+        if message.request_ids and len(self.relay.unanswered_ids) >= _MAX_OPEN_REQUESTS:
             raise self.context.refuse("open requests of a session", "Too many are unanswered", message.id)
         if message.stateless_revision:
             message.headers = None  # this transport mirrors nothing in them
@@ -54,8 +54,8 @@ class _SseSession(Session):
             await self.relay.send(message.on_one_line())
         await request.answer(202)
 
-    def room_for(self, message: Message) -> int:
-        return self._stream.room_for(message)
+    def size_limit_for(self, message: Message) -> int:
+        return self._stream.size_limit_for(message)
 
     async def deliver(self, message: Message) -> None:
         await self._stream.deliver(message)

@@ -129,9 +129,9 @@ class _StatefulSession(Session):
         if self.is_initialized and self.conversation.revision >= revisions.PRIMING:
             stream.prime(f"{stream.name}-{stream.count}".encode())
 
-    def room_for(self, message: Message) -> int:
+    def size_limit_for(self, message: Message) -> int:
         stream = self._stream_for(message) if message.method else self._by_request.get(message.id)
-        return stream.room_for(message) if stream else 0
+        return stream.size_limit_for(message) if stream else 0
 
     async def deliver(self, message: Message) -> None:
         if message.batch and len({self._by_request.get(id) for id in message.answer_ids}) > 1:

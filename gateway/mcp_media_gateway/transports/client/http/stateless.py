@@ -95,9 +95,9 @@ class _SharedSession(Session):
             self._logs_ambiguous_until = anyio.current_time() + _LATE_LOG_SECONDS
         return origin is not None
 
-    def room_for(self, message: Message) -> int:
+    def size_limit_for(self, message: Message) -> int:
         origin = None if message.method else self._requests.open.get(message.id)
-        return origin.context.stream.room_for(message) if origin else 0
+        return origin.context.stream.size_limit_for(message) if origin else 0
 
     async def deliver(self, message: Message) -> None:
         for each in message.each:

@@ -69,7 +69,7 @@ class Stream:
     def is_single_answer(self) -> bool:
         return self.is_ended and not self.awaited and len(self.queued) == 1 and not self.is_streaming
 
-    def room_for(self, message: Message) -> int:
+    def size_limit_for(self, message: Message) -> int:
         if not self.max_event_bytes or self.answers_only:
             return 0
         if message.method or self.is_streaming or self.queued or len(self.awaited) != 1:
