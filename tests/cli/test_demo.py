@@ -48,7 +48,7 @@ def test_it_fails_when_the_gateway_changes_nothing(tmp_path):
     assert f"did not deliver {', '.join(case.name for case in tour.CASES)}." in " ".join(done.stdout.split())
 
 
-@pytest.mark.parametrize("stop", tour.CASES, ids=lambda case: case.name)
+@pytest.mark.parametrize("case", tour.CASES, ids=lambda case: case.name)
 def test_no_row_is_satisfied_by_other_content(case):
     other = tour.Received([describe(samples.image(samples.PNG))], None)
     assert not case.is_delivered(describe(samples.image(samples.JPEG)), other)

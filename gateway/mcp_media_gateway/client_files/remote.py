@@ -1,7 +1,7 @@
 """A `url` entry as one that starts the gateway, and back.
 
 The URL and the headers may hold keys, and anyone on the machine can read a command line. So they become the
-entry's variables, written as they were: the client still fills in its placeholders. `url` turns into `command`
+entry's variables, unchanged, so the client still fills in its placeholders. `url` turns into `command`
 and `headers` into `env` where they stand, and one more variable holds the names that undo this.
 """
 
