@@ -45,7 +45,7 @@ async def occupy(workers, tasks, caller, answers):
 
     tasks.start_soon(run)
     await until(lambda: workers.jobs > jobs)
-    await anyio.sleep(2 * scheduler.PATIENCE_SECONDS)
+    await anyio.sleep(2 * scheduler.SPARE_WAIT_SECONDS)
     await anyio.wait_all_tasks_blocked()
     return worker
 
