@@ -19,10 +19,10 @@ from mcp_media_gateway.config.overrides import CONFIG_VARIABLE
 from mcp_media_gateway.errors import UsageError
 from mcp_media_gateway.protocol.rawjson import Object
 from mcp_media_gateway.reports import checkup, page, terminal
-from mcp_media_gateway.reports.asking import Request
 from mcp_media_gateway.reports.checkup import ServerReport
-from mcp_media_gateway.reports.concealing import concealed
 from mcp_media_gateway.reports.export import as_json
+from mcp_media_gateway.reports.redaction import redacted
+from mcp_media_gateway.reports.requests import Request
 from mcp_media_gateway.reports.trial import scratch_services
 from mcp_media_gateway.system.signals import on_stop_signal
 
@@ -40,7 +40,7 @@ def main(args: Namespace) -> int:
     download_models(policies, partial(print, file=sys.stderr))
     reports = anyio.run(_examine, settings, requests)
     _find_broken_entries(args, reports)
-    reports = concealed(reports, settings)
+    reports = redacted(reports, settings)
     status = max(map(_status, reports))
     if args.html:
         _write_page(args.html, page.render(reports))
@@ -56,7 +56,7 @@ def _status(report: ServerReport) -> int:
 
 
 def _requests(words: list[tuple[str, str]]) -> list[Request]:
-    """`words`: each option with its value, in the order given."""
+    """Build the requests from each option and its value, in the order given."""
     if len(words) == 2 and words[0][0] == "--args":  # with one request, the order cannot mislead
         words = words[::-1]
     requests: list[Request] = []
@@ -96,7 +96,10 @@ async def _examine(settings: config.Config, requests: list[Request]) -> list[Ser
 
 
 def _find_broken_entries(args: Namespace, reports: list[ServerReport]) -> None:
-    """Behind a wrapped entry, the server itself was reached. But its client starts the entry's gateway."""
+    """Report wrapped entries whose gateway cannot start.
+
+    `check` reaches the server behind such an entry directly, so it would not notice otherwise.
+    """
     path = args.config or os.environ.get(CONFIG_VARIABLE)
     if not path or args.command:
         return
