@@ -1,5 +1,6 @@
 """The steps that a message takes, in order, and the one exit by which every reply leaves."""
 
+import re
 from functools import cache
 from typing import TYPE_CHECKING, Annotated, Literal, Protocol
 
@@ -8,6 +9,7 @@ import msgspec
 
 from mcp_media_gateway.call import Call
 from mcp_media_gateway.config.settings import Policy
+from mcp_media_gateway.media.find import base64_runs
 from mcp_media_gateway.media.find.locate import Site
 from mcp_media_gateway.protocol.message import Message
 from mcp_media_gateway.recent import Recent
@@ -16,7 +18,7 @@ from mcp_media_gateway.telemetry.logs import log_bug
 if TYPE_CHECKING:
     from mcp_media_gateway.media.draft import Draft
 
-_MAX_PLAIN_BYTES = 1 << 14
+_MAX_PLAIN_BYTES = 1 << 16
 
 
 class Step(Protocol):
@@ -25,7 +27,7 @@ class Step(Protocol):
     __name__: str
 
     def spares(self, policy: Policy, has_data: bool) -> float:
-        """The size up to which it leaves alone a result that is only text, with or without data."""
+        """The size up to which it leaves alone a result of text without base64, with or without data."""
 
     def applies(self, draft: "Draft") -> bool:
         """Whether it may have work. It errs towards yes, never waits, and is cheap."""
@@ -112,7 +114,7 @@ async def _take(draft: "Draft", steps: tuple[Step, ...], *, gives_way: bool = Fa
 
 class _Text(msgspec.Struct, forbid_unknown_fields=True):
     type: Literal["text"]
-    text: Annotated[str, msgspec.Meta(pattern=r"\S")]
+    text: msgspec.Raw
 
 
 class _Texts(msgspec.Struct, forbid_unknown_fields=True):
@@ -128,6 +130,7 @@ class _PlainAnswer(msgspec.Struct):
 
 
 _read_plain = msgspec.json.Decoder(_PlainAnswer).decode
+_IS_NOT_BLANK = re.compile(rb'"(?: |\\[nrt])*+[^"]').match
 _spared = Recent[int, tuple[Policy, float, float]](100)
 
 
@@ -147,4 +150,9 @@ def is_plain_text(message: Message, call: Call) -> bool:
         result = _read_plain(source).result
     except (ValueError, RecursionError):
         return False
-    return not result.isError and (result.structuredContent is msgspec.UNSET or len(source) <= spared[2])
+    if result.isError or (result.structuredContent is not msgspec.UNSET and len(source) > spared[2]):
+        return False
+    for block in result.content:
+        if not _IS_NOT_BLANK(block.text):
+            return False
+    return not (policy.content.lift and len(source) > base64_runs.SHORTEST and base64_runs.has_any(source))

@@ -30,8 +30,8 @@ class _Text(NamedTuple):
     files: list[Encoded]
 
 
-def spares(policy: Policy, _has_data: bool) -> float:
-    return base64_runs.SHORTEST if policy.content.lift else math.inf
+def spares(_policy: Policy, _has_data: bool) -> float:
+    return math.inf
 
 
 def applies(draft: Draft) -> bool:
