@@ -329,6 +329,7 @@ def test_denials_are_counted_and_a_refused_name_is_logged_once(tmp_path, upstrea
 def test_host_and_origin_are_checked(gateway, headers, status):
     assert call(gateway, headers=headers).status_code == status
     assert get(gateway, "/healthz", **headers).status_code == 200
+    assert get(gateway, "/metrics", **headers).status_code == status
 
 
 def test_a_public_address_takes_any_host_until_one_is_named_and_no_origin():

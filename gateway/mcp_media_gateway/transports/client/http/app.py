@@ -32,7 +32,7 @@ from mcp_media_gateway.transports.client.merging import Merger
 
 _STORED = re.compile(r"(/.+)/stored/([^/]+)")
 # Probes and scrapers connect by IP address, so their Host header is not checked.
-_UNGUARDED = ("/healthz", "/readyz", "/metrics")
+_ADMIN_PATHS = ("/readyz", "/metrics")
 
 
 class App:
@@ -115,12 +115,16 @@ class App:
             await request.reject(rejection)
 
     def _check(self, request: HttpRequest, port: int | None) -> None:
-        if request.path not in _UNGUARDED:
-            if self._admin_port and port == self._admin_port:
-                raise Rejection(404, "This port serves only probes and metrics (http.admin_port)")
-            self._guard.check(request.headers.get("host", ""), request.headers.get("origin"))
-        elif request.path != "/healthz" and self._admin_port not in (None, port):
+        if request.path == "/healthz":
+            return
+        is_admin = request.path in _ADMIN_PATHS
+        if is_admin and self._admin_port not in (None, port):
             raise Rejection(404, "This path is served on another port (http.admin_port)")
+        if not is_admin and self._admin_port and port == self._admin_port:
+            raise Rejection(404, "This port serves only probes and metrics (http.admin_port)")
+        # In a cluster, probes and scrapers name a pod by its address, which no setting can foresee.
+        if not is_admin or self._guard.is_local:
+            self._guard.check(request.headers.get("host", ""), request.headers.get("origin"))
 
     async def _admit(self, request: HttpRequest, path: str) -> Endpoint:
         checked_by = None

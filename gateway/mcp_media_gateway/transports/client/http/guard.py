@@ -1,4 +1,4 @@
-"""The `Session` and `Origin` checks, which keep web pages from reaching the gateway through a browser."""
+"""The `Host` and `Origin` checks, which keep web pages from reaching the gateway through a browser."""
 
 import ipaddress
 import re
@@ -23,8 +23,8 @@ def is_loopback(host: str) -> bool:
 class Guard:
     def __init__(self, http: Http) -> None:
         public = urlsplit((http.public_url or "").lower())
-        self._is_local = is_loopback(http.host)
-        self._sessions = {
+        self.is_local = is_loopback(http.host)
+        self._hosts = {
             name.lower() for name in (*http.allowed_hosts, public.netloc, public.hostname) if name
         }
         self.origins = {origin.lower().rstrip("/") for origin in http.allowed_origins}
@@ -49,15 +49,15 @@ class Guard:
     def _allows_host(self, host: str) -> bool:
         if not (authority := _AUTHORITY.fullmatch(host)):
             return False
-        is_unnamed = not (self._is_local or self._sessions)  # a public bind whose names nobody has given
+        is_unnamed = not (self.is_local or self._hosts)  # a public bind whose names nobody has given
         return (
             is_unnamed
             or is_loopback(authority[1])
-            or not self._sessions.isdisjoint((host, authority[1], "*"))
+            or not self._hosts.isdisjoint((host, authority[1], "*"))
         )
 
     def _allows_origin(self, origin: str) -> bool:
         scheme, _, host = origin.partition("://")
         authority = _AUTHORITY.fullmatch(host) if scheme in ("http", "https") else None
-        is_own_machine = self._is_local and authority is not None and is_loopback(authority[1])
+        is_own_machine = self.is_local and authority is not None and is_loopback(authority[1])
         return is_own_machine or not self.origins.isdisjoint((origin, "*"))
