@@ -85,6 +85,7 @@ def test_a_clause_in_a_long_scan_is_found_and_each_page_is_read_once(seeing):
         blob(scan(*(f"Page {n} of the terms" for n in range(5)), "Notice period: 45 days"), None)
     )
     assert len(pictures(result)) == 1 and "Scanned pages, which find reads by OCR: 1-6." in words(result)
+    assert "[Page" not in words(result) and "Below" not in words(result)
     [uri] = stored_uris(result)
     found = words(read_stored(seeing, uri, find="notice period"))
     assert "[page 6]\nNotice period: 45 days" in found and "by OCR" in found

@@ -1,5 +1,6 @@
 """A document becomes its text. Its pictures and scans are shown or, to a client that takes none, read."""
 
+import re
 from collections.abc import AsyncIterator, Callable
 
 from msgspec.structs import replace
@@ -17,6 +18,9 @@ from mcp_media_gateway.media.values import Args, Budget, File, View
 _FEW_SCANS = 4
 _MAX_SCANS = 8
 _SCAN_EDGE = 1600
+_BARE_SCAN = re.compile(
+    r"\[Page \d+\]\n\[The words of this page are only in a picture\](?:\n\n(?=\[Page )|\s*\Z)"
+)
 
 
 class Documents(Paged):
@@ -51,6 +55,8 @@ class Documents(Paged):
         if args.given and len(scans) == _most_scans(client, budget) > 0:
             args = replace(args, last_page=scans[-1])
         view = await self.view(file, opened, client, budget, args)
+        if not args.given and len(opened.index.scans) > _FEW_SCANS:
+            view = _without_bare_scans(view)
         view = await _with_scans(view, [opened.index.scans[each] for each in scans], file, client, budget)
         return view if args.given else _with_offers(view, opened, len(scans), file, client)
 
@@ -103,6 +109,13 @@ def _scans_to_give(opened: Book, client: Client, budget: Budget, args: Args) -> 
     elif len(scans) > _FEW_SCANS:
         scans = scans[:1]
     return scans[: _most_scans(client, budget)]
+
+
+def _without_bare_scans(view: View) -> View:
+    """The note lists the scanned pages, so the text need not name each of them again."""
+    items = [_BARE_SCAN.sub("", each).rstrip() if isinstance(each, str) else each for each in view.items]
+    says = view.says if any(items) else tuple(each for each in view.says if not each.startswith("Below:"))
+    return replace(view, items=tuple(filter(None, items)), says=says)
 
 
 async def _with_scans(view: View, numbers: list[int], file: File, client: Client, budget: Budget) -> View:

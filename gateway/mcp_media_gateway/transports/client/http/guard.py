@@ -24,9 +24,7 @@ class Guard:
     def __init__(self, http: Http) -> None:
         public = urlsplit((http.public_url or "").lower())
         self.is_local = is_loopback(http.host)
-        self._hosts = {
-            name.lower() for name in (*http.allowed_hosts, public.netloc, public.hostname) if name
-        }
+        self._hosts = {name.lower() for name in (*http.allowed_hosts, public.netloc, public.hostname) if name}
         self.origins = {origin.lower().rstrip("/") for origin in http.allowed_origins}
         if http.public_url:
             self.origins.add(f"{public.scheme}://{public.netloc}")
@@ -51,9 +49,7 @@ class Guard:
             return False
         is_unnamed = not (self.is_local or self._hosts)  # a public bind whose names nobody has given
         return (
-            is_unnamed
-            or is_loopback(authority[1])
-            or not self._hosts.isdisjoint((host, authority[1], "*"))
+            is_unnamed or is_loopback(authority[1]) or not self._hosts.isdisjoint((host, authority[1], "*"))
         )
 
     def _allows_origin(self, origin: str) -> bool:
