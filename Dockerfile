@@ -1,6 +1,6 @@
 # docker build -t mcp-media-gateway .                                  in front of HTTP servers
 # docker build -t mcp-media-gateway:launchers --target launchers .     also npx and uvx, for stdio servers
-# docker build -t mcp-media-gateway --build-arg EXTRAS=heic,speech .   with these extras, of s3, otel, heic and speech
+# docker build -t mcp-media-gateway --build-arg EXTRAS=heic,speech .   with these extras, of s3, otel, heic, speech and ocr
 # docker build -t mcp-media-gateway --build-arg FONTS=fonts-noto-cjk . with these Debian packages of fonts
 
 # Any Debian whose python3 is 3.11 or newer.
@@ -59,7 +59,7 @@ CMD ["serve"]
 ARG SOURCE= REVISION=
 LABEL org.opencontainers.image.title="mcp-media-gateway" \
     org.opencontainers.image.description="A proxy that makes any MCP server's media work in any client" \
-    org.opencontainers.image.version="0.2.0" \
+    org.opencontainers.image.version="0.3.0" \
     org.opencontainers.image.source="$SOURCE" \
     org.opencontainers.image.revision="$REVISION"
 

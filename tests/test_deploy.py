@@ -4,9 +4,12 @@ import os
 import re
 import shutil
 import subprocess
+import tomllib
 from argparse import Namespace
 
 import pytest
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
 
 from mcp_media_gateway import __version__
 from mcp_media_gateway.config import load
@@ -73,3 +76,13 @@ def test_the_alerts_use_only_metrics_that_exist(tmp_path):
 @pytest.mark.skipif(not shutil.which("promtool"), reason="needs promtool")
 def test_promtool_accepts_the_alerts():
     subprocess.run(["promtool", "check", "rules", DEPLOY / "alerts.yaml"], check=True)
+
+
+def test_the_image_pins_every_package_that_the_project_names():
+    project = tomllib.loads((DEPLOY.parent / "pyproject.toml").read_text())["project"]
+    extras = (
+        each for name, extra in project["optional-dependencies"].items() if name != "dev" for each in extra
+    )
+    named = {canonicalize_name(Requirement(each).name) for each in (*project["dependencies"], *extras)}
+    pinned = {line.partition("==")[0] for line in (DEPLOY / "requirements.txt").read_text().splitlines()}
+    assert named - pinned == {"mcp-media-gateway", "pywin32"}

@@ -19,7 +19,7 @@ spec:
       automountServiceAccountToken: false
       containers:
         - name: gateway
-          image: mcp-media-gateway:0.2.0
+          image: mcp-media-gateway:0.3.0
           envFrom:
             - secretRef: { name: media-gateway-bucket }
           env:

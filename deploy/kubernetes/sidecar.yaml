@@ -19,7 +19,7 @@ spec:
           restartPolicy: Always # it starts before the gateway, and stops only once that has drained
       containers:
         - name: gateway
-          image: mcp-media-gateway:0.2.0
+          image: mcp-media-gateway:0.3.0
           env:
             # Logs, metrics and links call it my_server. A bare MCP_MEDIA_GATEWAY_URL would name it by its address.
             - { name: MCP_MEDIA_GATEWAY_SERVERS__MY_SERVER__URL, value: "http://127.0.0.1:8000/mcp" }

@@ -7,6 +7,7 @@ npm cache that holds its filesystem server. Needs root, bubblewrap, nginx and a 
 """
 
 import argparse
+import gzip
 import json
 import os
 import shutil
@@ -47,7 +48,7 @@ CALLS_OF_EACH = 3
 
 
 def offer_worst_files(bench):
-    """Pictures that fill a worker's memory or pass it, and messages as large as the examples take."""
+    """Pictures and tables that fill a worker's memory or pass it, and messages as large as the examples take."""
     Image.MAX_IMAGE_PIXELS = None
     files = {}
     for edge in (12_000, 12_800, 14_000):  # a progressive JPEG is decoded whole
@@ -55,6 +56,9 @@ def offer_worst_files(bench):
         files[f"jpeg-{edge}"] = samples.encoded(flat, "JPEG", progressive=True, subsampling=0), "image/jpeg"
     files["png"] = samples.noise_png(1, 99 * MB), "image/png"
     files["pdf"] = samples.pdf(1, 99 * MB), "application/pdf"
+    rows = "".join(f"{number},Porto,{number / 8},note {number}\n" for number in range(2_600_000))
+    files["table"] = f"id,city,amount,note\n{rows}".encode(), "text/csv"
+    files["packed"] = gzip.compress(files["table"][0], 1), "application/gzip"
     offers = {name: results.media(*file) for name, file in files.items()}
     offers["text"] = results.text("a line of a log\n" * (124 * MB // 16))
     offers["zeros"] = b'{"content":[],"structuredContent":{"rows":[%b0]}}' % (b"0," * 66 * MB)
