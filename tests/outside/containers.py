@@ -48,7 +48,7 @@ CALLS_OF_EACH = 3
 
 
 def offer_worst_files(bench):
-    """Pictures and tables that fill a worker's memory or pass it, and messages as large as the examples take."""
+    """Pictures and tables that fill a worker's memory, and messages as large as the examples take."""
     Image.MAX_IMAGE_PIXELS = None
     files = {}
     for edge in (12_000, 12_800, 14_000):  # a progressive JPEG is decoded whole
