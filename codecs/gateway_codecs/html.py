@@ -103,18 +103,20 @@ class _Table:
 
     def _grid(self) -> Iterator[list[str]]:
         """Lay the rows out in columns, so that each value stays under its heading despite spans."""
-        merged_until: dict[int, int] = {}
+        above: dict[int, tuple[int, str]] = {}  # by column, the row where a cell ends, and its text
         for number, row in enumerate(self.rows):
-            slots: list[str] = []
+            slots: list[str | notation.Covered] = []
+            above = {column: span for column, span in above.items() if span[0] > number}
             for cell in row:
-                while merged_until.get(len(slots), 0) > number:
-                    slots.append(notation.MERGED)
-                spanned = range(len(slots), min(len(slots) + cell.columns, _MAX_SPAN))
-                merged_until.update(dict.fromkeys(spanned, number + cell.rows))
-                slots += [cell.text, *[""] * (cell.columns - 1)]
-            while merged_until.get(len(slots), 0) > number:
-                slots.append(notation.MERGED)
-            yield slots
+                while len(slots) in above:
+                    slots.append(notation.Covered(above[len(slots)][1], "above"))
+                if cell.rows != 1:  # 0 stands for all that follow
+                    spanned = range(len(slots), min(len(slots) + cell.columns, _MAX_SPAN))
+                    above |= dict.fromkeys(spanned, (number + (cell.rows or len(self.rows)), cell.text))
+                slots += [cell.text, *[notation.Covered(cell.text, "left")] * (cell.columns - 1)]
+            for column in range(len(slots), max(above, default=-1) + 1):
+                slots.append(notation.Covered(above[column][1], "above") if column in above else "")
+            yield notation.with_merged(slots)
 
 
 _Rewrite = Callable[[LexborNode, str], str]

@@ -32,6 +32,26 @@ _TRANSPORT_FIELDS = (
     r"mime-version:\s*1\.0",
 )
 _ADDRESS_FIELDS = (r"from:.*(?:\n[ \t].*)?@", r"to:.*(?:\n[ \t].*)?@")
+# Without a transport field, any other line shows a memo, of which a mail's text would leave that line out.
+_FOREIGN_FIELD = r"""(?imx)^(?! [ \t] | (?:
+    from | sender | to | b?cc | date | subject | (?:in-)?reply-to | references | (?:content|x)-[\w-]+
+) [ \t]*: )."""
+# Words may come first, as in "Found 300 orders:": a few lines, or more before a code fence.
+_BEFORE_JSON = r"""(?ix)
+    (?: \s*+ (?: [^\s\[{][^\r\n]{0,200}[\r\n]\s*+ ){0,3}? (?: [^\r\n\[{]{1,200}:[ ]* )??
+      | (?s:.{0,2000}?) ```(?:json\w*)? \s++
+    ) (?=[\[{])"""
+
+
+def json_start(text: str) -> int | None:
+    """Where JSON would begin in a text, after any words that introduce it."""
+    return found.end() if (found := re.match(_BEFORE_JSON, text)) else None
+
+
+def opens_as_json(head: str) -> bool:
+    """Whether the start of a text is that of JSON records, perhaps after some words."""
+    start = json_start(head)
+    return start is not None and bool(re.match(r'\[\s*[\[{]|\{\s*"', head[start:]))
 
 
 def document_type(data: Sliceable) -> str | None:
@@ -75,6 +95,8 @@ def _is_mail(text: str, cut_short: bool) -> bool:
     transport, addresses = count(*_TRANSPORT_FIELDS), count(*_ADDRESS_FIELDS)
     if transport:  # real mail has malformed lines too, and then needs more evidence
         return transport + addresses + count("subject:") >= (2 if has_body or is_all_header else 4)
+    if re.search(_FOREIGN_FIELD, block[0]):
+        return False
     return has_body and addresses > 0 and count("from:", "to:", "subject:", "date:") >= 3
 
 

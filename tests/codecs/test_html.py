@@ -35,7 +35,7 @@ PAGES = {
         "T\n| a | b |\n| 1\\|2 | 3<br>4 |"
     ),
     "<table><tr><td rowspan=2>a<td colspan=2>b<td>c<tr><td>1<td>2<td>3</table>": (
-        "| a | b |  | c |\n| [merged] | 1 | 2 | 3 |"
+        "| a | b | [merged: b] | c |\n| [merged: a] | 1 | 2 | 3 |"
     ),
     "<table><tr><td>Menu<td><table><tr><td>Tea<td>4</table><tr><td><td>Bye</table>": (
         "Menu\n| Tea | 4 |\n|  | Bye |"

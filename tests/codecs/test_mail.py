@@ -56,8 +56,25 @@ def test_headers_body_and_attachments(build):
 def test_the_plain_part_counts_unless_it_is_missing_or_a_stub(build):
     page = "<style>p{}</style><p>" + "word " * 20 + "10<sup>6</sup>"
     assert body(build("s", "plain " * 20, html=page)).startswith("plain")
-    for plain in (None, "See the HTML."):
-        assert body(build("s", plain, html=page)) == "word " * 20 + "10⁶"
+    assert body(build("s", None, html=page)) == "word " * 20 + "10⁶"
+    assert body(build("s", "See the HTML.", html=page)).startswith("word " * 20 + "10⁶\n")
+
+
+@both
+@pytest.mark.parametrize(
+    ("plain", "page", "added"),
+    [
+        ("Please view this in an HTML capable reader.", "Your code is 4471", "Your code is 4471"),
+        ("Hi Bo, your code is below.", "<p>Hi Bo,<p>Your code is 4471", "Your code is 4471"),
+        ("Sign in", '<a href="https://example.com/t">Sign in</a>', "[Sign in](https://example.com/t)"),
+        ("Code 4471", "<p>" + "small print " * 9, "Code 4471"),
+        ("*Sign\nin* <https://example.com/1>", '<ol><li><a href="https://example.com/2">SIGN IN</a>', ""),
+        ("日本\n語", '<title>News</title><img alt="Logo">日本語', ""),
+    ],
+)
+def test_what_only_the_other_part_says_is_added(build, plain, page, added):
+    text = body(build("s", plain, html=page))
+    assert text.partition("\n\n[Only in another version of the body: ")[2][:-1] == added
 
 
 @both
@@ -198,9 +215,10 @@ def test_a_long_way_and_a_binary_attachment_do_not_hide_a_mail():
         f"INFO sending\n{HEAD}Subject: s\n\nbody",
         f"From {'0' * 40} Mon Sep 17 00:00:00 2001\n{HEAD}Subject: [PATCH] s\n\ndiff",
         "From Monday at 10:30 we are closed\nNote: call us\n\nbye",
+        f"{HEAD}Subject: Plan\nBudget: 4471 EUR\n\nText",
         "Metadata-Version: 2.1\nName: x\nAuthor-email: a@example.com\n\nreadme",
     ],
-    ids=["response", "headers", "log", "settings", "log of a mail", "patch", "prose", "package"],
+    ids=["response", "headers", "log", "settings", "log of a mail", "patch", "prose", "memo", "package"],
 )
 def test_other_text_is_no_mail(text):
     assert sniff(text.encode()) is None

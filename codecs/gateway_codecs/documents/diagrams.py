@@ -58,26 +58,31 @@ def connectors(drawing: Element) -> Iterator[str]:
     names = {each: name for each in shapes if (name := _name(each))}
     for line in lines:
         names.pop(line, None)
-    by_id = {child_attribute(each, ".//{*}cNvPr", "id"): name for each, name in names.items()}
+    by_id = {child_attribute(each, ".//{*}cNvPr", "id"): each for each in names}
     boxes = {each: _box(each) for each in names} if len(names) * len(lines) < _MAX_COMPARISONS else {}
 
-    def touched(line: Element, point: _Point | None) -> str:
+    def touched(line: Element, point: _Point | None) -> Element | None:
         if point is None:
-            return ""
+            return None
         near = [each for each, box in boxes.items() if box and box.has_on_edge(point)]
         near = [each for each in near if each.getparent() is line.getparent()]
-        return names[near[0]] if len(near) == 1 else ""
+        return near[0] if len(near) == 1 else None
 
     for line in lines:
         ends = [child_attribute(line, f".//{{*}}{end}", "id") for end in ("stCxn", "endCxn")]
         start, end = (
-            by_id.get(id, "") if id else touched(line, point)
-            for id, point in zip(ends, _ends(line), strict=True)
+            by_id.get(id) if id else touched(line, point) for id, point in zip(ends, _ends(line), strict=True)
         )
         head, tail = (child_attribute(line, f".//{{*}}{end}", "type") for end in ("headEnd", "tailEnd"))
-        if start != end or all(ends):
+        if start is not None and end is not None and (start is not end or all(ends)):
             arrows = head not in ("", "none"), tail not in ("", "none")
-            yield notation.connector(start, end, arrows, plain_text(line))
+            # Each group of shapes has its own coordinates.
+            places = (_place(start), _place(end)) if start.getparent() is end.getparent() else (None, None)
+            yield notation.connector(names[start], names[end], arrows, places, plain_text(line))
+
+
+def _place(shape: Element) -> notation.Place | None:
+    return notation.Place(box.x, box.y, box.height) if (box := _box(shape)) and box.height else None
 
 
 def _name(shape: Element) -> str:

@@ -80,6 +80,9 @@ def _read_sheet(package: Package, gallery: Gallery, name: str, workbook: _Workbo
         if column.get("hidden") in TRUE:
             first, last = whole_number(column.get("min")), whole_number(column.get("max"))
             extras.hidden_columns.append(range(first, last + 1))
+    for cell in frame.iterfind("{*}mergeCells/*"):
+        if span := re.fullmatch(r"([A-Z]{1,3})(\d{1,9}):([A-Z]{1,3})(\d{1,9})", cell.get("ref", "")):
+            extras.add_merged(int(span[2]), int(span[4]), column_number(span[1]), column_number(span[3]))
     if frame.find("{*}conditionalFormatting") is not None:
         gallery.remark(fills.CONDITIONAL)
     if workbook.formats or any(xml.find(word, start, end) >= 0 for word in _WORTH_PARSING):

@@ -96,16 +96,22 @@ class _Writer:
         return block.text or self.blocks(block.blocks or [])
 
     def _table(self, table: anydoc.Table) -> str:
-        def written(slot: anydoc.CellSlot, row: int) -> str:
-            cell = slot.cell
-            if cell:
-                return self.blocks(cell.blocks)
-            return "" if slot.origin_row == row else notation.MERGED
+        texts = [[self.blocks(slot.cell.blocks) if slot.cell else "" for slot in row] for row in table.grid]
 
-        rows = [[written(slot, number) for slot in slots] for number, slots in enumerate(table.grid)]
-        if all(len(cells) == 1 for cells in rows):  # a frame around running text
-            return "\n".join(cells[0] for cells in rows if cells[0])
-        return "\n".join(notation.row(cells) for cells in rows if any(cells))
+        def cell(slot: anydoc.CellSlot, row: int, column: int) -> str | notation.Covered:
+            if slot.origin_row is None or slot.origin_col is None:
+                return texts[row][column]
+            side = "left" if slot.origin_row == row else "above"
+            return notation.Covered(texts[slot.origin_row][slot.origin_col], side)
+
+        rows = [
+            notation.with_merged([cell(slot, row, column) for column, slot in enumerate(slots)])
+            for row, slots in enumerate(table.grid)
+            if any(texts[row])
+        ]
+        if all(len(cells) == 1 for cells in texts):  # a frame around running text
+            return "\n".join(cells[0] for cells in rows)
+        return "\n".join(map(notation.row, rows))
 
     def _items(self, items: anydoc.List) -> Iterator[str]:
         for number, item in enumerate(items.items, items.start):

@@ -18,6 +18,7 @@ OFFICE, TEXT, TABLE, DRAW, STYLE = (
 _PARAGRAPHS = (f"{TEXT}p", f"{TEXT}h")
 _SPACES = (f"{TEXT}s", f"{TEXT}tab", f"{TEXT}line-break")
 _MAX_REPEATS = 1024
+_MILLIMETRES = {"cm": 10, "mm": 1, "in": 25.4, "pt": 25.4 / 72}
 
 
 class Styles:
@@ -92,8 +93,8 @@ def replace_with_text(element: Element, text: str) -> None:
     element.tag, element.text = f"{TEXT}span", notation.packed(text)
 
 
-def repeats(element: Element, kind: str) -> int:
-    count = element.get(f"{TABLE}number-{kind}-repeated")
+def repeats(element: Element, kind: str, how: str = "repeated") -> int:
+    count = element.get(f"{TABLE}number-{kind}-{how}")
     return int(count) if count and count.isdecimal() and len(count) < 10 else 1
 
 
@@ -141,11 +142,11 @@ class Drawings:
             return
         shapes = {id: each for each in root.iter(f"{DRAW}*") if (id := attribute(each, "id"))}
         for line in lines:
-            ends = (shapes.get(attribute(line, f"{end}-shape")) for end in ("start", "end"))
+            ends = [shapes.get(attribute(line, f"{end}-shape")) for end in ("start", "end")]
             start, end = ("" if each is None else plain(each).replace("\n", ", ") for each in ends)
             style = line.get(f"{DRAW}style-name", "")
             head, tail = (self._styles.value("graphic", style, f"marker-{end}") for end in ("start", "end"))
-            yield notation.connector(start, end, (bool(head), bool(tail)), plain(line))
+            yield notation.connector(start, end, (bool(head), bool(tail)), [*map(_place, ends)], plain(line))
 
     def _file(self, image: Element) -> PictureFile:
         if content := image.findtext(f"{OFFICE}binary-data"):
@@ -155,6 +156,15 @@ class Drawings:
         if ":" in name or name.startswith(("/", "../")):
             return unavailable(name, LINKED)
         return self._package.picture(name) if name else unavailable(image, MISSING)
+
+
+def _place(shape: Element | None) -> notation.Place | None:
+    lengths = []
+    for name in ("x", "y", "height"):
+        if not (length := re.fullmatch(r"(-?\d*\.?\d+)(cm|mm|in|pt)", attribute(shape, name))):
+            return None
+        lengths.append(float(length[1]) * _MILLIMETRES[length[2]])
+    return notation.Place(*lengths)
 
 
 def _part(element: Element) -> str:

@@ -17,6 +17,7 @@ _MAX_ROWS, _MAX_COLUMNS = 2**21, 2**14
 # A fill is often repeated to the edge of the sheet.
 _MAX_EMPTY_REPEATS = 64
 _STYLE, _TYPE, _FORMULA = f"{TABLE}style-name", f"{OFFICE}value-type", f"{TABLE}formula"
+_ROWS_SPANNED, _COLUMNS_SPANNED = f"{TABLE}number-rows-spanned", f"{TABLE}number-columns-spanned"
 _PARTS = ("automatic-styles", "table", "table-column", "table-row", "shapes", "conditional-formats")
 
 
@@ -101,6 +102,9 @@ class _Sheet:
                     _span(column, count if kind else min(count, _MAX_EMPTY_REPEATS), _MAX_COLUMNS),
                     cell_format,
                 )
+            if kind and (cell.get(_ROWS_SPANNED) or cell.get(_COLUMNS_SPANNED)):
+                height, width = (odf.repeats(cell, each, "spanned") for each in ("rows", "columns"))
+                self.extras.add_merged(rows.start, rows.start + height - 1, column, column + width - 1)
             if formula := cell.get(_FORMULA):
                 self.extras.formulas.add(rows.start, column, _in_usual_form(formula))
                 # LibreOffice writes a result that is the empty string without a value, but with a paragraph.

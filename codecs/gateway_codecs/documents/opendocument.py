@@ -27,9 +27,10 @@ def read_text(data: bytes, gallery: Gallery) -> Document:
         styles = _styles(common, root)
         styles.write_superscripts(root)
         _write_drawings(root, Drawings(package, gallery, styles))
+    passages = _commented_passages(content)
     _mark_changes(content)
     for annotation in list(content.iter("{*}annotation")):
-        odf.replace_with_text(annotation, f" {odf.comment(annotation)} ")
+        _write_comment(annotation, passages.get(attribute(annotation, "name"), ""))
     headers, footers = (
         [odf.plain(each) for each in common.iter(*(STYLE + kind + side for side in ("", "-left", "-first")))]
         for kind in ("header", "footer")
@@ -119,6 +120,36 @@ def _write_drawings(root: Element, drawings: Drawings) -> None:
         elif placeholder := drawings.fill(shape):
             shape.addprevious(span := etree.Element(f"{TEXT}span"))
             span.text = placeholder
+
+
+def _commented_passages(content: Element) -> dict[str, str]:
+    """The words that each comment is attached to, by its name."""
+    if next(content.iter(f"{OFFICE}annotation-end"), None) is None:
+        return {}
+    passages, pieces, starts = dict[str, str](), list[str](), dict[str, int]()
+    for event, each in etree.iterwalk(content, ("start", "end")):
+        if each.tag == f"{OFFICE}annotation":
+            starts[attribute(each, "name")] = len(pieces)
+        elif each.tag == f"{OFFICE}annotation-end" and (name := attribute(each, "name")) in starts:
+            passages.setdefault(name, notation.quoted("".join(pieces[starts[name] :])))
+        elif local_name(each) in ("p", "h", "s", "tab", "line-break"):
+            pieces.append(" ")
+        text, holder = (each.text, each) if event == "start" else (each.tail, each.getparent())
+        # What is not printable stands for a drawing.
+        if starts and text and holder is not None and _is_running_text(holder):
+            pieces.append(text if notation.one_line(text).isprintable() else " ")
+    return passages
+
+
+def _write_comment(annotation: Element, passage: str) -> None:
+    """A comment that quotes its passage follows the paragraph, so that it splits no sentence or change."""
+    comment = odf.comment(annotation, passage)
+    paragraph = next(annotation.iterancestors(f"{TEXT}p", f"{TEXT}h"), None)
+    if passage and paragraph is not None:
+        etree.SubElement(paragraph, f"{TEXT}span").text = notation.packed(f" {comment}")
+        odf.replace_with_text(annotation, "")
+    else:
+        odf.replace_with_text(annotation, f" {comment} ")
 
 
 def _mark_changes(content: Element) -> None:

@@ -11,7 +11,8 @@ from .office_art import descendants, records
 
 _SLIDE_FACTS, _LISTED_SLIDE, _DRAWING_GROUP, _DRAWING, _SLIDE_LIST, _EDIT = 1007, 1011, 1035, 1036, 4080, 4085
 _SLIDES, _MASTERS = 0, 1
-_TEXT_BOX, _ENCODINGS = 0xF00D, {4000: "utf-16-le", 4008: "latin-1"}
+_TEXT_BOX, _ANCHOR = 0xF00D, 0xF010
+_ENCODINGS = {4000: "utf-16-le", 4008: "latin-1"}
 
 
 def read(streams: dict[str, bytes], gallery: Gallery) -> Document:
@@ -59,7 +60,16 @@ def _drawn(streams: dict[str, bytes], gallery: Gallery) -> Iterator[list[str]]:
 
 def _connectors(slide: memoryview) -> Iterator[str]:
     for start, end, arrows in office_art.connectors(slide):
-        yield notation.connector(_words(start), _words(end), arrows)
+        yield notation.connector(_words(start), _words(end), arrows, (_place(start), _place(end)))
+
+
+def _place(shape: office_art.Record) -> notation.Place | None:
+    """None for a shape in a group, which has its own coordinates."""
+    for anchor in descendants(shape.body, _ANCHOR):
+        if len(anchor.body) == 8:
+            top, left, _, bottom = struct.unpack("<4h", anchor.body)
+            return notation.Place(left, top, bottom - top)
+    return None
 
 
 def _words(shape: office_art.Record) -> str:

@@ -2,7 +2,9 @@
 
 import datetime
 import io
+from bisect import bisect_left
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from heapq import merge
 from itertools import groupby, islice
@@ -35,11 +37,16 @@ class Extras:
     """By row and column. Rows that look alike share one dictionary."""
     texts: dict[int, dict[int, str]] = field(default_factory=dict)
     """By row and column, what to write in place of calamine's value."""
+    merged: dict[int, list[tuple[int, range]]] = field(default_factory=dict)
+    """By a merged cell's first row, its last row and its columns."""
     formulas: Formulas = field(default_factory=Formulas)
     asides: list[str] = field(default_factory=list)
     rows: Sequence[int] = range(1, 2**31)
     columns: Sequence[int] = range(1, 2**31)
     """The true numbers of the rows and columns, should empty ones have been taken out."""
+
+    def add_merged(self, top: int, bottom: int, left: int, right: int) -> None:
+        self.merged.setdefault(top, []).append((bottom, range(left, right + 1)))
 
     def add_formats(self, row: int, formats: dict[int, CellFormat]) -> None:
         if formats:
@@ -50,7 +57,7 @@ class Extras:
 def read(data: bytes, extras: Mapping[int, Extras]) -> Document:
     """Read every sheet. `extras` goes by a sheet's position, from 0."""
     parts = []
-    try:
+    with calamine_errors():
         workbook = calamine.CalamineWorkbook.from_filelike(io.BytesIO(data))
         for index, about in enumerate(workbook.sheets_metadata):
             sheet_extras, lines = extras.get(index, Extras()), []
@@ -64,17 +71,24 @@ def read(data: bytes, extras: Mapping[int, Extras]) -> Document:
             rows = notation.part(f"Sheet {index + 1}: {about.name}", lines, is_hidden)
             asides = filter(None, [*sheet_extras.formulas.lines(), *sheet_extras.asides])
             parts.append(notation.paragraphs(rows, "\n".join(asides)))
+    return Document(tuple(parts), "sheet")
+
+
+@contextmanager
+def calamine_errors(corrupt: str = CORRUPT) -> Iterator[None]:
+    """Turn calamine's failures into this library's. `corrupt` is the message for a damaged file."""
+    try:
+        yield
     except calamine.PasswordError:
         raise Locked(NEEDS_PASSWORD) from None
     except (calamine.CalamineError, OSError) as error:
         if "limit exceeded" in str(error):
             raise TooLarge("a sheet spans too many cells") from None
-        raise Damaged(CORRUPT) from None
+        raise Damaged(corrupt) from None
     except BaseException as error:
         if type(error).__name__ == "PanicException":  # a Rust panic, whose class cannot be imported
-            raise Damaged(CORRUPT) from None
+            raise Damaged(corrupt) from None
         raise
-    return Document(tuple(parts), "sheet")
 
 
 def _lines(sheet: calamine.CalamineSheet, extras: Extras) -> Iterator[str]:
@@ -91,20 +105,50 @@ def _lines(sheet: calamine.CalamineSheet, extras: Extras) -> Iterator[str]:
     )
     hidden = {number for span in extras.hidden_rows for number in span}
     named_fills = _named_fills(_rows(sheet, extras, own, columns), extras, places)
+    merged = _MergedCells(extras, columns)
     for number, values in _rows(sheet, extras, own, columns):
         cells = [value if type(value) is str else _WRITERS[type(value)](value) for value in values]
         if number in extras.formats:
             for column, (unit, _) in extras.formats[number].items():
                 if unit and column in places and type(value := values[places[column]]) in (float, int):
                     cells[places[column]] = unit.write(value)
+        covered = merged.marks(number, cells) if extras.merged else {}
         remarks = ["hidden"] if number in hidden else []
         if number in named_fills:
             remarks += _mark_fills(cells, named_fills[number])
+        for place, mark in covered.items():
+            cells[place] = mark
         while cells and not cells[-1]:
             cells.pop()
         if cells:
             label = f"{number} ({', '.join(remarks)})" if remarks else number
             yield f"{label}: {notation.row(cells)}"
+
+
+class _MergedCells:
+    """Follows a sheet's merged cells down its rows."""
+
+    def __init__(self, extras: Extras, columns: list[int]) -> None:
+        self._merged, self._columns = extras.merged, columns
+        self._open: dict[int, tuple[int, int, str]] = {}
+        """By place, the first row, the last row and the text of the cell that extends over it."""
+
+    def marks(self, row: int, cells: list[str]) -> dict[int, str]:
+        """The marks for a row's covered cells, by place. A row without a value of its own gets none."""
+        if not any(cells):
+            return {}
+        self._open = {place: span for place, span in self._open.items() if span[1] >= row}
+        for last_row, columns in self._merged.get(row, ()):
+            places = range(*(bisect_left(self._columns, edge) for edge in (columns.start, columns.stop)))
+            if places:
+                self._open |= dict.fromkeys(places, (row, last_row, cells[places[0]]))
+        covered = {
+            place: notation.Covered(text, "left" if first_row == row else "above")
+            for place, (first_row, _, text) in self._open.items()
+            if not cells[place]
+        }
+        written = notation.with_merged([covered.get(place, cell) for place, cell in enumerate(cells)])
+        return {place: written[place] for place in covered if written[place]}
 
 
 def _rows(

@@ -53,23 +53,27 @@ def read(data: bytes, gallery: Gallery) -> Document:
 
     superscripts, levels = _styles(b"".join(map(package.content, parts("styles")[:1])))
 
+    passages: dict[str, str] = {}
+
     def patched(name: str) -> Element:
         root = parse_xml(package.complete_xml(name)) if name == main else package.tree(name)
         _write_special_elements(root)
         _write_superscripts(root, superscripts)
+        passages.update(_commented_passages(root))
         _write_drawings(root, Drawings(package, gallery, name))
         _mark_changes(root)
         return root
 
     comments = {
-        attribute(each, "id"): notation.comment(attribute(each, "author"), plain_text(each))
+        attribute(each, "id"): (attribute(each, "author"), plain_text(each))
         for name in parts("comments")
         for each in patched(name)
     }
     for name in (main, *parts("footnotes", "endnotes")):
         root = patched(name)
         for reference in list(root.iter("{*}commentReference")):
-            _write_before(reference, " " + comments.get(attribute(reference, "id"), ""))
+            if (id := attribute(reference, "id")) in comments:
+                _write_comment(reference, *comments[id], passages.get(id, ""))
         for chunk in list(root.iter("{*}altChunk")):
             chunk.addprevious(paragraph := _element(chunk, "p"))
             paragraph.append(_run(chunk, "[An embedded document is not read]"))
@@ -117,6 +121,40 @@ def _run(beside: Element, text: str) -> Element:
 def _write_before(element: Element, text: str) -> None:
     if text:
         element.addprevious(_text(element, text))
+
+
+def _commented_passages(root: Element) -> dict[str, str]:
+    """The words that each comment is attached to, by its ID."""
+    if next(root.iter("{*}commentRangeStart"), None) is None:
+        return {}
+    passages, pieces, starts = {}, list[str](), {}
+    for each in root.iter(
+        "{*}commentRangeStart", "{*}commentRangeEnd", "{*}t", "{*}delText", "{*}p", "{*}tab"
+    ):
+        match local_name(each):
+            case "commentRangeStart":
+                starts[attribute(each, "id")] = len(pieces)
+            case "commentRangeEnd":
+                id = attribute(each, "id")
+                words = "".join(pieces[starts.get(id, len(pieces)) :])
+                passages[id] = notation.quoted(words.replace("~~~~", ""))
+            case "t":
+                pieces.append(each.text or "")
+            case "delText":  # apart from what replaces it
+                pieces.append(f"~~{each.text}~~" if each.text else "")
+            case _:
+                pieces.append(" ")
+    return passages
+
+
+def _write_comment(reference: Element, author: str, text: str, passage: str) -> None:
+    """A comment that quotes its passage follows the paragraph, so that it splits no sentence or change."""
+    comment = " " + notation.comment(author, text, passage)
+    paragraph = next(reference.iterancestors("{*}p"), None)
+    if passage and paragraph is not None:
+        paragraph.append(_run(reference, comment))
+    else:
+        _write_before(reference, comment)
 
 
 def _write_special_elements(root: Element) -> None:

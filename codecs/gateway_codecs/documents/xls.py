@@ -26,7 +26,7 @@ _BEGIN, _END, _CONTINUED = 0x809, 0x0A, 0x3C
 _PASSWORD, _FONT, _CODE_PAGE, _SHEET, _PALETTE, _STYLE, _PICTURES = 0x2F, 0x31, 0x42, 0x85, 0x92, 0xE0, 0xEB
 _STRINGS, _FORMAT = 0xFC, 0x41E
 _NOTE, _OBJECT, _COLUMNS, _DRAWING, _CONDITION, _ROW = 0x1C, 0x5D, 0x7D, 0xEC, 0x1B0, 0x208
-_OLD_PICTURE, _BACKGROUND = 0x7F, 0xE9
+_OLD_PICTURE, _MERGED, _BACKGROUND = 0x7F, 0xE5, 0xE9
 _FORMULA, _NUMBERS, _BLANKS = 0x06, 0xBD, 0xBE
 _CELLS = frozenset((_FORMULA, _NUMBERS, _BLANKS, 0xFD, 0x201, 0x203, 0x204, 0x205, 0x27E))
 _EXCEL_97, _CHART, _TEXT_BOX = 0x600, 5, 6
@@ -149,6 +149,9 @@ def _extras(book: bytes, own: _Records, store: list[PictureFile], gallery: Galle
     for body in (book[span] for span in own[_COLUMNS]):
         if little_endian(body, 8, 1) & 1:
             extras.hidden_columns.append(range(little_endian(body, 0, 2) + 1, little_endian(body, 2, 2) + 2))
+    for body in (book[span] for span in own[_MERGED]):
+        for at in range(2, len(body) - 7, 8):
+            extras.add_merged(*(edge + 1 for edge in struct.unpack_from("<4H", body, at)))
     if own[_CONDITION]:
         gallery.remark(fills.CONDITIONAL)
     return extras

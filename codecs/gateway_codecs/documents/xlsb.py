@@ -12,7 +12,7 @@ from .sheets import CellFormat, Extras
 
 _STRINGS, _STYLES = "xl/sharedStrings.bin", "xl/styles.bin"
 _ROW, _FORMAT, _FILL, _STYLE, _COLUMNS, _SHEET, _CONDITION, _CELL_STYLES = 0, 44, 45, 47, 60, 156, 461, 617
-_CELLS, _FORMULAS = range(1, 12), range(8, 12)
+_CELLS, _FORMULAS, _MERGED = range(1, 12), range(8, 12), 176
 _INDEXED, _FROM_THEME = 1, 3
 
 
@@ -78,6 +78,8 @@ def _read_cells(sheet: bytes, styles: dict[int, CellFormat], gallery: Gallery, e
         elif kind == _COLUMNS and little_endian(sheet, at + 16, 1) & 1:
             first, last = little_endian(sheet, at, 4) + 1, little_endian(sheet, at + 4, 4) + 1
             extras.hidden_columns.append(range(first, last + 1))
+        elif kind == _MERGED:
+            extras.add_merged(*(little_endian(sheet, at + offset, 4) + 1 for offset in (0, 4, 8, 12)))
         elif kind == _CONDITION:
             gallery.remark(fills.CONDITIONAL)
     extras.add_formats(row, formats)

@@ -14,6 +14,10 @@ MAX_DEPTH = 50
 TOO_DEEP = f"the mail's parts are nested more than {MAX_DEPTH} deep"
 # Some senders' plain part only says that there is an HTML part.
 _STUB_RATIO = 3
+# What the text of an HTML part has beside the sender's words.
+_OWN_MARKS = r"(?m)\[(?:Picture|Title|merged)\b[^][]*\]|<br>|^[ >]*\d+\. |mailto:"
+# East Asian text has no spaces and wraps anywhere, so each of its characters counts as a word.
+_WORD = r"[\u3040-\ud7ff]|[^\W_\u3040-\ud7ff]+"
 
 
 class Attachment(NamedTuple):
@@ -59,12 +63,27 @@ class Mail:
 
 
 def best_body(versions: list[str]) -> str:
-    """Choose among alternative bodies: the first, which is plainest, unless another has far more words."""
-    words = [len(re.findall(r"\w+", re.sub(r"https?://\S+", "", version))) for version in versions]
-    most = max(words, default=0)
-    return next(
-        (text for text, count in zip(versions, words, strict=True) if count * _STUB_RATIO >= most), ""
-    )
+    """Choose among alternative bodies: the first, which is plainest, unless another has far more words.
+
+    Senders do not keep them alike, so the lines of the others follow if they have a word that it lacks.
+    """
+    if not versions:
+        return ""
+    counts = [len(_words(version)) for version in versions]
+    enough = max(*counts, 1) / _STUB_RATIO
+    body = next((text for text, count in zip(versions, counts, strict=True) if count >= enough), None)
+    if body is None:  # pictures or signs at most
+        return max(versions, key=len)
+    known = set(_words(body))
+    others = (line for version in versions if version is not body for line in version.split("\n"))
+    added = "\n".join(line for line in others if not known.issuperset(_words(line)))
+    return notation.paragraphs(body, notation.aside("Only in another version of the body", added))
+
+
+def _words(text: str) -> list[str]:
+    """A link counts as its host, since each version has its own tracking codes."""
+    text = re.sub(r"(?i)https?://([\w.-]*)[^\s)]*", r"\1", re.sub(_OWN_MARKS, " ", text))
+    return re.findall(_WORD, text.casefold())
 
 
 def default_name(label: str | None, subject: str = "") -> str:

@@ -8,7 +8,7 @@ from duckdb import DuckDBPyConnection
 from .columns import Column
 from .engine import STAGING, literal, one_row
 from .formats import is_figure, is_placeholder
-from .model import Caveat, Source, counted, excerpt
+from .model import Caveat, Source, counted, excerpt, excerpts
 
 _TAIL_ROWS = 10
 # Empty rows leave gaps among the rowids.
@@ -43,7 +43,8 @@ def drop_notes(connection: DuckDBPyConnection, source: Source) -> None:
     above = [sum(map(bool, row)) for _, *row in tail[len(notes) :]]
     if notes and above and min(above) > 1:
         connection.execute(f"DELETE FROM {STAGING} WHERE rowid >= {tail[len(notes) - 1][0]}")
-        source.caveats.append(Caveat(f"Left out below the table, as notes: {excerpt(reversed(notes), 120)}."))
+        words = excerpts([[note] for note in reversed(notes)])
+        source.caveats.append(Caveat(f"Left out below the table, as notes: {words}."))
 
 
 def drop_total(connection: DuckDBPyConnection, source: Source, columns: list[Column]) -> bool:

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from . import engine
 from .formats import is_figure, is_placeholder
-from .model import Caveat, Database, Path, Row, Source, counted, excerpt
+from .model import Caveat, Database, Path, Row, Source, counted, excerpt, excerpts
 
 HEAD_ROWS = 60
 _MAX_ROWS_ABOVE = 20
@@ -32,10 +32,14 @@ class Header(NamedTuple):
 
 def stage_grid(database: Database, name: str, origin: str, rows: list[list[Any]]) -> Source:
     """Load equally long rows of values, among which the header is yet to be found."""
-    found = find([list(map(engine.cell_text, row)) for row in rows[:HEAD_ROWS]])
+    found = find_among_values(rows)
     source = Source(name, found.paths(len(rows[0])), origin, found.caveats, is_grid=True)
     engine.stage_rows(database.connection, source, rows[found.rows :])
     return source
+
+
+def find_among_values(rows: list[list[Any]]) -> Header:
+    return find([list(map(engine.cell_text, row)) for row in rows[:HEAD_ROWS]])
 
 
 def find(head: Sequence[Row]) -> Header:
@@ -150,5 +154,4 @@ def _with_groups(names: list[str], above: Row) -> list[str]:
 def _left_out(rows: Sequence[Row]) -> list[Caveat]:
     if not rows:
         return []
-    words = excerpt((cell for row in rows for cell in row), 120)
-    return [Caveat(f"Left out above the table, {counted(len(rows), 'row')}: {words}.")]
+    return [Caveat(f"Left out above the table, {counted(len(rows), 'row')}: {excerpts(rows)}.")]

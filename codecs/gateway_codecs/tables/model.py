@@ -8,6 +8,7 @@ from duckdb import DuckDBPyConnection
 
 DEFAULT_TABLE = "data"
 NEEDS_PASSWORD = "the workbook needs a password"
+_MAX_QUOTED_ROWS = 4
 
 Row = Sequence[str]
 Path = tuple[str, ...]
@@ -95,6 +96,13 @@ def excerpt(cells: Iterable[str | None], length: int = 60) -> str:
     """Some of the file's words for a warning, on one line and in quotes."""
     text = " ".join(", ".join(cell for cell in cells if cell).split())
     return f"'{text}'" if len(text) <= length else f"'{text[:length]}…'"
+
+
+def excerpts(rows: Sequence[Iterable[str | None]]) -> str:
+    """An excerpt of each of the first few rows."""
+    shown = [excerpt(row, 120 // min(len(rows), 3)) for row in rows[:_MAX_QUOTED_ROWS]]
+    more = len(rows) - len(shown)
+    return ", ".join(shown) + (f" and {more:,} more" if more else "")
 
 
 def counted(count: int, noun: str) -> str:

@@ -1,6 +1,7 @@
 """JSON and JSON Lines: find the arrays that are tables, and make a column of each field."""
 
 import json
+import math
 import re
 from collections import Counter
 from collections.abc import Iterator
@@ -9,10 +10,11 @@ from typing import Any, NamedTuple
 
 import msgspec
 
+from ..markup import json_start
 from ..types import Damaged
 from . import engine
 from .header import stage_grid
-from .model import DEFAULT_TABLE, Database, Path, Source, counted, excerpt
+from .model import DEFAULT_TABLE, Database, Path, Source, counted, excerpts
 from .shape import TableMarker, key_text
 
 ROOT_TABLE = "root"
@@ -23,8 +25,7 @@ _MAX_FLATTENED = 300
 _MAX_FIELDS = 60
 _MIN_KEYED_RECORDS = 10
 _MAX_SEARCHED_RECORDS = 100
-# A few lines of words may come first, as in "Found 300 orders:".
-_START = re.compile(r"\s*+(?:[^\s\[{][^\r\n]{0,200}[\r\n]\s*+){0,3}?(?:[^\r\n\[{]{1,200}: *)??(?=[\[{])")
+_MAX_LINES_AFTER = 10
 _SPACE = re.compile(r"\s*")
 _REST_OF_LINE = re.compile(r"[^\r\n]*")
 _SURROGATE = re.compile(r"(\\\\|\\ud[89ab]\w\w\\ud[c-f]\w\w)|\\ud[89a-f]\w\w", re.IGNORECASE)
@@ -40,11 +41,11 @@ class _Found(NamedTuple):
 
 def parse(text: str, remarks: list[str]) -> Any:
     """One value, or a list of the values that follow one another. Raises Damaged if the text is no JSON."""
-    if not (opening := _START.match(text)):
+    if (position := json_start(text)) is None:
         raise Damaged("the file holds no JSON object or array")
     if "\\ud" in text or "\\uD" in text:  # half of a pair cannot be written as UTF-8
         text = _SURROGATE.sub(lambda found: found[1] or r"\ufffd", text)
-    values, skipped, position = [], [opening[0]], opening.end()
+    values, skipped, before = [], [], text[:position].splitlines()
     while position < len(text):
         try:
             if text[position] not in "[{":
@@ -56,14 +57,15 @@ def parse(text: str, remarks: list[str]) -> Any:
         except ValueError as error:
             skipped.append(line := _matched(_REST_OF_LINE, text, position))
             position += len(line)
-            if not values or len(skipped) > min(5 + len(values) // 10, 100):
+            if not values or len(skipped) > min(_MAX_LINES_AFTER + len(values) // 10, 100):
                 place = f" at line {error.lineno}" if isinstance(error, json.JSONDecodeError) else ""
                 raise Damaged(f"the JSON is not valid{place}") from None
         position += len(_matched(_SPACE, text, position))
-    if skipped := [line for line in skipped if line.strip() and not re.fullmatch(r"\s*```\w*\s*", line)]:
+    if skipped := [line for line in before + skipped if not re.fullmatch(r"\s*(?:```\w*\s*)?", line)]:
         if 2 * sum(map(len, skipped)) > len(text):
             raise Damaged("the file is mostly not JSON")
-        remarks.append(f"Left out as not JSON, {counted(len(skipped), 'line')}: {excerpt(skipped)}.")
+        words = excerpts([[line] for line in skipped])
+        remarks.append(f"Left out as not JSON, {counted(len(skipped), 'line')}: {words}.")
     return values[0] if len(values) == 1 else values
 
 
@@ -73,8 +75,8 @@ def _matched(pattern: re.Pattern[str], text: str, position: int) -> str:
 
 
 def read(database: Database, root: Any) -> Iterator[Source]:
-    """Stage each table, the longest first. Whatever is in no table makes the one row of `root`."""
-    found = sorted(_tables(root, ()), key=lambda each: -len(each.items))[:_MAX_TABLES]
+    """Stage each table, `data` first. Whatever is in no table makes the one row of `root`."""
+    found = _ranked_tables(root)[:_MAX_TABLES]
     for index, (path, items) in enumerate(found):
         keys = [key for key in path if key != "[]"]
         unnamed = ROOT_TABLE if index else DEFAULT_TABLE
@@ -92,6 +94,20 @@ def read(database: Database, root: Any) -> Iterator[Source]:
         database.outside = rest
         name = ROOT_TABLE if found else DEFAULT_TABLE
         yield _stage(database, name, "", rest if isinstance(rest, list) else [rest], None)
+
+
+def _ranked_tables(root: Any) -> list[_Found]:
+    """The tables, the longest first. A key named `data` goes before that, since a query for it means it."""
+    found = list(_tables(root, ()))
+    own = root.get(DEFAULT_TABLE) if isinstance(root, dict) else None
+    if found and isinstance(own, list | dict) and all(path and path[0] != DEFAULT_TABLE for path, _ in found):
+        found.append(_Found((DEFAULT_TABLE,), own if isinstance(own, list) else [own]))
+
+    def rank(table: _Found) -> tuple[float, int]:
+        is_named_data = table.path and table.path[-1].lower() == DEFAULT_TABLE
+        return len(table.path) if is_named_data else math.inf, -len(table.items)
+
+    return sorted(found, key=rank)
 
 
 def _tables(value: Any, path: Path) -> Iterator[_Found]:

@@ -155,15 +155,16 @@ GLUED = '<a:stCxn id="5"/><a:endCxn id="6"/>'
 @pytest.mark.parametrize(
     ("ends", "settings", "expected"),
     [
-        (GLUED, "", ["[Connector: Ann, CEO — Bob]"]),
+        (GLUED, "", ["[Connector: Ann, CEO (above) — Bob]"]),
+        ('<a:stCxn id="6"/><a:endCxn id="5"/>', "", ["[Connector: Ann, CEO (above) — Bob]"]),
         (GLUED, '<a:ln><a:tailEnd type="arrow"/></a:ln>', ["[Connector: Ann, CEO → Bob]"]),
         (
             GLUED,
             '<a:ln><a:headEnd type="arrow"/><a:tailEnd type="none"/></a:ln>',
             ["[Connector: Bob → Ann, CEO]"],
         ),
-        ("", frame(1, 1, 4, 3, 'flipH="1"'), ["[Connector: Ann, CEO — Bob]"]),
-        ("", frame(2, 1, 3, 3, 'rot="5400000"'), ["[Connector: Ann, CEO — Bob]"]),
+        ("", frame(1, 1, 4, 3, 'flipH="1"'), ["[Connector: Ann, CEO (above) — Bob]"]),
+        ("", frame(2, 1, 3, 3, 'rot="5400000"'), ["[Connector: Ann, CEO (above) — Bob]"]),
         ("", frame(1, 1, 4, 3), []),
     ],
 )
@@ -224,3 +225,24 @@ def test_a_connector_in_ppt():
     ]
     drawing = old_office.art_drawing(*boxes, rules=art(0xF012, pack("<6I", 1, 5, 6, 7, 0, 0)))
     assert extract(old_office.ppt(["Staff"], [drawing])).parts[0].endswith("\n[Connector: Ann — Bob]")
+
+
+@pytest.mark.parametrize(("x", "y", "expected"), [(0, 4, "Ann (above) — Bob"), (9, 0, "Ann — Bob")])
+def test_without_an_arrowhead_the_upper_or_the_left_shape_is_first(x, y, expected):
+    places = [("Bob", x, y), ("Ann", 4, 0)]
+    boxes = "".join(
+        f'<draw:rect draw:id="{name}" svg:x="{left}cm" svg:y="{top}0mm" svg:height="0.5in">'
+        f"<text:p>{name}</text:p></draw:rect>"
+        for name, left, top in places
+    )
+    line = '<draw:connector draw:start-shape="Bob" draw:end-shape="Ann"/>'
+    art = old_office.art
+    anchored = [
+        art(0xF010, pack("<4h", top, left, left + 2, top + 1)) + art(0xF00D, art(4008, name.encode()), 0, 15)
+        for name, left, top in places
+    ]
+    shapes = [old_office.art_shape(id, more=more) for id, more in enumerate([*anchored, b""], 5)]
+    drawing = old_office.art_drawing(*shapes, rules=art(0xF012, pack("<6I", 1, 5, 6, 7, 0, 0)))
+    odp = opendocument("presentation", f"<draw:page>{boxes}{line}</draw:page>")
+    for file in (odp, old_office.ppt(["Staff"], [drawing])):
+        assert extract(file).parts[0].endswith(f"[Connector: {expected}]")

@@ -133,3 +133,10 @@ def test_a_mimetype_that_is_last_and_deflated():
         for name in reversed(usual.namelist()):
             other.writestr(name, usual.read(name))
     assert extract(file.getvalue()).parts == ("42",)
+
+
+def test_a_comment_quotes_its_passage_and_follows_the_paragraph():
+    comment = '<office:annotation office:name="c"><text:p>Why?</text:p></office:annotation>'
+    passage = 'in<text:s/><text:span>60</text:span> days<office:annotation-end office:name="c"/>'
+    file = opendocument("text", f"<text:p>Pay {comment}{passage} at most.</text:p>")
+    assert extract(file).parts == ('Pay in 60 days at most. [Comment on "in 60 days": Why?]',)

@@ -113,6 +113,14 @@ def test_a_label_that_wraps_stays_in_its_row_and_a_subheading_has_its_own():
     )
 
 
+def test_a_cell_that_spans_columns_below_the_header_is_named_in_each():
+    rules = [frame(45, 660, 300, 54), line((145, 714), (145, 660)), line((245, 714), (245, 678))]
+    rules += line((45, 696), (345, 696)), line((45, 678), (345, 678))
+    rows = [["Shift", "Mon", "Tue"], ["Late", "Greg", "Ivy"], ["Early", "Farah"]]
+    words = [(text, 50 + 100 * x, 700 - 18 * y) for y, row in enumerate(rows) for x, text in enumerate(row)]
+    assert lines_of(*rules, placed(*words)) == written([*rows[:2], ["Early", "Farah", "[merged: Farah]"]])
+
+
 def test_ruled_cells_wrap_and_span():
     rules = [frame(45, 640, 300, 74), line((145, 714), (145, 640)), line((245, 696), (245, 640))]
     rules += line((45, 696), (345, 696)), line((145, 660), (345, 660))
@@ -124,7 +132,7 @@ def test_ruled_cells_wrap_and_span():
         ("Yes", 250, 684),
     ]
     assert lines_of(*rules, placed(*words, ("Theft", 150, 646), ("No", 250, 646))) == written(
-        [["Plan", "Cover", "Cover"], ["Basic", "Fire and flood", "Yes"], ["[merged]", "Theft", "No"]]
+        [["Plan", "Cover", "Cover"], ["Basic", "Fire and flood", "Yes"], ["[merged: Basic]", "Theft", "No"]]
     )
 
 

@@ -71,6 +71,20 @@ def test_comments_notes_headers_and_footers():
     assert text == "[Header: Draft]\n\nBody[^1] [Comment by Bo: a < b]\n\n[^1]: Source\n\n[Footer: Acme]"
 
 
+@pytest.mark.parametrize(
+    ("words", "quoted"),
+    [("capped at", "capped at"), ("It is " + "very " * 20 + "low", "It is very very … very very very low")],
+)
+def test_a_comment_quotes_its_passage_and_follows_the_paragraph(words, quoted):
+    passage = f'<w:commentRangeStart w:id="0"/>{run(words)}<w:commentRangeEnd w:id="0"/>'
+    rest = f'<w:del w:author="Bo"><w:r><w:delText> twice</w:delText></w:r></w:del>{run(" the fee.")}'
+    text = text_of(
+        f'<w:p>{run("1. ")}{passage}<w:r><w:commentReference w:id="0"/></w:r>{rest}</w:p>',
+        comments=("comments", f'<w:comment w:id="0" w:author="Bo"><w:p>{run("Too much")}</w:p></w:comment>'),
+    )
+    assert text == f'1. {words} [Deleted by Bo: twice] the fee. [Comment on "{quoted}" by Bo: Too much]'
+
+
 def test_a_raised_number_outside_the_body():
     raised = '<w:r><w:rPr><w:vertAlign w:val="superscript"/></w:rPr><w:t>9</w:t></w:r>'
     assert text_of("<w:p/>", header=("hdr", f"<w:p>{run('10')}{raised}</w:p>")) == "[Header: 10⁹]"
@@ -83,7 +97,7 @@ def test_a_table_keeps_its_rows():
     first = cell("a", settings='<w:vMerge w:val="restart"/>') + cell("b|c", "d")
     second = cell("", settings="<w:vMerge/>") + cell("e")
     table = f"<w:tbl><w:tr>{first}</w:tr><w:tr>{second}</w:tr></w:tbl>"
-    assert text_of(table) == "| a | b\\|c<br>d |\n| [merged] | e |"
+    assert text_of(table) == "| a | b\\|c<br>d |\n| [merged: a] | e |"
 
 
 @pytest.mark.parametrize(

@@ -7,8 +7,9 @@ from contextlib import closing
 
 import duckdb
 import pytest
+import python_calamine
 
-from gateway_codecs import Damaged, labels
+from gateway_codecs import Damaged, TooLarge, labels
 from tests import documents, old_office
 from tests.codecs.tables.asking import answer, ask, overview
 
@@ -60,6 +61,39 @@ def test_errors_merged_labels_and_missing_results_are_named():
     row, warnings = ask(data, "SELECT sum(n), max(n_text) FROM data WHERE region = 'North'", UNKNOWN)
     assert row == "3|#DIV/0!"
     assert all(words in warnings for words in ("without their results", "merged", "NULL in 1 cell"))
+
+
+def test_merged_cells_that_leave_nulls_below_the_header_are_named():
+    merged = "".join(f'<mergeCell ref="{each}"/>' for each in ("A1:C1", "B3:C3", "A4:A5"))
+    rows = [["Rota"], ["hours", "mon", "tue"], [4, "Farah"], [8, "Greg", "Ivy"], [None, "Tess", "Uma"]]
+    data = documents.workbook({"S": sheet(*rows, after=f"<mergeCells>{merged}</mergeCells>")})
+    row, warnings = ask(data, "SELECT sum(hours), count(tue) FROM data", UNKNOWN)
+    assert row == "12|2"
+    assert "NULL in the rest: B3:C3, A4:A5." in warnings
+
+
+def test_a_workbook_with_a_bad_deflate_stream_is_damaged():
+    data, name = documents.xlsx([["a"], [1]]), "xl/worksheets/sheet1.xml"
+    with zipfile.ZipFile(io.BytesIO(data)) as package:
+        start = package.getinfo(name).header_offset + 30 + len(name)
+    with pytest.raises(Damaged, match="corrupt"):
+        overview(data[:start] + b"\xff" + data[start + 1 :], UNKNOWN)
+
+
+def test_a_workbook_that_unpacks_to_too_much_is_refused():
+    with pytest.raises(TooLarge, match="would unpack"):
+        overview(documents.workbook({"S": sheet(["a"], [1], after=" " * 21_000_000)}), UNKNOWN)
+
+
+def test_a_panic_of_calamine_means_a_damaged_workbook(monkeypatch):
+    class Panicking:
+        @staticmethod
+        def from_filelike(file):
+            raise type("PanicException", (BaseException,), {})
+
+    monkeypatch.setattr(python_calamine, "CalamineWorkbook", Panicking)
+    with pytest.raises(Damaged, match="corrupt"):
+        overview(documents.xlsx([["panic"], [1]]), UNKNOWN)
 
 
 def test_formulas_with_results_need_no_warning():

@@ -200,3 +200,8 @@ def test_any_way_to_save_a_table_gives_its_sum(seed):
         len(amounts),
         "0000",
     )
+
+
+def test_each_row_that_is_left_out_is_quoted():
+    _, warnings = ask("Sales;\nAs of today;\n;\ncity;n\na;1\nb;2\nc;4\nd;9\n", "SELECT sum(n) FROM data")
+    assert warnings == "Left out above the table, 2 rows: 'Sales', 'As of today'."

@@ -6,6 +6,7 @@ import random
 import pytest
 
 from gateway_codecs import Damaged
+from gateway_codecs.markup import opens_as_json
 from tests.codecs.tables.asking import JSON, PLAIN, answer, ask, overview
 
 ORDERS = [
@@ -22,7 +23,7 @@ FIGURES = "SELECT sum(price), count(*) FILTER (buyer.city = 'Porto'), sum(items[
     [
         json.dumps(ORDERS),
         json.dumps(ORDERS, indent=2).replace("\n", "\r\n").encode("utf-16"),
-        json.dumps({"data": [{"a": 1}], "result": {"orders": ORDERS}}),
+        json.dumps({"links": [{"a": 1}], "data": {"orders": ORDERS}}),
         json.dumps([{"page": 1, "orders": ORDERS}, {"page": 2, "orders": []}]),
         json.dumps({"columns": list(ORDERS[0]), "rows": [list(each.values()) for each in ORDERS]}),
         f"```json\n{json.dumps(ORDERS, indent=1)}\n```",
@@ -130,3 +131,32 @@ def test_any_json_has_an_overview_and_rows_within_the_limit(seed):
     limit = chance.choice([300, 5_000])
     assert 0 < len(overview(data, JSON, limit).encode()) <= limit
     assert 0 < len(answer(data, "FROM data", JSON, limit).encode()) <= limit
+
+
+@pytest.mark.parametrize(
+    ("own", "count"), [([{"a": 1}, {"a": 2}], "2"), ([], "0"), ([7], "1"), ({"a": 1}, "1")]
+)
+def test_a_key_named_data_is_the_table_data(own, count):
+    text = json.dumps({"included": ORDERS, "data": own})
+    assert ask(text, "SELECT count(*) FROM data", JSON)[0] == count
+    assert ask(text, "SELECT count(*) FROM included", JSON)[0] == "3"
+
+
+@pytest.mark.parametrize("indent", [None, 1])
+@pytest.mark.parametrize(
+    ("before", "after", "left_out"),
+    [
+        ("Found 3 rows:\n", "", "1 line: 'Found 3 rows:'"),
+        ("Rows:\r\n```json\r\n", "\r\n```\r\nTook 2 s", "2 lines: 'Rows:', 'Took 2 s'"),
+        ("# A\nb\nc\nd\n\ne\n```\n", "\n```", "5 lines: '# A', 'b', 'c', 'd' and 1 more"),
+    ],
+)
+def test_words_around_json_are_left_out_and_quoted(before, after, left_out, indent):
+    text = before + json.dumps(ORDERS, indent=indent) + after
+    assert opens_as_json(text[:60])
+    assert ask(text, FIGURES, PLAIN) == ("3.375|2|3", f"Left out as not JSON, {left_out}.")
+
+
+@pytest.mark.parametrize("text", ["[INFO] started", "See:\n[a link](b)", "a {\n color: red }", "words"])
+def test_other_text_does_not_open_as_json(text):
+    assert not opens_as_json(text)

@@ -187,7 +187,10 @@ def table(grid: Grid, words: list[Word], characters: Characters) -> Table | None
     for word in words:
         for piece in _pieces(word, grid, cells, characters):
             held[cells[grid.place(piece)]].append(piece)
+    ruled = dict(cells)
     _split_at_columns(grid, cells, held)
+    # Where the words and not the rules part a row, a gap is an empty cell.
+    unruled = {ruled[place] for place, cell in cells.items() if cell != ruled[place]}
     row_numbers, columns = (sorted({cell[axis] for cell in held}) for axis in (0, 1))
     if len(columns) < 2 or len(row_numbers) < 2 or len(held) < 3:
         return None
@@ -211,15 +214,18 @@ def table(grid: Grid, words: list[Word], characters: Characters) -> Table | None
             is_header = False
             continue
         is_header = is_header and (len(set(owners)) < len(owners) or not found.rows)
-        texts = [""] * len(columns)
+        texts: list[str | notation.Covered] = [""] * len(columns)
         for n, cell in enumerate(owners):
+            text = joined(line.text for line in lines.get(cell, ()))
             if n in own:
-                texts[n] = joined(line.text for line in own[n])
-            elif cell in lines and cell[0] < row:
-                texts[n] = notation.MERGED if cell[1] == columns[n] else ""
-            elif n and is_header and len(set(owners)) > 1 and cell == owners[n - 1]:
-                texts[n] = tables.heading(texts[n - 1], is_first=False)
-        found.rows.append(texts)
+                texts[n] = text
+            elif cell[0] < row:
+                texts[n] = notation.Covered(text, "above")
+            elif not is_header:
+                texts[n] = "" if ruled[cell] in unruled else notation.Covered(text, "left")
+            elif len(set(owners)) > 1:
+                texts[n] = tables.heading(text, is_first=False) or notation.Covered(text, "left")
+        found.rows.append(notation.with_merged(texts))
     return found
 
 

@@ -34,7 +34,11 @@ class Table(Box):
             for symbol in inside
         ):
             notes.append(SYMBOLS)
-        return "\n".join([*notes, *(notation.row(row[::-1] if is_rtl else row) for row in self.rows)])
+        return "\n".join([*notes, *(notation.row(_mirrored(row) if is_rtl else row) for row in self.rows)])
+
+
+def _mirrored(row: list[str]) -> list[str]:
+    return ["[merged right]" if cell == "[merged left]" else cell for cell in reversed(row)]
 
 
 def heading(text: str, is_first: bool) -> str:
