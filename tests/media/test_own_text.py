@@ -315,3 +315,10 @@ def test_each_page_of_a_cut_table_has_its_header(gateways):
 def test_sql_is_not_offered_for_code_prose_or_a_log(gateways, line):
     lines = "\n".join(line.format(n) for n in range(300))
     assert "sql" not in words(gateways("generic").blocks(blob(lines.encode(), "text/plain")))
+
+
+def test_records_after_a_heading_take_sql(gateways):
+    sent = text(f"Found 3000 rows:\n{everyday.records(3000)}")
+    [marker] = MARKER.findall(words(gateways("openai").blocks(sent)))
+    answer = words(read_stored(gateways("openai"), *stored_uris(marker), sql="SELECT count(*) FROM data"))
+    assert "sql can query" in marker and answer.endswith("\n3000")

@@ -208,3 +208,8 @@ def test_versions_keep_their_text_and_amounts_need_none():
     row, warnings = ask(table, "SELECT count(DISTINCT version_text), max(version) FROM data")
     assert row == "12|1.9" and "(1.10 is 1.1); version_text is the text" in warnings
     assert "_text" not in overview(table).replace("version_text", "")
+
+
+def test_each_row_that_is_left_out_is_quoted():
+    _, warnings = ask("Sales;\nAs of today;\n;\ncity;n\na;1\nb;2\nc;4\nd;9\n", "SELECT sum(n) FROM data")
+    assert warnings == "Left out above the table, 2 rows: 'Sales', 'As of today'."

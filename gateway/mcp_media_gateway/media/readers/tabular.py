@@ -2,12 +2,10 @@
 
 import re
 
-from gateway_codecs import charsets
+from gateway_codecs import charsets, markup
 
-_JSON = r'\s*(?:\[\s*[\[{"]|\{\s*")'
-OPENS_AS_JSON = re.compile(_JSON)
+OPENS_AS_JSON = re.compile(r'\s*(?:\[\s*[\[{"]|\{\s*")')
 
-_JSON_AFTER_A_HEADING = re.compile(r"(?:[^\n\[{]{0,200}\n){0,3}" + _JSON)
 _QUOTED = re.compile(r'"[^"]*"')
 # Commas and semicolons are also in code, in the times of a log, and in prose.
 _OTHER_TEXT = re.compile(r"[{}]| = |\);\s*$|:\d\d,\d{3} |[a-z], [a-z]+ [a-z]+ ")
@@ -15,7 +13,7 @@ _OTHER_TEXT = re.compile(r"[{}]| = |\);\s*$|:\d\d,\d{3} |[a-z], [a-z]+ [a-z]+ ")
 
 def looks_like_table(beginning: bytes) -> bool:
     head = charsets.preview(beginning) or ""
-    return _JSON_AFTER_A_HEADING.match(head) is not None or has_rows(head)
+    return markup.opens_as_json(head) or has_rows(head)
 
 
 def has_rows(head: str) -> bool:
