@@ -59,7 +59,7 @@ class Services:
 
     async def _tend_store(self) -> None:
         await anyio.sleep(1)  # keeps the import out of the start
-        await self.store.tend()
+        await self.store.sweep_forever()
 
     @cached_property
     def workers(self) -> "Workers":

@@ -6,7 +6,7 @@ import pytest
 from mcp_media_gateway.call import Call, Conversation
 from mcp_media_gateway.config import Config, Server
 from mcp_media_gateway.config.settings import Connection
-from mcp_media_gateway.media.store_access import Shelf
+from mcp_media_gateway.media.store_access import ReplyStore
 from mcp_media_gateway.media.stored import reads
 from mcp_media_gateway.protocol.leases import Inflight
 from mcp_media_gateway.protocol.payload import Payload
@@ -54,8 +54,8 @@ async def test_a_callers_reads_take_turns_only_at_a_folder(path, at_once):
 
 async def test_an_original_is_stored_after_all_when_its_first_write_was_cancelled():
     """As when a converter fails while its picture is being stored, and the picture is then linked."""
-    shelf, picture = Shelf(call_to(store := SlowStore())), Payload.of(b"abc")
+    reply_store, picture = ReplyStore(call_to(store := SlowStore())), Payload.of(b"abc")
     with anyio.move_on_after(0):
-        await shelf.put(picture, "image/png", is_text=False)
+        await reply_store.put(picture, "image/png", is_text=False)
     store.answers.set()
-    assert await shelf.put(picture, "image/png", is_text=False) == store.stored
+    assert await reply_store.put(picture, "image/png", is_text=False) == store.stored

@@ -179,7 +179,7 @@ async def test_a_write_does_not_wait_for_a_sweep(tmp_path):
 
     store = Store(Endless(tmp_path), settings.Store())
     async with anyio.create_task_group() as tasks:
-        tasks.start_soon(store.tend)
+        tasks.start_soon(store.sweep_forever)
         await listing.wait()
         assert await content(store, await put(store, b"quick")) == b"quick"
         tasks.cancel_scope.cancel()

@@ -19,7 +19,7 @@ from mcp_media_gateway.protocol import rawjson
 from mcp_media_gateway.protocol.leases import Source
 from mcp_media_gateway.protocol.message import Message
 
-_Work = list[tuple[media.Unfinished, Call]]
+_Work = list[tuple[media.RemainingWork, Call]]
 
 
 class MediaLayer(Layer):

@@ -36,32 +36,32 @@ if TYPE_CHECKING:
     from mcp_media_gateway.media.draft import Draft
 
 Interception = Callable[[], Awaitable[Message | None]]
-Unfinished = Callable[[], Awaitable["Draft | None"]]
+RemainingWork = Callable[[], Awaitable["Draft | None"]]
 
 _MAKES_PICTURES = re.compile(r"screenshot|image|photo|picture|media|chart|render", re.IGNORECASE)
 
 
-def towards_client(message: Message, call: Call) -> Unfinished | None:
+def towards_client(message: Message, call: Call) -> RemainingWork | None:
     """Edit the message in place. Whatever would take time is returned, to be done before sending."""
     if message.source and echoes.may_hold_any(message.source, call) and call.policy.may_store:
         return partial(_learn_first, message.source, _examine(message, call), call)
     return _examine(message, call)
 
 
-async def _learn_first(source: bytes | bytearray, rest: Unfinished | None, call: Call) -> "Draft | None":
+async def _learn_first(source: bytes | bytearray, rest: RemainingWork | None, call: Call) -> "Draft | None":
     await echoes.learn(source, call)
     return await rest() if rest else None
 
 
-def _examine(message: Message, call: Call) -> Unfinished | None:
+def _examine(message: Message, call: Call) -> RemainingWork | None:
     try:
         if pipeline.is_plain_text(message, call):
             return None
         message = _target(message, call)
         if listings.is_long(message, call):
             return partial(anyio.to_thread.run_sync, listings.amend, message, call)
-        if locate.is_crowded(message, call.method):
-            return partial(_finish_crowd, message, call)
+        if locate.has_many_blocks(message, call.method):
+            return partial(_finish_many_blocks, message, call)
         listings.amend(message, call)
         sites = locate.towards_client(message, call.method)
         if sites or locate.may_answer_with_media(call.method):  # even an odd answer has to fit
@@ -72,13 +72,13 @@ def _examine(message: Message, call: Call) -> Unfinished | None:
     return None
 
 
-async def _finish_crowd(message: Message, call: Call) -> "Draft":
+async def _finish_many_blocks(message: Message, call: Call) -> "Draft":
     """So many blocks that even to look at them would hold up other messages."""
 
     def begin() -> "Draft":
         return pipeline.begin(message, call, locate.towards_client(message, call.method))
 
-    return await pipeline.finish(await anyio.to_thread.run_sync(begin), gives_way=True)
+    return await pipeline.finish(await anyio.to_thread.run_sync(begin), yields=True)
 
 
 def towards_server(message: Message, call: Call) -> None:

@@ -14,23 +14,23 @@ from mcp_media_gateway.protocol.payload import Payload
 from mcp_media_gateway.protocol.rawjson import Json, Object
 from mcp_media_gateway.system.pipes import Buffer
 
-MADE_UP = "attachment:///"
+SYNTHETIC_SCHEME = "attachment:///"
 SOURCE = "mcp-media-gateway/source"
 _LETTER = re.compile(r"\\(?:u(?!00[0-7]|[dD][89a-fA-F])(....)|\\)")
-_OF_THE_CONTENT = ("type", "data", "mimeType", "text", "resource", "blob")
-OF_A_LINK = ("uri", "name", "title", "description", "size", "icons")
+_CONTENT_KEYS = ("type", "data", "mimeType", "text", "resource", "blob")
+LINK_KEYS = ("uri", "name", "title", "description", "size", "icons")
 
 
 def carried_over(block: Mapping[str, Json]) -> Object:
     """Annotations, `_meta` and unknown fields, which stay with whatever a block becomes."""
     is_link = rawjson.string(block.get("type")) == "resource_link"
-    dropped = _OF_THE_CONTENT + (OF_A_LINK if is_link else ())
+    dropped = _CONTENT_KEYS + (LINK_KEYS if is_link else ())
     return {key: member for key, member in block.items() if key not in dropped}
 
 
 def with_source(block: Object, source: Object) -> Object:
     """A resource's URI and a link's name have no place in what they become, other than `_meta`."""
-    if facts := {key: member for key, member in source.items() if key not in _OF_THE_CONTENT}:
+    if facts := {key: member for key, member in source.items() if key not in _CONTENT_KEYS}:
         return block | {"_meta": meta_of(block) | {SOURCE: facts | _source_of(block)}}
     return block
 
@@ -60,7 +60,9 @@ def with_text(block: Object, content: Json) -> Object:
 
 def embedded_text(block: Object, name: str) -> Object:
     """A text block as an embedded resource."""
-    return embedded({"uri": MADE_UP + name, "mimeType": "text/plain", "text": block.get("text")}, block)
+    return embedded(
+        {"uri": SYNTHETIC_SCHEME + name, "mimeType": "text/plain", "text": block.get("text")}, block
+    )
 
 
 def quoted(pieces: Iterable[Buffer]) -> Raw:
@@ -92,7 +94,7 @@ def binary(kind: Kind, mime: str, payload: Payload, like: Mapping[str, Json] = {
     if kind != "resource":
         return _with_rest({"type": kind, "data": payload, "mimeType": mime}, like)
     rest = dict(like)
-    uri = rest.pop("uri") if rawjson.is_string(like.get("uri")) else made_up_uri(payload, mime)
+    uri = rest.pop("uri") if rawjson.is_string(like.get("uri")) else synthetic_uri(payload, mime)
     return embedded({"uri": uri, "mimeType": mime, "blob": payload}, rest)
 
 
@@ -107,9 +109,9 @@ def embedded(contents: Object, like: Mapping[str, Json] = {}) -> Object:
     return _with_rest({"type": "resource", "resource": contents}, like)
 
 
-def made_up_uri(content: Json, mime: str | None) -> str:
+def synthetic_uri(content: Json, mime: str | None) -> str:
     """A resource needs one. The same content gets the same, and other content another."""
-    return f"{MADE_UP}{zlib.crc32(rawjson.escaped(content)):08x}{extension(mime)}"
+    return f"{SYNTHETIC_SCHEME}{zlib.crc32(rawjson.escaped(content)):08x}{extension(mime)}"
 
 
 def name_of(block: Object) -> str | None:
@@ -123,7 +125,7 @@ def name_of(block: Object) -> str | None:
 
 def is_nameless(uri: str | None) -> bool:
     """Whether the URI says nothing of its file: the gateway made it up, or it is the content once more."""
-    return (uri or "").startswith((MADE_UP, "data:"))
+    return (uri or "").startswith((SYNTHETIC_SCHEME, "data:"))
 
 
 def name_in(uri: str | None) -> str | None:

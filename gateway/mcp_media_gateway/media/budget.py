@@ -6,7 +6,7 @@ from collections.abc import Callable
 from msgspec.structs import replace
 
 from mcp_media_gateway.config.settings import Policy
-from mcp_media_gateway.media import blocks, emit, fate, geometry, readers, show, whole_block
+from mcp_media_gateway.media import blocks, emit, geometry, passthrough, readers, show, whole_block
 from mcp_media_gateway.media.client import Client, least_of
 from mcp_media_gateway.media.definitions import clicks_by_coordinates
 from mcp_media_gateway.media.draft import Draft, for_each
@@ -21,11 +21,11 @@ MAX_PICTURES = 20
 _NO_LIMIT = 1 << 40
 _MIN_TEXT = 400
 _MANY_PICTURES, _MIN_PICTURE_SHARE = 4, 100_000
-_AT_ONCE = 4
-_LONGEST_ESCAPE = 6
+_MAX_CONCURRENT = 4
+_MAX_ESCAPE_BYTES = 6
 
 
-def spares(_policy: Policy, _has_data: bool) -> float:
+def skips_up_to(_policy: Policy, _has_data: bool) -> float:
     return math.inf
 
 
@@ -33,16 +33,16 @@ def applies(draft: Draft) -> bool:
     policy = draft.call.policy
     if policy.content.link_types and any(_is_linked_text(block, policy) for block in draft.blocks):
         return True
-    return any(show.is_due(file, draft.client) for file in draft.files)
+    return any(show.needs_showing(file, draft.client) for file in draft.files)
 
 
 async def run(draft: Draft) -> None:
     """Show each file within its share."""
     client, policy = draft.client, draft.call.policy
-    linked = (block for block in draft.open_blocks if _is_linked_text(block, policy))
+    linked = (block for block in draft.editable_blocks if _is_linked_text(block, policy))
     draft.replace({block: [whole_block.as_file(block)] for block in linked})
     if policy.images.keep_geometry == "auto" and any(map(_may_be_scaled(client), draft.files)):
-        client.clicks = clicks_by_coordinates(await draft.call.tools())
+        client.uses_coordinates = clicks_by_coordinates(await draft.call.tools())
     shares = _shares(draft)
     await show_each(shares, draft)
     # Short files leave room, which may let a longer one arrive whole after all.
@@ -63,7 +63,7 @@ async def show_each(shares: dict[File, Budget], draft: Draft) -> None:
 
     # More than the workers can take would only use up their time to wait.
     workers = draft.call.conversation.services.config.capacity.workers or 0
-    await for_each(shares, show_one, max(workers, _AT_ONCE))
+    await for_each(shares, show_one, max(workers, _MAX_CONCURRENT))
 
 
 def _may_be_scaled(client: Client) -> Callable[[File], bool]:
@@ -74,48 +74,60 @@ def _shares(draft: Draft) -> dict[File, Budget]:
     client, limit, files = draft.client, draft.limit, draft.files
     added = [file for file in files if file.kind == "image" and file.origin is not Origin.BLOCK]
     is_crowded_out = _would_spoil_long_text(draft)
-    due = [file for file in files if show.is_due(file, client) or (is_crowded_out and file in added)]
+    due = [file for file in files if show.needs_showing(file, client) or (is_crowded_out and file in added)]
     adding = [file for file in due if any(not each.replaces for each in readers.needed(file, client))]
     spare = 0 if is_crowded_out else max(MAX_PICTURES - len(added), 0)
-    shares = dict.fromkeys(due, Budget(whole(limit), 0, 0))
+    shares = dict.fromkeys(due, Budget(max_block_bytes(limit), 0, 0))
     # Dividing the bytes among many pictures now spares each a second conversion to fit.
     converted = [file for file in due if readers.IMAGE.must_change(file, client, shares[file])]
     if len(converted) >= _MANY_PICTURES and limit // len(converted) >= _MIN_PICTURE_SHARE:
         total = sum(file.size for file in converted) or 1
         for file in converted:
-            shares[file] = Budget(whole(max(limit // len(converted), limit * file.size // total)), 0, 0)
+            shares[file] = Budget(
+                max_block_bytes(max(limit // len(converted), limit * file.size // total)), 0, 0
+            )
     for file in (file for file in added if file in shares):
         tiles = 1 + spare // (len(added) + len(adding))
         shares[file] = replace(
-            shares[file], pictures=tiles, left_out=fate.BESIDE_LONG_TEXT if is_crowded_out else None
+            shares[file], pictures=tiles, left_out=passthrough.BESIDE_LONG_TEXT if is_crowded_out else None
         )
     room = text_room(draft) - NOTE_BYTES * (len(due) - len(adding)) // 2 if adding else 0
     for number, file in enumerate(adding):
-        size, text = whole(limit // len(adding)), max(room // len(adding) - NOTE_BYTES, _MIN_TEXT)
+        size, text = max_block_bytes(limit // len(adding)), max(room // len(adding) - NOTE_BYTES, _MIN_TEXT)
         pictures = len(range(number, spare, len(adding) + len(added)))
-        shares[file] = replace(shares[file], bytes=_beside_text(size, text), text=text, pictures=pictures)
+        shares[file] = replace(
+            shares[file], bytes=_bytes_left_by_text(size, text), text=text, pictures=pictures
+        )
     return shares
 
 
-def alone(client: Client, file: File) -> Budget:
+def for_whole_reply(client: Client, file: File) -> Budget:
     """For a file that has a reply to itself."""
     limits = client.policy.limits
-    size, text = whole(limits.result_bytes), max(_room_for_additions(client.policy) - NOTE_BYTES, _MIN_TEXT)
-    return Budget(size if file.type.startswith("image/") else _beside_text(size, text), text, MAX_PICTURES)
+    size, text = (
+        max_block_bytes(limits.result_bytes),
+        max(_room_for_additions(client.policy) - NOTE_BYTES, _MIN_TEXT),
+    )
+    return Budget(
+        size if file.type.startswith("image/") else _bytes_left_by_text(size, text), text, MAX_PICTURES
+    )
 
 
-def whole(limit: int) -> int:
+def max_block_bytes(limit: int) -> int:
     """What one block may take of a reply that holds nothing else."""
     return limit and max(limit - 4 * NOTE_BYTES, limit // 2, 4)
 
 
-def _beside_text(size: int, text: int) -> int:
+def _bytes_left_by_text(size: int, text: int) -> int:
     return size and max(size - 2 * min(text, 50_000), size // 2)
 
 
 def _room_for_additions(policy: Policy) -> int:
     limits = policy.limits
-    return least_of(limits.added_bytes, limits.text_bytes, whole(limits.result_bytes) // 2) or _NO_LIMIT
+    return (
+        least_of(limits.added_bytes, limits.text_bytes, max_block_bytes(limits.result_bytes) // 2)
+        or _NO_LIMIT
+    )
 
 
 def text_room(draft: Draft) -> int:
@@ -141,15 +153,15 @@ def text_size(block: Block, policy: Policy) -> int:
 
 def text_length(text: Json, policy: Policy) -> int:
     """In bytes. A text that is past every limit whatever its escapes counts as it is spelt."""
-    limits, spelt = policy.limits, len(rawjson.escaped(text))
+    limits, escaped_size = policy.limits, len(rawjson.escaped(text))
     highest = max(limits.text_bytes, limits.whole_text_bytes, limits.mixed_text_bytes)
-    return spelt if spelt > _LONGEST_ESCAPE * highest else strings.unescaped_size(text)
+    return escaped_size if escaped_size > _MAX_ESCAPE_BYTES * highest else strings.unescaped_size(text)
 
 
 def own_text_size(draft: Draft) -> int:
     is_data_shown = draft.data is not None and draft.call.policy.content.structured != "hides_nothing"
     return max(
-        sum(text_size(block, draft.call.policy) for block in draft.open_blocks),
+        sum(text_size(block, draft.call.policy) for block in draft.editable_blocks),
         rawjson.size(draft.data) if is_data_shown else 0,
     )
 

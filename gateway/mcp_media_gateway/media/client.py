@@ -45,7 +45,7 @@ class Program(Enum):
 class Client:
     program = Program.NONE
     shows_views = False
-    clicks = False
+    uses_coordinates = False
     """The server takes coordinates in its screenshots."""
     deadline = math.inf
     unpacked_bytes = 0
@@ -54,7 +54,7 @@ class Client:
         self.call = call
         self.is_error = is_error
         if is_error:
-            call.policy = _in_an_error(call.policy)
+            call.policy = _policy_for_errors(call.policy)
 
     @property
     def policy(self) -> Policy:
@@ -64,7 +64,7 @@ class Client:
     def takes_pictures(self) -> bool:
         return self.call.policy.takes_pictures
 
-    async def meet(self, *, is_tool_result: bool) -> None:
+    async def prepare(self, *, is_tool_result: bool) -> None:
         """Find out who reads the result, which may take a question to the server, and start the clock."""
         call, content, limits = self.call, self.policy.content, self.policy.limits
         tool = await call.tool_definition() if is_tool_result else None
@@ -86,16 +86,16 @@ class Client:
             self.deadline = anyio.current_time() + limits.transcode_seconds
 
     @cached_property
-    def shelf(self) -> store_access.Shelf:
-        return store_access.Shelf(self.call)
+    def reply_store(self) -> store_access.ReplyStore:
+        return store_access.ReplyStore(self.call)
 
-    async def keep(self, file: File) -> "Stored | None":
+    async def store_original(self, file: File) -> "Stored | None":
         """Store the original, once however often it occurs. None if that fails."""
         if file.wrapper:
-            return await self.keep(file.wrapper)
+            return await self.store_original(file.wrapper)
         if file.data is None:
             return file.stored
-        return await self.shelf.put(file.data, file.mime, is_text=file.is_text, name=file.name)
+        return await self.reply_store.put(file.data, file.mime, is_text=file.is_text, name=file.name)
 
     async def load(self, file: File) -> Payload | bytes:
         if file.data is not None:
@@ -115,28 +115,30 @@ class Client:
         data = await self.load(file)
         payload = data if isinstance(data, Payload) else await off_loop(file.size, lambda: Payload.of(data))
         work = partial(codecs.in_worker, self.call, function, payload, *_, **named)
-        return await (work() if self.deadline == math.inf else self._in_time(object(), work))
+        return await (work() if self.deadline == math.inf else self._before_deadline(object(), work))
 
     async def extract(
         self, file: File, label: str, kind: type[T], make: Callable[["Client"], Awaitable[T]]
     ) -> T:
         """What `make` gives, which runs once for a file: its outcome is kept beside the original."""
 
-        async def make_and_keep() -> T:
-            patient = copy(self)
-            patient.deadline = math.inf
-            made = await make(patient)
+        async def make_and_store() -> T:
+            without_deadline = copy(self)
+            without_deadline.deadline = math.inf
+            made = await make(without_deadline)
             if stored:
                 await store_access.attach(self.call, stored, label, msgspec.json.encode(made))
             return made
 
-        if (stored := await self.keep(file)) and (
+        if (stored := await self.store_original(file)) and (
             kept := await store_access.attachment(self.call, stored, label)
         ):
             return await off_loop(len(kept), lambda: msgspec.json.decode(kept, type=kind))
-        return await self._in_time((stored.key, label) if stored and stored.key else object(), make_and_keep)
+        return await self._before_deadline(
+            (stored.key, label) if stored and stored.key else object(), make_and_store
+        )
 
-    async def _in_time(self, key: Hashable, work: Callable[[], Awaitable[T]]) -> T:
+    async def _before_deadline(self, key: Hashable, work: Callable[[], Awaitable[T]]) -> T:
         try:
             return await waiting.until(self.deadline, key, work, self.call.conversation.services.tasks)
         except TimeoutError:
@@ -153,7 +155,7 @@ def least_of(*limits: int) -> int:
     return min(filter(None, limits), default=0)
 
 
-def _in_an_error(policy: Policy) -> Policy:
+def _policy_for_errors(policy: Policy) -> Policy:
     limits, content = policy.limits, policy.content
     limits = replace(limits, text_bytes=least_of(limits.text_bytes, limits.error_text_bytes))
     if not policy.images.in_errors:  # a client that shows no picture in an error shows only its text blocks

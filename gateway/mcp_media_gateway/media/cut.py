@@ -18,14 +18,14 @@ _MIN_SHARE = 600
 _PEEKED_BYTES = 1 << 18
 
 
-def spares(policy: Policy, _has_data: bool) -> float:
+def skips_up_to(policy: Policy, _has_data: bool) -> float:
     limits = policy.limits
     return least_of(limits.text_bytes, limits.line_bytes and limits.whole_text_bytes) or math.inf
 
 
 def applies(draft: Draft) -> bool:
     limits, size = draft.call.policy.limits, draft.message.size
-    if size <= min(spares(draft.call.policy, False), limits.mixed_text_bytes or math.inf):
+    if size <= min(skips_up_to(draft.call.policy, False), limits.mixed_text_bytes or math.inf):
         return False
     return draft.result is not None and any(block.text is not None for block in draft.blocks)
 
@@ -37,22 +37,22 @@ async def run(draft: Draft) -> None:
     limit = least_of(limits.text_bytes, limits.mixed_text_bytes if has_picture else 0)
     if not (draft.result and (limit or limits.line_bytes)) or _is_text_hidden(draft):
         return
-    texts = [block for block in draft.open_blocks if block.text is not None and not block.is_blank]
+    texts = [block for block in draft.editable_blocks if block.text is not None and not block.is_blank]
     sizes = await off_loop(
         draft.message.size, lambda: {block: budget.text_size(block, draft.call.policy) for block in texts}
     )
     if limits.line_bytes and not has_picture and _cannot_be_paged(sizes, draft):
         limit = least_of(limit, limits.whole_text_bytes)
     others = sum(
-        budget.text_size(block, draft.call.policy) for block in draft.open_blocks if block not in sizes
+        budget.text_size(block, draft.call.policy) for block in draft.editable_blocks if block not in sizes
     )
     room = limit - others - emit.added_text_size(draft)
     if not (limit and sizes) or sum(sizes.values()) <= room + 2:
         return
     if draft.client.program is Program.NONE:
-        await _share(sizes, room, draft)
+        await _shorten_to_shares(sizes, room, draft)
     elif draft.client.program is Program.SCRIPT:
-        await _offer(max(sizes, key=sizes.__getitem__), draft)
+        await _offer_stored_copy(max(sizes, key=sizes.__getitem__), draft)
 
 
 def _is_text_hidden(draft: Draft) -> bool:
@@ -76,7 +76,7 @@ def _cannot_be_paged(sizes: dict[Block, int], draft: Draft) -> bool:
     return 2 * sum(length for length in lengths if length > limits.line_bytes) > len(sample)
 
 
-async def _share(sizes: dict[Block, int], room: int, draft: Draft) -> None:
+async def _shorten_to_shares(sizes: dict[Block, int], room: int, draft: Draft) -> None:
     """Short texts stay whole, and the long ones get equal shares."""
     long, left = sorted(sizes, key=sizes.__getitem__, reverse=True), room
     while long and sizes[long[-1]] <= max(left // len(long), cuts.MARKER_BYTES if len(sizes) < 10 else 0):
@@ -121,7 +121,7 @@ async def shorten(block: Block, room: int, draft: Draft) -> bool:
             if draft.call.policy.content.plain_text
             else room * length // taken * 9 // 10 - 200
         )
-    if not (made := await cuts.cut(whole, room, draft.client.shelf)):
+    if not (made := await cuts.cut(whole, room, draft.client.reply_store)):
         return False
     text, marker = made
     draft.replace({block: [replace(block, json=blocks.with_text(json, text), run=None)]})
@@ -129,11 +129,13 @@ async def shorten(block: Block, room: int, draft: Draft) -> bool:
     return True
 
 
-async def _offer(block: Block, draft: Draft) -> None:
+async def _offer_stored_copy(block: Block, draft: Draft) -> None:
     """A script may need all of a text. But the client drops the middle of what a script prints."""
     call = draft.call
     text = await off_loop(draft.message.size, lambda: bytes(strings.unescape(block.text)))
-    if call.policy.links.tool and (stored := await draft.client.shelf.put(text, "text/plain", is_text=True)):
+    if call.policy.links.tool and (
+        stored := await draft.client.reply_store.put(text, "text/plain", is_text=True)
+    ):
         note = (
             f"The text above is {notes.amount(stored.size)}: printed whole, it loses its middle. "
             f"Filter it in the script, or call {tool_name(call)} with find or page on {stored.uri} instead."
@@ -161,7 +163,7 @@ async def _gather_notes(draft: Draft) -> None:
     text = "\n\n".join(words for each in late for words in emit.words(each, draft.client)).encode(
         errors="replace"
     )
-    if len(late) > 1 and (stored := await draft.client.shelf.put(text, "text/plain", is_text=True)):
+    if len(late) > 1 and (stored := await draft.client.reply_store.put(text, "text/plain", is_text=True)):
         draft.shown |= {each.file: replace(each, is_gathered=True) for each in late}
         where = notes.where(stored, draft.call, f"What there is to say of {len(late)} more files")
         draft.notes[where] = None

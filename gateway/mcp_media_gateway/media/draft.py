@@ -44,13 +44,13 @@ class Draft:
         return [block for site in self.sites for block in site.blocks]
 
     @property
-    def open_blocks(self) -> list[Block]:
+    def editable_blocks(self) -> list[Block]:
         """Those that may be changed: all but the parts of a view that the client shows."""
         return [block for block in self.blocks if not (self.client.shows_views and block.is_widget)]
 
     @property
     def files(self) -> list[File]:
-        return [file for block in self.open_blocks for file in block.files]
+        return [file for block in self.editable_blocks for file in block.files]
 
     @property
     def data(self) -> Json:

@@ -90,7 +90,7 @@ def _write(draft: Draft, record: Callable[..., None]) -> None:
     for site in draft.sites:
         groups = [_of_block(block, draft, record) for block in site.blocks]
         if site is draft.result and (draft.shown or draft.notes):
-            groups = _with_the_end(groups, draft)
+            groups = _with_final_notes(groups, draft)
         site.made = [[piece.json for piece in group] for group in groups]
     for site in draft.sites if draft.changed else ():
         site.write()
@@ -103,7 +103,7 @@ def _of_block(block: Block, draft: Draft, record: Callable[..., None]) -> list[_
         made = _of_shown(draft.shown.get(file) or Shown(file), draft.client)
         pieces += (piece._replace(json=_annotated(piece.json, block)) for piece in made)
     if draft.notes and not draft.result:
-        following = (note for note, after in draft.notes.items() if after and after.has_place_of(block))
+        following = (note for note, after in draft.notes.items() if after and after.has_same_position(block))
         pieces += (_Piece(blocks.text(note), "note") for note in following)
     for at, piece in enumerate(pieces if block.place is not Place.READ else ()):
         kind = rawjson.string(piece.json.get("type")) if type(piece.json) is dict else None
@@ -124,7 +124,7 @@ def _annotated(json: Json, block: Block) -> Json:
 def _of_shown(shown: Shown, client: Client) -> Iterator[_Piece]:
     """A note follows a picture or a sound that has taken the block's place, and precedes all else."""
     file, replacement = shown.file, shown.replacement
-    like, items = _like(file), [item for view in shown.views for item in view.items]
+    like, items = _template(file), [item for view in shown.views for item in view.items]
     if replacement and file.block:
         for media in (each for each in replacement.items if isinstance(each, Picture | Sound)):
             items.remove(media)
@@ -166,7 +166,7 @@ def _is_changed(shown: Shown) -> bool:
     return bool(shown.views or shown.stored or shown.left_out or shown.flaw or shown.file.about)
 
 
-def _like(file: File) -> Object:
+def _template(file: File) -> Object:
     """The block whose other members go to its stand-in. What is stored whole need not."""
     if file.block is None or file.is_whole_block:
         return {}
@@ -179,18 +179,18 @@ def _binary(item: Picture | Sound) -> Object:
     return blocks.binary("image" if isinstance(item, Picture) else "audio", item.mime, Payload.of(item.data))
 
 
-def _with_the_end(groups: list[list[_Piece]], draft: Draft) -> list[list[_Piece]]:
+def _with_final_notes(groups: list[list[_Piece]], draft: Draft) -> list[list[_Piece]]:
     """Long text of the gateway's goes behind every note and all of the server's text, which must survive."""
     groups = [*groups, [_Piece(blocks.text(note), "note") for note in draft.notes]]
     pieces = [piece for group in groups for piece in group]
-    vital = (
+    essential = (
         at
         for at, each in enumerate(pieces)
         if each.role == "note" or (each.role == "block" and _is_text(each))
     )
-    in_the_way = (piece for piece in pieces[: max(vital, default=0)] if piece.role == "text")
+    in_the_way = (piece for piece in pieces[: max(essential, default=0)] if piece.role == "text")
     if sum(len(piece.json["text"]) for piece in in_the_way) > _MAX_BEFORE_A_NOTE:
-        late = [_headed(piece) for piece in pieces if piece.role == "text"]
+        late = [_with_heading(piece) for piece in pieces if piece.role == "text"]
         groups = [*([piece for piece in group if piece.role != "text"] for group in groups), late]
     if not draft.embeds_text:
         return groups
@@ -208,7 +208,7 @@ def _is_text(piece: _Piece) -> bool:
     return type(piece.json) is not dict or Block(piece.json, Place.RESULT).text is not None
 
 
-def _headed(piece: _Piece) -> _Piece:
+def _with_heading(piece: _Piece) -> _Piece:
     if not piece.file:
         return piece
     heading = piece.file.source or notes.name_of(piece.file)

@@ -10,7 +10,7 @@ from typing import TypeVar
 
 from gateway_codecs import has_strong_signature, sniff
 from mcp_media_gateway.config.settings import Policy
-from mcp_media_gateway.media import budget, cut, emit, fate, notes, readers, whole_block
+from mcp_media_gateway.media import budget, cut, emit, notes, passthrough, readers, whole_block
 from mcp_media_gateway.media.client import Program, least_of
 from mcp_media_gateway.media.draft import Draft, for_each
 from mcp_media_gateway.media.markers import cuts, files
@@ -30,7 +30,7 @@ _MAX_MOVED = 256
 _NOT_KEPT = "[left out to fit the size limit, and not kept: the store cannot be written]"
 
 
-def spares(policy: Policy, _has_data: bool) -> float:
+def skips_up_to(policy: Policy, _has_data: bool) -> float:
     return policy.limits.result_bytes or math.inf
 
 
@@ -42,22 +42,24 @@ async def run(draft: Draft) -> None:
     if emit.excess(draft) <= 0:
         return
     if draft.client.program is not Program.NONE:  # what a program reads is given up last
-        await _Shrinking(draft, with_own_text=False).run([])
+        await _Shrinker(draft, with_own_text=False).run([])
     if emit.excess(draft) > 0:
-        await _Shrinking(draft, with_own_text=True).run(await walk.long_strings(draft.result, _MIN_MOVED))
+        await _Shrinker(draft, with_own_text=True).run(await walk.long_strings(draft.result, _MIN_MOVED))
 
 
-class _Shrinking:
+class _Shrinker:
     def __init__(self, draft: Draft, *, with_own_text: bool) -> None:
         self._draft = draft
         own = (
             each
-            for each in draft.open_blocks
+            for each in draft.editable_blocks
             if each.members and not each.file and each.type != "tool_result"
         )
-        runs = (each for each in draft.open_blocks if each.run and each.text is not None)
-        self._left: list[File | Block] = [*draft.files, *((*own, *runs) if with_own_text else ())]
-        self._text = least_of(budget.text_room(draft), draft.limit // 20) // max(len(self._left), 1) + 1
+        runs = (each for each in draft.editable_blocks if each.run and each.text is not None)
+        self._remaining: list[File | Block] = [*draft.files, *((*own, *runs) if with_own_text else ())]
+        self._text_share = (
+            least_of(budget.text_room(draft), draft.limit // 20) // max(len(self._remaining), 1) + 1
+        )
         self._linked = 0
 
     async def run(self, strings: list[Found]) -> None:
@@ -67,13 +69,13 @@ class _Shrinking:
         by_markers = sum(sorted(map(_marker_saving, strings))[-_MAX_MOVED:])
         excess = emit.excess(draft) - sum(squeezable.values()) - by_markers
         further = {each: saving - squeezable[each] for each, saving in savings.items()}
-        doomed = _enough(further, excess, _MAX_MOVED)
-        if sum(further[each] for each in doomed) < excess:
+        must_link = _fewest_to_save(further, excess, _MAX_MOVED)
+        if sum(further[each] for each in must_link) < excess:
             return
-        await for_each(doomed, self._link)
+        await for_each(must_link, self._link)
         await self._shorten(strings)
         await self._squeeze()
-        while more := _enough(self._link_savings(), emit.excess(draft), _MAX_MOVED - self._linked):
+        while more := _fewest_to_save(self._link_savings(), emit.excess(draft), _MAX_MOVED - self._linked):
             await for_each(more, self._link)
 
     def _size(self, each: File | Block) -> int:
@@ -82,7 +84,7 @@ class _Shrinking:
     def _link_savings(self) -> dict[File | Block, int]:
         """At best: what a link really takes is known only once it is made."""
         savings = {}
-        for each in self._left:
+        for each in self._remaining:
             if (size := self._size(each)) >= _MIN_MOVED:
                 preview = notes.preview_length(size // 2, self._draft.limit) if isinstance(each, Block) else 0
                 savings[each] = size - _MIN_LINK - preview
@@ -92,17 +94,17 @@ class _Shrinking:
         """A block that stays beside what is added to it cannot be squeezed."""
         if isinstance(each, Block) or each.flaw:
             return 0
-        able = readers.needed(each, self._draft.client, Budget(0, 0, 0, must_shrink=True))
+        capable = readers.needed(each, self._draft.client, Budget(0, 0, 0, must_shrink=True))
         shown = self._draft.shown.get(each)
         is_gone = shown is not None and bool(shown.left_out or shown.replacement or not each.block)
-        if any(reader.replaces for reader in able) or (able and is_gone):
+        if any(reader.replaces for reader in capable) or (capable and is_gone):
             return max(0, self._size(each) - _MIN_PICTURE - budget.NOTE_BYTES)
         return 0
 
     async def _shorten(self, strings: list[Found]) -> None:
         draft, room = self._draft, _MAX_MOVED
         sources = copies.by_content(draft)
-        issuer, texts = files.Issuer(draft.client.shelf), dict[Found, str]()
+        issuer, texts = files.MarkerIssuer(draft.client.reply_store), dict[Found, str]()
 
         async def store(found: Found) -> None:
             node, block = found.node, sources.get(found.node)
@@ -110,16 +112,16 @@ class _Shrinking:
             if not file and type(node) is Payload and has_strong_signature(node):
                 file = File(mime=sniff(node) or "", size=len(node), data=node)
             if file:
-                marker = await issuer.issue(node, file, files.place_of_member(found.key))
+                marker = await issuer.issue(node, file, files.surroundings_of_member(found.key))
             else:
-                _, marker = await cuts.cut(node, 0, draft.client.shelf) or (None, None)
+                _, marker = await cuts.cut(node, 0, draft.client.reply_store) or (None, None)
             texts[found] = marker or _NOT_KEPT
 
         for is_copy in (True, False):
             savings = {
                 found: _marker_saving(found) for found in strings if bool(sources.get(found.node)) == is_copy
             }
-            while chosen := _enough(savings, emit.excess(draft), room):
+            while chosen := _fewest_to_save(savings, emit.excess(draft), room):
                 await for_each(chosen, store)
                 for found in await edits.move({found: texts[found] for found in chosen}, draft):
                     sizes = {"before": rawjson.size(found.node), "after": len(texts[found])}
@@ -136,7 +138,7 @@ class _Shrinking:
             return
         sizes = {
             each: self._size(each)
-            for each in self._left
+            for each in self._remaining
             if isinstance(each, File) and self._squeeze_saving(each)
         }
         room = sum(sizes.values()) - excess
@@ -144,7 +146,7 @@ class _Shrinking:
         while large and sizes[large[-1]] <= room // len(large):
             room -= sizes[large.pop()]
         share = max(room // max(len(large), 1) - 2 * budget.NOTE_BYTES, _MIN_PICTURE)
-        text, pictures = min(self._text, share // 4), max(budget.MAX_PICTURES // max(len(large), 1), 1)
+        text, pictures = min(self._text_share, share // 4), max(budget.MAX_PICTURES // max(len(large), 1), 1)
         shares = {}
         for file in large:
             size = share if file.kind != "resource" else share - text
@@ -153,24 +155,26 @@ class _Shrinking:
 
     async def _link(self, each: File | Block) -> None:
         draft = self._draft
-        self._left.remove(each)  # even if that fails, so that it is not tried for ever
+        self._remaining.remove(each)  # even if that fails, so that it is not tried for ever
         self._linked += 1
         if isinstance(each, Block):
             may_cut = each.text is not None and draft.call.policy.limits.added_bytes and not draft.is_sampling
-            if may_cut and await cut.shorten(each, min(self._text, self._size(each) // 2), draft):
+            if may_cut and await cut.shorten(each, min(self._text_share, self._size(each) // 2), draft):
                 return
             if each.run:
                 return
             draft.replace({each: [block := whole_block.as_file(each)]})
             assert block.file
             each = block.file
-        await budget.show_each({each: Budget(_MIN_PICTURE, self._text, 0, left_out=fate.TOO_LARGE)}, draft)
+        await budget.show_each(
+            {each: Budget(_MIN_PICTURE, self._text_share, 0, left_out=passthrough.TOO_LARGE)}, draft
+        )
 
 
-def _enough(savings: Mapping[T, int], excess: int, most: int) -> list[T]:
+def _fewest_to_save(savings: Mapping[T, int], excess: int, max_count: int) -> list[T]:
     """The fewest that save `excess` bytes."""
     chosen: list[T] = []
-    for candidate in sorted(savings, key=savings.__getitem__, reverse=True)[:most]:
+    for candidate in sorted(savings, key=savings.__getitem__, reverse=True)[:max_count]:
         if excess <= 0 or savings[candidate] <= 0:
             break
         chosen.append(candidate)

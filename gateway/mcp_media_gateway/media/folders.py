@@ -34,7 +34,7 @@ def candidates(name: str, call: Call) -> list[Path]:
 _resolved = lru_cache(maxsize=64)(os.path.realpath)
 
 
-def read(path: Path, call: Call, most: float, written: tuple[float, float] | None = None) -> bytes:
+def read(path: Path, call: Call, max_bytes: float, written: tuple[float, float] | None = None) -> bytes:
     """Raises OSError or ValueError, whose message completes "... cannot be used: ".
 
     A file that was `written` during a call may lie in a hidden folder, where servers keep their downloads.
@@ -50,6 +50,6 @@ def read(path: Path, call: Call, most: float, written: tuple[float, float] | Non
         status = os.fstat(file.fileno())
         if written and not written[0] <= status.st_mtime <= written[1]:
             raise ValueError("it was not written during the call")
-        if status.st_size > most:
+        if status.st_size > max_bytes:
             raise ValueError(f"it is over files.max_bytes ({call.policy.files.max_bytes:,})")
         return file.read(status.st_size)

@@ -21,13 +21,13 @@ class Geometry(NamedTuple):
     in_tiles: bool = False
 
 
-def of(header: ImageHeader, images: Images, clicks: bool) -> Geometry:
+def of(header: ImageHeader, images: Images, uses_coordinates: bool) -> Geometry:
     edge = edge_for(header.width, header.height, images)
     if not 0 < edge < max(header.width, header.height):
         return Geometry(edge)
     if images.transcode and images.max_tiles != 1 and is_long(header.width, header.height):
         return Geometry(tile_edge(images), in_tiles=True)
-    is_kept = clicks if images.keep_geometry == "auto" else images.keep_geometry
+    is_kept = uses_coordinates if images.keep_geometry == "auto" else images.keep_geometry
     return Geometry(max(edge, _MAX_EDGE) if is_kept else edge)
 
 
@@ -44,11 +44,13 @@ def is_too_large(file: File, client: Client) -> bool:
     images, header = client.policy.images, file.header
     if 0 < images.max_bytes < encoded_size(file.size):
         return True
-    return header is not None and 0 < of(header, images, client.clicks).max_edge < max(header[:2])
+    return header is not None and 0 < of(header, images, client.uses_coordinates).max_edge < max(header[:2])
 
 
 def limits(policy: Policy, budget: Budget, max_edge: int, count: int = 1) -> ImageLimits:
     """For each of `count` pictures that share the budget."""
     images = policy.images
-    most = least_of(images.max_bytes, budget.bytes // count)
-    return ImageLimits(images.formats, max_edge, decoded_size(most), policy.limits.pixels, images.min_edge)
+    max_bytes = least_of(images.max_bytes, budget.bytes // count)
+    return ImageLimits(
+        images.formats, max_edge, decoded_size(max_bytes), policy.limits.pixels, images.min_edge
+    )

@@ -30,8 +30,8 @@ _RECTANGLE = {"type": "object", "properties": dict.fromkeys(("x", "y", "width", 
 def _read_stored_tool(name: str, call: Call) -> Object:
     """Every request to the model repeats this, so it is short and lists only what this client can use."""
     policy = call.conversation.server.policy_for(READ_STORED)
-    has_documents, sees = policy.content.documents, policy.takes_pictures
-    sees = sees or (policy.content.ocr and ocr.is_installed())
+    has_documents, can_use_pictures = policy.content.documents, policy.takes_pictures
+    can_use_pictures = can_use_pictures or (policy.content.ocr and ocr.is_installed())
     arguments = (
         ("uri", _TEXT, None, True),
         ("find", _TEXT, "Words to search for", True),
@@ -39,10 +39,10 @@ def _read_stored_tool(name: str, call: Call) -> Object:
         ("last_page", _NUMBER, None, True),
         ("member", _TEXT, "A file inside it", has_documents),
         ("sql", _TEXT, "One DuckDB SELECT over a table or JSON; the first table is `data`", has_documents),
-        ("picture", _NUMBER, "N of a [Picture N] mark", has_documents and sees),
-        ("show", _NUMBER, "Page or frame to see", sees),
-        ("tile", _NUMBER, None, sees),
-        ("region", _RECTANGLE, "Pixels to zoom in on", sees),
+        ("picture", _NUMBER, "N of a [Picture N] mark", has_documents and can_use_pictures),
+        ("show", _NUMBER, "Page or frame to see", can_use_pictures),
+        ("tile", _NUMBER, None, can_use_pictures),
+        ("region", _RECTANGLE, "Pixels to zoom in on", can_use_pictures),
         (
             "seconds",
             {"type": "number"},
@@ -88,7 +88,9 @@ def amend(message: Message, call: Call) -> None:
             is_added = call.method not in LISTS and _add_capabilities(result, call)
         if is_added or any(changes.values()):
             message.edited()
-    elif call.method in LISTS and message.error_code == Code.METHOD_NOT_FOUND and is_promised(call):
+    elif (
+        call.method in LISTS and message.error_code == Code.METHOD_NOT_FOUND and is_declared_by_gateway(call)
+    ):
         message.become(Message.result(message.id, own_list(call)))
 
 
@@ -119,7 +121,7 @@ def may_be_own_tool(name: str) -> bool:
     return name.endswith(READ_STORED) and bool(re.fullmatch(rf"(gw[0-9a-f]{{6}}_)?{READ_STORED}", name))
 
 
-def is_promised(call: Call) -> bool:
+def is_declared_by_gateway(call: Call) -> bool:
     """Whether the gateway has declared the capability behind this list."""
     if call.method == "tools/list":
         return adds_tool(call)

@@ -20,10 +20,10 @@ MAX_DEPTH = 8
 async def open(file: File, path: str, client: Client, depth: int = 1) -> File:
     """The member of that name, where `a.zip/b.pdf` goes through one member to another. Raises ValueError."""
     file = await unwrapped(file, client)
-    if not (holder := holder_of(file, client)):
+    if not (holder := container_reader(file, client)):
         raise ValueError("This file holds no other files, so member does not work for it")
     names = [each.name for each in await holder.members(file, client)]
-    if path == SOURCE and path not in names and holder.left_out(file):
+    if path == SOURCE and path not in names and holder.omissions(file):
         data, mime = await client.load(file), "text/plain" + file.mime[len(file.type) :]
         return File(
             mime=mime, size=file.size, origin=Origin.MEMBER, data=data, name=file.name, is_text=file.is_text
@@ -43,12 +43,12 @@ async def stored(file: File, path: str, client: Client) -> File:
     """The member, from the store if it has been opened before, so that a page of it costs only that page."""
     call, store = client.call, client.call.conversation.services.store
     label = f"member-{hashlib.sha256(ascii(path).encode()).hexdigest()[:32]}"
-    holder = await client.keep(file)
+    holder = await client.store_original(file)
     id = holder and await store_access.attachment(call, holder, label)
     if id and (found := await store.find(id.decode(), call.conversation.owner)):
         return await from_store(found, Origin.MEMBER, call)
     member = await open(file, path, client)
-    if holder and (kept := await client.keep(member)):
+    if holder and (kept := await client.store_original(member)):
         await store_access.attach(call, holder, label, kept.id.encode())
     return member
 
@@ -68,9 +68,9 @@ def _match(path: str, names: list[str]) -> str:
     raise ValueError(f"There is no member {path[:200]}. {hint if names else 'This file has none.'}")
 
 
-def holder_of(file: File, client: Client) -> Paged | None:
-    able = (each for each in readers.accepting(file, client) if isinstance(each, Paged))
-    return next((each for each in able if each.left_out(file) or each.unpacker(file)), None)
+def container_reader(file: File, client: Client) -> Paged | None:
+    capable = (each for each in readers.accepting(file, client) if isinstance(each, Paged))
+    return next((each for each in capable if each.omissions(file) or each.unpacker(file)), None)
 
 
 async def unwrapped(file: File, client: Client) -> File:

@@ -72,18 +72,21 @@ def name_of(file: File) -> str:
 def of(shown: Shown, call: Call) -> str:
     """The one note on a file: its name and extent, what follows, what is left out, and how to get more."""
     file = shown.file
-    says = [sentence for view in shown.views for sentence in view.says]
+    sentences = [sentence for view in shown.views for sentence in view.sentences]
     if shown.flaw:
         what = "audio" if file.kind == "audio" else "an image"
         place = where(shown.stored, call, "What arrived", by_tool=False) if file.size else ""
         return f"The server sent {what} that was removed because {shown.flaw}. {place}".rstrip()
     if shown.is_part and not shown.stored:
-        return " ".join(says)
+        return " ".join(sentences)
     has_text = any(isinstance(item, str) for view in shown.views for item in view.items)
-    is_explained = any(view.items or view.says for view in shown.views)
+    is_explained = any(view.items or view.sentences for view in shown.views)
     if shown.left_out and (shown.left_out != NOT_TAKEN or not is_explained):
-        says.insert(0, f"It is not included because {shown.left_out}.")
-    lines = [" ".join(filter(None, (_heading(shown, call), file.about, *says))), _way_on(shown, call)]
+        sentences.insert(0, f"It is not included because {shown.left_out}.")
+    lines = [
+        " ".join(filter(None, (_heading(shown, call), file.about, *sentences))),
+        _how_to_get_more(shown, call),
+    ]
     if shown.left_out and not has_text and (file.is_text or is_text(file.mime)):
         length = preview_length(file.size, call.policy.limits.result_bytes)
         lines.append(f"It begins:\n{charsets.decode(file.beginning, file.mime).text[:length]}")
@@ -107,7 +110,7 @@ def _heading(shown: Shown, call: Call) -> str:
     return f"{name} ({described(file.mime, file.size)}{pixels}){f': {extent}' if extent else ''}."
 
 
-def _way_on(shown: Shown, call: Call) -> str:
+def _how_to_get_more(shown: Shown, call: Call) -> str:
     stored, file = shown.stored, shown.file
     if not stored:
         return where(None, call) if shown.is_lost else ""
@@ -116,7 +119,10 @@ def _way_on(shown: Shown, call: Call) -> str:
         arguments = [name for name in offers if name != "uri"]
         how = f"with {listed(arguments, 'or')}." if arguments else "to read it."
         return "\n".join(
-            filter(None, (f"For more, call {tool_name(call)} on {stored.uri} {how}", _copy(stored, call)))
+            filter(
+                None,
+                (f"For more, call {tool_name(call)} on {stored.uri} {how}", _path_or_download(stored, call)),
+            )
         )
     if file.origin is Origin.STORE:
         return ""
@@ -134,10 +140,10 @@ def where(stored: "Stored | None", call: Call, subject: str = "The original", *,
         how = f" (use the {tool_name(call)} tool)." if by_tool else ""
     elif 0 < policy.limits.read_bytes < encoded_size(stored.size) + _READ_REPLY_BYTES:
         how = " (use resources/read, in parts with ?offset=N&length=N)."
-    return "\n".join(filter(None, (f"{subject} is at {stored.uri}{how}", _copy(stored, call))))
+    return "\n".join(filter(None, (f"{subject} is at {stored.uri}{how}", _path_or_download(stored, call))))
 
 
-def _copy(stored: "Stored", call: Call) -> str:
+def _path_or_download(stored: "Stored", call: Call) -> str:
     """Where a person, or a model with tools of its own, finds the file."""
     services = call.conversation.services
     if services.shows_paths and stored.path:

@@ -15,7 +15,7 @@ async def replace_whole(draft: Draft) -> None:
         file = only.file or await anyio.to_thread.run_sync(
             whole_block.file_of, only, only.text, only.label or "text/plain"
         )
-        stored = await draft.client.keep(file)
+        stored = await draft.client.store_original(file)
     elif message.method is None or draft.result:
         whole = await anyio.to_thread.run_sync(_as_arrived, message)
         stored = await store_access.put(call, whole, "application/json", is_text=True)

@@ -11,11 +11,11 @@ _MAY_ASK = re.compile(rb'(?i)base.?64|b64|"(?:byte|binary)"')
 _BASE64 = r"base[ _-]?64|(?<![a-z])b64"
 _NEGATED = rf"(?:\bnot?|n't|\bnever|\bwithout)\W+(?:\w+\W+){{0,2}}(?:{_BASE64})"
 _URL_SAFE = r"base[ _-]?64[ _-]?url(?!\w)|(?:url|web)[ _-]?safe"
-_PLACE = r"(?<![a-z])(?:(?:file)?paths?|folders?|dir(?:s|ector(?:y|ies))?|ur[li]s?)(?![a-z])"
+_PATH_WORDS = r"(?<![a-z])(?:(?:file)?paths?|folders?|dir(?:s|ector(?:y|ies))?|ur[li]s?)(?![a-z])"
 _ABOUT_A_FILE = r"(?:names?|type|encoding|format|title|(?<![a-z])id)$"
 _FORMATS = ("byte", "binary", "base64", "base64url")
 _MAX_ALTERNATIVES = 100
-_DEEPEST = 32
+_MAX_DEPTH = 32
 
 
 class Parameter(NamedTuple):
@@ -45,8 +45,8 @@ class Parameter(NamedTuple):
 
     @property
     def _words(self) -> str:
-        said = (str(each.get(key, ""))[:2000] for each in self.schemas for key in ("title", "description"))
-        return " ".join((self._name, self.inherited, *said)).lower()
+        text = (str(each.get(key, ""))[:2000] for each in self.schemas for key in ("title", "description"))
+        return " ".join((self._name, self.inherited, *text)).lower()
 
     @property
     def _declared(self) -> list[str]:
@@ -71,8 +71,8 @@ class Parameter(NamedTuple):
         return "base64url" in self._declared or bool(re.search(_URL_SAFE, self._words))
 
     @property
-    def speaks_of_a_path(self) -> bool:
-        return bool(re.search(_PLACE, re.sub(_URL_SAFE, "", self._words)))
+    def mentions_path(self) -> bool:
+        return bool(re.search(_PATH_WORDS, re.sub(_URL_SAFE, "", self._words)))
 
     @property
     def may_be_string(self) -> bool:
@@ -124,22 +124,22 @@ def _amended(
     node: Json, name: str | None, root: Json, files: Files, depth: int, *, holds_properties: bool = False
 ) -> Json:
     """A changed copy, or None."""
-    if depth > _DEEPEST or not (opened := rawjson.members(node) or rawjson.items(node)):
+    if depth > _MAX_DEPTH or not (opened := rawjson.members(node) or rawjson.items(node)):
         return None
     inner = {}
     for key, member in opened.items() if isinstance(opened, dict) else enumerate(opened):
         if holds_properties or key not in ("default", "examples", "const", "enum"):
-            called = str(key) if holds_properties else None
+            property_name = str(key) if holds_properties else None
             is_table = key == "properties" and not holds_properties
-            inner[key] = _amended(member, called, root, files, depth + 1, holds_properties=is_table)
+            inner[key] = _amended(member, property_name, root, files, depth + 1, holds_properties=is_table)
     changes = {key: member for key, member in inner.items() if member is not None}
     if isinstance(opened, list):
         return [changes.get(index, item) for index, item in enumerate(opened)] if changes else None
     if name is not None and (
         sentence := _offer(Parameter(name, _alternatives([rawjson.value(node)], root), root), files)
     ):
-        said = (rawjson.string(opened.get("description")) or "").rstrip()
-        changes["description"] = f"{said}{'' if said[-1:] in '.!?' else '.'} {sentence}".lstrip()
+        text = (rawjson.string(opened.get("description")) or "").rstrip()
+        changes["description"] = f"{text}{'' if text[-1:] in '.!?' else '.'} {sentence}".lstrip()
         if pattern := rawjson.string(opened.get("pattern")):  # or a client would refuse the reference
             changes["pattern"] = f"(?:{pattern})|^media-gateway://" + "|[./\\\\]" * bool(files.folders)
     return opened | changes if changes else None
@@ -152,6 +152,6 @@ def _offer(parameter: Parameter, files: Files) -> str | None:
         return None
     offers = ["a media-gateway:// URI"] * files.references
     if files.folders:
-        suffix = " followed by ?as=base64" if parameter.speaks_of_a_path else ""
+        suffix = " followed by ?as=base64" if parameter.mentions_path else ""
         offers.append(f"the path of a file in {' or '.join(files.folders)}{suffix}")
     return f"In place of base64 you may give {', or '.join(offers)}."

@@ -26,7 +26,7 @@ class Step(Protocol):
 
     __name__: str
 
-    def spares(self, policy: Policy, has_data: bool) -> float:
+    def skips_up_to(self, policy: Policy, has_data: bool) -> float:
         """The size up to which it leaves alone a result of text without base64, with or without data."""
 
     def applies(self, draft: "Draft") -> bool:
@@ -72,26 +72,26 @@ def finish_at_once(draft: "Draft") -> bool:
     return not 0 < draft.limit < draft.message.size
 
 
-async def finish(draft: "Draft", *, gives_way: bool = False) -> "Draft":
+async def finish(draft: "Draft", *, yields: bool = False) -> "Draft":
     from mcp_media_gateway.media import emit
     from mcp_media_gateway.media.client import Program
 
-    await draft.client.meet(is_tool_result=draft.result is not None)
+    await draft.client.prepare(is_tool_result=draft.result is not None)
     if draft.client.program is Program.APP:
-        await _take(draft, _steps()[:1])
+        await _run_steps(draft, _steps()[:1])
         emit.commit(draft)
         return draft
-    await _take(draft, () if draft.is_read else _steps(), gives_way=gives_way)
-    return await leave(draft)
+    await _run_steps(draft, () if draft.is_read else _steps(), yields=yields)
+    return await _finalize(draft)
 
 
 async def finish_own(draft: "Draft") -> "Draft":
     """A reply of the gateway's own, whose file is shown already, is held to the same limits."""
-    await _take(draft, _steps()[-1:])
-    return await leave(draft)
+    await _run_steps(draft, _steps()[-1:])
+    return await _finalize(draft)
 
 
-async def leave(draft: "Draft") -> "Draft":
+async def _finalize(draft: "Draft") -> "Draft":
     from mcp_media_gateway.media import emit, overflow
 
     if emit.excess(draft) > 0:
@@ -102,13 +102,13 @@ async def leave(draft: "Draft") -> "Draft":
     return draft
 
 
-async def _take(draft: "Draft", steps: tuple[Step, ...], *, gives_way: bool = False) -> None:
+async def _run_steps(draft: "Draft", steps: tuple[Step, ...], *, yields: bool = False) -> None:
     for step in steps:
         try:
             await step.run(draft)
         except Exception as error:  # the message is still better sent than lost
             log_bug(error, step=step.__name__)
-        if gives_way:
+        if yields:
             await anyio.lowlevel.checkpoint()
 
 
@@ -131,7 +131,7 @@ class _PlainAnswer(msgspec.Struct):
 
 _read_plain = msgspec.json.Decoder(_PlainAnswer).decode
 _IS_NOT_BLANK = re.compile(rb'"(?: |\\[nrt])*+[^"]').match
-_spared = Recent[int, tuple[Policy, float, float]](100)
+_skip_limits = Recent[int, tuple[Policy, float, float]](100)
 
 
 def is_plain_text(message: Message, call: Call) -> bool:
@@ -139,20 +139,20 @@ def is_plain_text(message: Message, call: Call) -> bool:
     source, policy = message.source, call.policy
     if call.method != "tools/call" or source is None or len(source) > _MAX_PLAIN_BYTES or message.is_edited:
         return False
-    if not (spared := _spared.get(id(policy))):  # it holds the policy, so no other can get that id
+    if not (limits := _skip_limits.get(id(policy))):  # it holds the policy, so no other can get that id
         without_data, with_data = (
-            min(step.spares(policy, each) for step in _steps()) for each in (False, True)
+            min(step.skips_up_to(policy, each) for step in _steps()) for each in (False, True)
         )
-        spared = _spared[id(policy)] = policy, without_data, with_data
-    if len(source) > spared[1]:
+        limits = _skip_limits[id(policy)] = policy, without_data, with_data
+    if len(source) > limits[1]:
         return False
     try:
         result = _read_plain(source).result
     except (ValueError, RecursionError):
         return False
-    if result.isError or (result.structuredContent is not msgspec.UNSET and len(source) > spared[2]):
+    if result.isError or (result.structuredContent is not msgspec.UNSET and len(source) > limits[2]):
         return False
     for block in result.content:
         if not _IS_NOT_BLANK(block.text):
             return False
-    return not (policy.content.lift and len(source) > base64_runs.SHORTEST and base64_runs.has_any(source))
+    return not (policy.content.lift and len(source) > base64_runs.MIN_LENGTH and base64_runs.has_any(source))

@@ -23,7 +23,7 @@ _MAX_RESTATED = 2000
 _MAY_BE_BARE_JSON = re.compile(rb'(?: |\\[nrt])*+(?:\[|\\"|[-0-9]|true|false|null)')
 
 
-def spares(policy: Policy, has_data: bool) -> float:
+def skips_up_to(policy: Policy, has_data: bool) -> float:
     return 0 if policy.content.bare_json == "shield" and not has_data else math.inf
 
 
@@ -37,7 +37,9 @@ def applies(draft: Draft) -> bool:
 
 
 async def run(draft: Draft) -> None:
-    draft.replace({each: _flattened(each, draft) for each in draft.open_blocks if _is_flattened(each, draft)})
+    draft.replace(
+        {each: _flattened(each, draft) for each in draft.editable_blocks if _is_flattened(each, draft)}
+    )
     if draft.call.policy.content.empty == "fill":
         await _fill(draft)
     if draft.result and _may_be_bare_json(draft):
@@ -95,7 +97,9 @@ async def _filler(spaces: str, draft: Draft) -> Json:
     text = await anyio.to_thread.run_sync(blocks.json_text, data)
     room = least_of(policy.limits.added_bytes, policy.limits.text_bytes)
     shortened = (
-        await cuts.cut(text, room - cuts.MARKER_BYTES, draft.client.shelf) if 0 < room < len(text) else None
+        await cuts.cut(text, room - cuts.MARKER_BYTES, draft.client.reply_store)
+        if 0 < room < len(text)
+        else None
     )
     return shortened[0] if shortened else text
 

@@ -28,7 +28,7 @@ _unfinished = Recent[tuple[str, str, int], _Progress](_MAX_UNFINISHED)
 
 async def search(file: File, client: Client, budget: Budget, args: Args) -> View:
     assert args.find
-    stored, first = await client.keep(file), args.page or 1
+    stored, first = await client.store_original(file), args.page or 1
     key = (stored.key if stored else "", args.find, first)
     progress = _unfinished.pop(key, None) or _Progress(Search(args.find, budget.text), first)
     pictures: list[tuple[File, str]] = []
@@ -57,15 +57,17 @@ async def _search(
     client: Client,
 ) -> None:
     search = progress.search
-    if not (able := readers.searching(file, client)):
+    if not (capable := readers.searching(file, client)):
         search.skip(path, file.type)
     elif first := progress.next_pages.get(path, 1):
-        async for batch in able[0].pages(file, client, first):
+        async for batch in capable[0].pages(file, client, first):
             await anyio.to_thread.run_sync(search.feed, batch, path)
             progress.next_pages[path] = None if batch.is_last else batch.pages[-1].number + 1
             if anyio.current_time() > client.deadline and not batch.is_last:
                 raise client.out_of_time()
-    if not (holder := members.holder_of(file, client)) or not (inside := await holder.members(file, client)):
+    if not (holder := members.container_reader(file, client)) or not (
+        inside := await holder.members(file, client)
+    ):
         return
     if depth >= members.MAX_DEPTH:
         search.skip(path, f"its members lie more than {members.MAX_DEPTH} files deep")

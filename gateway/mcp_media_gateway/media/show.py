@@ -7,7 +7,7 @@ import anyio
 from msgspec.structs import replace
 
 from gateway_codecs import CodecError, Damaged, Locked, is_text
-from mcp_media_gateway.media import fate, geometry, members, readers, searching
+from mcp_media_gateway.media import geometry, members, passthrough, readers, searching
 from mcp_media_gateway.media.client import Client
 from mcp_media_gateway.media.find.blobs import lifted
 from mcp_media_gateway.media.markers import echoes
@@ -19,16 +19,16 @@ from mcp_media_gateway.workers import NotReady
 
 FIRST_VIEW = Args()
 
-_MAY_BE_READ_LATER = (fate.IN_AN_ERROR, fate.BESIDE_LONG_TEXT, fate.TOO_LARGE, NOT_TAKEN)
+_MAY_BE_READ_LATER = (passthrough.IN_AN_ERROR, passthrough.BESIDE_LONG_TEXT, passthrough.TOO_LARGE, NOT_TAKEN)
 
 
-def is_due(file: File, client: Client) -> bool:
+def needs_showing(file: File, client: Client) -> bool:
     """Whether the file's block cannot simply leave as it is."""
     if file.place is Place.READ:
         return False
     if (
         file.flaw
-        or fate.why_left_out(file, client)
+        or passthrough.why_left_out(file, client)
         or readers.needed(file, client)
         or _is_offered(file, client)
     ):
@@ -53,23 +53,23 @@ async def show(file: File, client: Client, budget: Budget, args: Args = FIRST_VI
 
 
 async def _part(file: File, client: Client, budget: Budget, args: Args) -> Shown:
-    able = readers.taking(args.given, file, client)
+    capable = readers.for_arguments(args.given, file, client)
     if args.find:
         views = [await searching.search(file, client, budget, args)]
     else:
-        views = list(filter(None, [await reader.read(file, client, budget, args) for reader in able]))
+        views = list(filter(None, [await reader.read(file, client, budget, args) for reader in capable]))
     await _learn_markers(file, views, client)
-    stored = await client.keep(file) if file.origin is Origin.MEMBER else None
+    stored = await client.store_original(file) if file.origin is Origin.MEMBER else None
     return Shown(replace(file.wrapper or file, block=None), tuple(views), stored=stored, is_part=True)
 
 
 async def _first_view(file: File, client: Client, budget: Budget) -> Shown:
-    left_out = (budget.left_out or fate.why_left_out(file, client)) if file.block else None
+    left_out = (budget.left_out or passthrough.why_left_out(file, client)) if file.block else None
     views: list[View] = []
     inner, flaw = file, None
     async with anyio.create_task_group() as tasks:
         if _is_offered(file, client) or readers.IMAGE.must_change(file, client, budget):
-            tasks.start_soon(client.keep, file)  # while the worker is busy
+            tasks.start_soon(client.store_original, file)  # while the worker is busy
         try:
             inner = await members.unwrapped(file, client)
         except CodecError as error:
@@ -86,7 +86,7 @@ async def _first_view(file: File, client: Client, budget: Budget) -> Shown:
                     views.append(_failure(reader, error))
                     # A locked file would make the model's API refuse the conversation.
                     if reader.replaces or (
-                        isinstance(error, Locked) and fate.is_read_whole(file, client.policy)
+                        isinstance(error, Locked) and passthrough.is_read_whole(file, client.policy)
                     ):
                         left_out = left_out or NOT_TAKEN
     if flaw and file.block:
@@ -97,7 +97,7 @@ async def _first_view(file: File, client: Client, budget: Budget) -> Shown:
     inside = (item for view in views for item in view.items if isinstance(item, File))
     shown = Shown(file, tuple(views), tuple([await show(each, client, budget) for each in inside]))
     return await _with_original(
-        replace(shown, left_out=_fate(shown, left_out or flaw, client)), client, budget
+        replace(shown, left_out=_final_left_out(shown, left_out or flaw, client)), client, budget
     )
 
 
@@ -112,13 +112,13 @@ async def _learn_markers(file: File, views: list[View], client: Client) -> None:
 def _failure(reader: Reader, error: CodecError) -> View:
     if isinstance(error, NotReady):
         return View(
-            "not_ready", says=(f"It is not ready, as {error}: read it again later.",), offers=("uri",)
+            "not_ready", sentences=(f"It is not ready, as {error}: read it again later.",), offers=("uri",)
         )
     sentence = f"{reader.failure[0].upper()}{reader.failure[1:]}: {error}."
-    return View("unreadable", says=(sentence,), detail=sentence)
+    return View("unreadable", sentences=(sentence,), detail=sentence)
 
 
-def _fate(shown: Shown, left_out: str | None, client: Client) -> str | None:
+def _final_left_out(shown: Shown, left_out: str | None, client: Client) -> str | None:
     """Why the file's block does not leave, now that its readers have had their say."""
     file = shown.file
     if shown.replacement:
@@ -137,32 +137,38 @@ async def _with_original(shown: Shown, client: Client, budget: Budget) -> Shown:
     is_asked_for = file.origin is Origin.STORE or (file.origin is Origin.MEMBER and file.block is not None)
     if not (is_lossy or is_asked_for or _is_offered(file, client)):
         return shown
-    if stored := await client.keep(file):
+    if stored := await client.store_original(file):
         return replace(shown, stored=stored)
     whole = max((view.whole_bytes for view in shown.views), default=0)
     if whole > budget.text and file.origin is Origin.BLOCK and is_text(file.mime) and not budget.must_shrink:
         return await _first_view(file, client, replace(budget, text=whole))  # the rest could not be read
-    if file.block and not _must_go(file, client, budget):  # what cannot be kept is better left as it is
+    if file.block and not _is_over_a_limit(
+        file, client, budget
+    ):  # what cannot be kept is better left as it is
         views = tuple(view for view in shown.views if view.is_exact or not view.replaces)
         return replace(shown, views=views, left_out=None, is_lost=any(not view.is_exact for view in views))
     return replace(shown, is_lost=True)
 
 
 async def _broken(file: File, flaw: str, client: Client, budget: Budget) -> Shown:
-    stored = await client.keep(file) if file.size else None
-    if file.size and not stored and not _must_go(file, client, budget):
+    stored = await client.store_original(file) if file.size else None
+    if file.size and not stored and not _is_over_a_limit(file, client, budget):
         return Shown(file)
     return Shown(file, stored=stored, is_lost=bool(file.size and not stored), flaw=flaw)
 
 
 def _is_offered(file: File, client: Client) -> bool:
     """A file inside text has its URI in its marker."""
-    return file.origin is not Origin.TEXT and file.block is not None and fate.is_offered(file, client.policy)
+    return (
+        file.origin is not Origin.TEXT
+        and file.block is not None
+        and passthrough.is_offered(file, client.policy)
+    )
 
 
-def _must_go(file: File, client: Client, budget: Budget) -> bool:
+def _is_over_a_limit(file: File, client: Client, budget: Budget) -> bool:
     """Whether the block is past a limit, so that it cannot stay even where the original cannot be kept."""
-    if budget.must_shrink or budget.left_out == fate.TOO_LARGE:
+    if budget.must_shrink or budget.left_out == passthrough.TOO_LARGE:
         return True
     is_too_large = file.kind == "image" and geometry.is_too_large(file, client)
     return is_too_large or 0 < client.policy.limits.result_bytes < rawjson.size(file.block)

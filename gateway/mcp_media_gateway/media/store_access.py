@@ -60,13 +60,13 @@ async def works(call: Call) -> bool:
     return False
 
 
-class Shelf:
+class ReplyStore:
     """What one reply stores. Equal content is stored once, and none of it evicts the rest."""
 
     def __init__(self, call: Call) -> None:
         self.call = call
-        self._by_identity: dict[int, _Kept] = {}
-        self._by_content: strings.Index[_Kept] = strings.Index()
+        self._by_identity: dict[int, _Write] = {}
+        self._by_content: strings.Index[_Write] = strings.Index()
         self._bytes = 0
         self._writing = anyio.Lock(fast_acquire=True)
         self._is_on_disk = not (call.conversation.services.config.store.url or "").startswith("s3://")
@@ -81,33 +81,33 @@ class Shelf:
         is_for_marker: bool = False,
     ) -> Stored | None:
         """None if the store cannot be written. A marker is told by its ID, so no two share one."""
-        kept = self._by_content.get(data) if isinstance(data, Payload) else self._by_identity.get(id(data))
-        if kept and not (is_for_marker and kept.has_marker):
-            kept.has_marker |= is_for_marker
-            await kept.done.wait()
-            if not kept.was_cut_short:
-                return kept.stored
-        kept = _Kept(data, is_for_marker)
+        write = self._by_content.get(data) if isinstance(data, Payload) else self._by_identity.get(id(data))
+        if write and not (is_for_marker and write.has_marker):
+            write.has_marker |= is_for_marker
+            await write.done.wait()
+            if not write.was_interrupted:
+                return write.stored
+        write = _Write(data, is_for_marker)
         if isinstance(data, Payload):
-            self._by_content.add(data, kept)
+            self._by_content.add(data, write)
         else:
-            self._by_identity[id(data)] = kept
+            self._by_identity[id(data)] = write
         try:
             # On a disk that is filling up, writes side by side would take the room from each other.
             async with self._writing if self._is_on_disk else nullcontext():
                 beside, self._bytes = self._bytes, self._bytes + len(data)
-                kept.stored = await put(self.call, data, mime, is_text=is_text, beside=beside, name=name)
-                self._bytes -= 0 if kept.stored else len(data)
-            kept.was_cut_short = False
+                write.stored = await put(self.call, data, mime, is_text=is_text, beside=beside, name=name)
+                self._bytes -= 0 if write.stored else len(data)
+            write.was_interrupted = False
         finally:
-            kept.done.set()
-        return kept.stored
+            write.done.set()
+        return write.stored
 
 
-class _Kept:
+class _Write:
     def __init__(self, data: Sliceable, has_marker: bool) -> None:
         self.data = data  # held, so that no other gets its id
         self.has_marker = has_marker
         self.stored: Stored | None = None
         self.done = anyio.Event()
-        self.was_cut_short = True
+        self.was_interrupted = True

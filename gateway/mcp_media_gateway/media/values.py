@@ -97,7 +97,7 @@ class Block(Struct, frozen=True, eq=False):
     annotations: Json = None
     arrived: tuple[Json, str | None] = (None, None)
     """Its data and its label as they came, by which copies of it are recognised."""
-    stood_for_data: bool = False
+    was_url_in_data: bool = False
     """A link that came as a URL in place of data."""
     run: Json = None
     """If `json` is a run of blocks that stay unopened: their texts as one, or True if not all are text."""
@@ -145,7 +145,7 @@ class Block(Struct, frozen=True, eq=False):
         text = self.text if self.type == "text" else None
         return text is not None and _BLANK.fullmatch(rawjson.escaped(text)) is not None
 
-    def has_place_of(self, other: "Block") -> bool:
+    def has_same_position(self, other: "Block") -> bool:
         """Steps make new values of a block, but it keeps its place."""
         return self.number == other.number and self.message is other.message
 
@@ -207,7 +207,7 @@ class View(Struct, frozen=True):
     items: "tuple[str | Picture | Sound | File, ...]" = ()
     extent: str = ""
     """Such as "300 pages, 2 pictures"."""
-    says: tuple[str, ...] = ()
+    sentences: tuple[str, ...] = ()
     """Sentences on what follows and on what is left out."""
     offers: tuple[str, ...] = ()
     """The arguments of `read_stored` that give more."""

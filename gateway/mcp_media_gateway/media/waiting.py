@@ -18,7 +18,7 @@ class _Work:
         self.outcome: Any = None
 
 
-_under_way: dict[Hashable, _Work] = {}
+_running: dict[Hashable, _Work] = {}
 
 
 async def until(deadline: float, key: Hashable, work: Callable[[], Awaitable[T]], tasks: TaskGroup) -> T:
@@ -26,18 +26,18 @@ async def until(deadline: float, key: Hashable, work: Callable[[], Awaitable[T]]
 
     It stops only if all who wait for it are cancelled.
     """
-    if not (run := _under_way.get(key)):
+    if not (run := _running.get(key)):
         if anyio.current_time() >= deadline:
             raise TimeoutError
-        run = _under_way[key] = _Work()
+        run = _running[key] = _Work()
         tasks.start_soon(_run, key, run, work)
     run.waiting += 1
     try:
         with anyio.fail_after(deadline - anyio.current_time()):
             await run.done.wait()
     except anyio.get_cancelled_exc_class():
-        if run.waiting == 1 and _under_way.get(key) is run:
-            del _under_way[key]
+        if run.waiting == 1 and _running.get(key) is run:
+            del _running[key]
             run.scope.cancel()
         raise
     finally:
@@ -55,6 +55,6 @@ async def _run(key: Hashable, run: _Work, work: Callable[[], Awaitable[Any]]) ->
     except Exception as error:
         run.outcome = error
     finally:
-        if _under_way.get(key) is run:
-            del _under_way[key]
+        if _running.get(key) is run:
+            del _running[key]
         run.done.set()

@@ -7,7 +7,7 @@ import msgspec
 
 from gateway_codecs import Sliceable
 
-_PIECE = 3 << 18  # whole base64 groups
+_CHUNK_BYTES = 3 << 18  # whole base64 groups
 
 
 class StoreError(Exception):
@@ -51,7 +51,7 @@ class Backend(Protocol):
     async def delete_unchanged(self, entries: Sequence[Entry]) -> None:
         """Leaves those that were written again after they were listed."""
 
-    async def unite(self, keys: Sequence[str]) -> None:
+    async def deduplicate(self, keys: Sequence[str]) -> None:
         """These keys hold equal bytes: let the others share the room of the first."""
 
     def path(self, key: str) -> str | None:
@@ -59,4 +59,4 @@ class Backend(Protocol):
 
 
 def pieces(data: Sliceable) -> Iterator[bytes]:
-    return (data[start : start + _PIECE] for start in range(0, len(data), _PIECE))
+    return (data[start : start + _CHUNK_BYTES] for start in range(0, len(data), _CHUNK_BYTES))

@@ -24,11 +24,11 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 _ANSWER_SECONDS = 4.0
-_SLOWEST_BYTES_A_SECOND = 500_000
+_MIN_BYTES_PER_SECOND = 500_000
 # After a silence nothing is asked for this long, so that a result waits once and not once for each block.
-_REST_SECONDS = 10.0
-_LOOK_SECONDS = 0.25
-_AT_ONCE = 16
+_BACKOFF_SECONDS = 10.0
+_POLL_SECONDS = 0.25
+_MAX_CONCURRENT = 16
 _PAGE_KEYS = 1000
 _PAGE_BYTES = 4_000_000  # what a request on that many keys is allowed the time for
 _SILENT = "the bucket does not answer"
@@ -36,7 +36,7 @@ _SILENT = "the bucket does not answer"
 
 class Bucket:
     def __init__(self, url: str) -> None:
-        self._resting_until = 0.0
+        self._backoff_until = 0.0
         # A client is waiting, so give up long before obstore's default of three minutes.
         try:
             self._store = S3Store.from_url(
@@ -71,7 +71,7 @@ class Bucket:
         async with _task_group() as tasks:
             tasks.start_soon(write)
             while not tasks.cancel_scope.cancel_called:
-                await anyio.sleep(_LOOK_SECONDS)
+                await anyio.sleep(_POLL_SECONDS)
                 if await is_written():
                     tasks.cancel_scope.cancel()
 
@@ -111,7 +111,7 @@ class Bucket:
 
         await _for_each(delete, entries)
 
-    async def unite(self, keys: Sequence[str]) -> None:
+    async def deduplicate(self, keys: Sequence[str]) -> None:
         """Keys in a bucket need no extension, so equal bytes have one key already."""
 
     async def _modified(self, key: str) -> float | None:
@@ -123,14 +123,14 @@ class Bucket:
     @asynccontextmanager
     async def _request(self, size: int = 0) -> AsyncIterator[None]:
         """A transfer gets the time that its size needs, provided that the bucket answers a small request."""
-        if anyio.current_time() < self._resting_until:
+        if anyio.current_time() < self._backoff_until:
             raise Unreachable(_SILENT)
 
         async def probe() -> None:
             await anyio.sleep(_ANSWER_SECONDS / 4)
             with suppress(Exception):  # a refusal is an answer too
                 await obstore.head_async(self._store, "secret")
-            waiting.deadline += size / _SLOWEST_BYTES_A_SECOND
+            waiting.deadline += size / _MIN_BYTES_PER_SECOND
 
         with _translated(), anyio.move_on_after(_ANSWER_SECONDS) as waiting:
             async with anyio.create_task_group() as tasks:
@@ -138,7 +138,7 @@ class Bucket:
                 yield
                 tasks.cancel_scope.cancel()
         if waiting.cancelled_caught:
-            self._resting_until = anyio.current_time() + _REST_SECONDS
+            self._backoff_until = anyio.current_time() + _BACKOFF_SECONDS
             raise Unreachable(_SILENT)
 
 
@@ -155,7 +155,7 @@ async def _for_each(request: Callable[[T], Awaitable[R]], items: Sequence[T]) ->
             answers[number] = await request(item)
 
     async with _task_group() as tasks:
-        for _ in range(_AT_ONCE):
+        for _ in range(_MAX_CONCURRENT):
             tasks.start_soon(work)
     return [answers[number] for number in range(len(items))]
 

@@ -44,7 +44,7 @@ class _Content(msgspec.Struct, gc=False):
 
     @property
     def size(self) -> int:
-        return room(self.files + self.records)
+        return total_size(self.files + self.records)
 
 
 @dataclass
@@ -60,7 +60,7 @@ class Sweep:
     """Of all that stays."""
 
 
-def room(entries: Iterable[Entry]) -> int:
+def total_size(entries: Iterable[Entry]) -> int:
     """Equal bytes count once, under however many extensions."""
     sizes = {
         each.key.partition(".")[0] if layout.is_content(each.key) else each.key: each.size for each in entries
@@ -78,10 +78,10 @@ def plan(
     claims: Mapping[str, Claim],
     now: float,
     cap: int,
-    building: Mapping[str, int],
+    protected: Mapping[str, int],
     shortfall: int = 0,
 ) -> Sweep:
-    """`claims` are by key. `building`: how many of a holder's newest bytes belong to a result under way.
+    """`claims` are by key. `protected`: how many of a holder's newest bytes belong to a result under way.
 
     `shortfall`: the bytes that a full disk lacks. They are freed too, if that can be done at all.
     """
@@ -110,10 +110,12 @@ def plan(
     is_full = shortfall > 0 or 0 < cap < sweep.size + sum(entry.size for entry in unclaimed)
     abandoned = now - (_ABANDONED_SECONDS_WHEN_FULL if is_full else _ABANDONED_SECONDS)
     sweep.files += (entry for entry in unclaimed if entry.modified < abandoned)
-    if shortfall and 0 < (lacking := shortfall - room(sweep.files)) <= sweep.size - sum(building.values()):
+    if shortfall and 0 < (lacking := shortfall - total_size(sweep.files)) <= sweep.size - sum(
+        protected.values()
+    ):
         cap = min(cap or sweep.size, max(sweep.size - lacking, 1))
 
-    for content in _victims(live, cap, building) if cap else ():
+    for content in _victims(live, cap, protected) if cap else ():
         sweep.size -= content.size
         sweep.evicted[content.holder] += len(content.records)
         sweep.records += (entry.key for entry in content.records)
@@ -126,7 +128,7 @@ def plan(
     return sweep
 
 
-def _victims(live: list[_Content], cap: int, building: Mapping[str, int]) -> Iterator[_Content]:
+def _victims(live: list[_Content], cap: int, protected: Mapping[str, int]) -> Iterator[_Content]:
     """Again and again the oldest of whoever holds most, until the rest fits."""
 
     def weight(contents: Iterable[_Content]) -> int:
@@ -138,9 +140,9 @@ def _victims(live: list[_Content], cap: int, building: Mapping[str, int]) -> Ite
     for content in sorted(live, key=lambda content: content.renewed, reverse=True):
         holdings[content.holder].append(content)
     largest = sorted((-weight(contents), holder) for holder, contents in holdings.items())
-    for holder, spared in building.items():
-        while spared > 0 and holdings[holder]:
-            spared -= holdings[holder].pop(0).size
+    for holder, protected_bytes in protected.items():
+        while protected_bytes > 0 and holdings[holder]:
+            protected_bytes -= holdings[holder].pop(0).size
 
     goal = target(cap)
     while largest and total > goal:

@@ -113,8 +113,8 @@ class Folder:
                 return True
         return False
 
-    async def unite(self, keys: Sequence[str]) -> None:
-        def unite() -> None:
+    async def deduplicate(self, keys: Sequence[str]) -> None:
+        def deduplicate() -> None:
             first, *others = map(self.path, keys)
             for other in others:
                 partial = f"{other}.{secrets.token_hex(4)}.partial"
@@ -123,7 +123,7 @@ class Folder:
                         os.link(first, partial)
                         read_only.replace(partial, other)
 
-        await in_thread(unite)
+        await in_thread(deduplicate)
 
 
 async def in_thread(job: Callable[[], T]) -> T:

@@ -21,10 +21,10 @@ from mcp_media_gateway.store.sweeper import Sweeper, read_records
 from mcp_media_gateway.telemetry.logs import log
 from mcp_media_gateway.telemetry.timing import timed
 
-_LONGEST_NAME = 255
-_FOR_EVER_SECONDS = 1e10
+_MAX_NAME_LENGTH = 255
+_FOREVER_SECONDS = 1e10
 _FRESH_SECONDS = 10
-_HASHED_AT_ONCE = 200_000  # bytes, which take as long as a trip to a thread
+_MAX_HASHED_ON_LOOP = 200_000  # bytes, which take as long as a trip to a thread
 
 
 class Stored(NamedTuple):
@@ -67,7 +67,7 @@ class Store:
         self._sweeper = Sweeper(backend, config)
         self._verifier = Verifier()
         # Bytes this young are far from expiring, so no sweep takes them before their next record is there.
-        self._fresh_seconds = min(_FRESH_SECONDS, (config.ttl_seconds or _FOR_EVER_SECONDS) / 4)
+        self._fresh_seconds = min(_FRESH_SECONDS, (config.ttl_seconds or _FOREVER_SECONDS) / 4)
 
     @property
     def size(self) -> int:
@@ -98,19 +98,19 @@ class Store:
         record = Record(
             extension(mime), mime, size, is_text, name_digest(owner), 0, caller=name_digest(caller)
         )
-        record.name, record.server, record.tool = map(_bounded, (name, server, tool))
+        record.name, record.server, record.tool = map(_truncated, (name, server, tool))
         record.source = source
         with self._reporting_failure():
             if 0 < cap < size or (beside and 0 < eviction.target(cap) < beside + size):
                 raise StoreError("the result is larger than store.max_bytes")
-            self._sweeper.spare(record.holder, beside)
+            self._sweeper.protect(record.holder, beside)
             hashing = partial(layout.content_digest, record.holder, pieces(data))
-            digest = hashing() if size < _HASHED_AT_ONCE else await anyio.to_thread.run_sync(hashing)
+            digest = hashing() if size < _MAX_HASHED_ON_LOOP else await anyio.to_thread.run_sync(hashing)
             record.key = digest + record.extension if self._backend.path(digest) else digest
             await self._share(record.key, data)
-            record.expires = time.time() + (self._config.ttl_seconds or _FOR_EVER_SECONDS)
+            record.expires = time.time() + (self._config.ttl_seconds or _FOREVER_SECONDS)
             await self._write(id + layout.RECORD, text := msgspec.json.encode(record))
-            self._sweeper.spare(record.holder, beside + size)
+            self._sweeper.protect(record.holder, beside + size)
         self.writes += 1
         await self._sweeper.count(record.holder, size + len(text))
         return self._stored(id, record)
@@ -168,7 +168,7 @@ class Store:
     ) -> bytes | None:
         return await self._backend.read(layout.extract_key(stored.key, label), offset, length)
 
-    async def tend(self) -> None:
+    async def sweep_forever(self) -> None:
         """Sweep now, and whenever it is due. Never returns."""
         await self._sweeper.run()
 
@@ -219,7 +219,7 @@ class Store:
         return [self._stored(id, record) async for id, record in found if record.expires >= now]
 
     async def _summary(self, entries: list[Entry]) -> Summary:
-        return Summary(len(await self._readable(entries)), eviction.room(entries))
+        return Summary(len(await self._readable(entries)), eviction.total_size(entries))
 
     def _stored(self, id: str, record: Record) -> Stored:
         key = record.content_key(id)
@@ -236,5 +236,5 @@ class Store:
             raise
 
 
-def _bounded(name: str | None) -> str | None:
-    return name and name[:_LONGEST_NAME].encode(errors="replace").decode()
+def _truncated(name: str | None) -> str | None:
+    return name and name[:_MAX_NAME_LENGTH].encode(errors="replace").decode()

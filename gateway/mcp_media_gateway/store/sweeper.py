@@ -15,9 +15,9 @@ from mcp_media_gateway.store.eviction import Claim
 from mcp_media_gateway.telemetry.logs import log
 
 _PAUSE_SECONDS = 60
-_PAUSE_FOR_A_SECOND_OF_WORK = 100
-_BUILDING_SECONDS = 60
-_RECORDS_AT_ONCE = 1000
+_PAUSE_PER_SWEEP_SECOND = 100
+_PROTECTED_SECONDS = 60
+_RECORDS_PER_BATCH = 1000
 # Other processes' writes are seen only by a sweep, so one follows each such share of the cap.
 _SWEEPS_PER_CAP = 16
 _MAX_RETRIES = 8
@@ -31,18 +31,18 @@ class Sweeper:
         self._swept_size = 0
         self._removals = 0
         self._unswept: Counter[str] = Counter()
-        self._building: dict[str, tuple[int, float]] = {}
+        self._protected: dict[str, tuple[int, float]] = {}
         self._claims: dict[str, Claim] = {}  # a record never changes, so each is read once
         self._lock = anyio.Lock()
-        self._is_due = anyio.Event()
+        self._sweep_needed = anyio.Event()
 
     @property
     def size(self) -> int:
         return self._swept_size + self._unswept.total()
 
-    def spare(self, holder: str, size: int) -> None:
+    def protect(self, holder: str, size: int) -> None:
         """For a while, evict none of this holder's newest `size` bytes."""
-        self._building[holder] = size, time.time() + _BUILDING_SECONDS
+        self._protected[holder] = size, time.time() + _PROTECTED_SECONDS
 
     async def with_room(self, size: int, write: Callable[[], Awaitable[None]]) -> None:
         """Write `size` bytes. While the disk is full, evict as a full store does and try again."""
@@ -63,29 +63,27 @@ class Sweeper:
         """Take note of a write. It waits only where its holder writes faster than sweeps make room."""
         self._unswept[holder] += size
         cap = self._config.max_bytes
-        if self._has_outrun(holder):
+        if self._is_ahead_of_sweeps(holder):
             async with self._lock:
-                if self._has_outrun(holder):
+                if self._is_ahead_of_sweeps(holder):
                     with suppress(StoreError):  # the write itself has succeeded
                         await self._sweep()
         elif 0 < cap < max(self.size, self._unswept.total() * _SWEEPS_PER_CAP):
-            self._is_due.set()
+            self._sweep_needed.set()
 
-    def _has_outrun(self, holder: str) -> bool:
+    def _is_ahead_of_sweeps(self, holder: str) -> bool:
         return 0 < self._config.max_bytes < self._unswept[holder] * _SWEEPS_PER_CAP // 2
 
     async def run(self) -> None:
         pause = max(1, min(self._config.ttl_seconds or _PAUSE_SECONDS, _PAUSE_SECONDS))
         while True:
-            self._is_due, began = anyio.Event(), anyio.current_time()
+            self._sweep_needed, began = anyio.Event(), anyio.current_time()
             try:
                 await self.sweep()
             except StoreError as error:
                 log("debug", "sweep failed", cause=error)  # writes and /readyz report it
-            with anyio.move_on_after(
-                max(pause, (anyio.current_time() - began) * _PAUSE_FOR_A_SECOND_OF_WORK)
-            ):
-                await self._is_due.wait()
+            with anyio.move_on_after(max(pause, (anyio.current_time() - began) * _PAUSE_PER_SWEEP_SECOND)):
+                await self._sweep_needed.wait()
 
     async def sweep(self) -> None:
         async with self._lock:
@@ -96,33 +94,33 @@ class Sweeper:
         entries = await self._backend.entries()
         known = self._claims
 
-        def sort_out() -> tuple[dict[str, Claim], list[str]]:
+        def split_known() -> tuple[dict[str, Claim], list[str]]:
             keys = [entry.key for entry in entries if entry.key.endswith(layout.RECORD)]
             return {key: known[key] for key in keys if key in known}, [
                 key for key in keys if key not in known
             ]
 
-        self._claims, unread = await anyio.to_thread.run_sync(sort_out)
+        self._claims, unread = await anyio.to_thread.run_sync(split_known)
         async for id, record in read_records(self._backend, unread):
             stem = layout.stem(record.content_key(id)) or id
             self._claims[id + layout.RECORD] = Claim(stem, sys.intern(record.holder), record.expires)
 
-        self._building = {holder: each for holder, each in self._building.items() if each[1] > now}
-        building = {holder: size for holder, (size, _) in self._building.items()}
+        self._protected = {holder: each for holder, each in self._protected.items() if each[1] > now}
+        protected = {holder: size for holder, (size, _) in self._protected.items()}
         sweep = await anyio.to_thread.run_sync(
             eviction.plan,
             entries,
             self._claims,
             now,
             self._config.max_bytes,
-            building,
+            protected,
             shortfall,
             abandon_on_cancel=True,
         )
         await self._backend.delete(sweep.records)
         await self._backend.delete_unchanged(sweep.files)
         for keys in sweep.copies:
-            await self._backend.unite(keys)
+            await self._backend.deduplicate(keys)
         self._swept_size = sweep.size
         self._unswept -= counted
         self._removals += len(sweep.records) + len(sweep.files)
@@ -134,8 +132,8 @@ class Sweeper:
 
 async def read_records(backend: Backend, keys: list[str]) -> AsyncIterator[tuple[str, layout.Record]]:
     """The ID and record at each of these keys that holds one."""
-    for start in range(0, len(keys), _RECORDS_AT_ONCE):
-        batch = keys[start : start + _RECORDS_AT_ONCE]
+    for start in range(0, len(keys), _RECORDS_PER_BATCH):
+        batch = keys[start : start + _RECORDS_PER_BATCH]
         for key, text in zip(batch, await backend.read_each(batch), strict=True):
             id = key.removesuffix(layout.RECORD)
             if layout.ID.fullmatch(id) and (record := layout.parse_record(text)):

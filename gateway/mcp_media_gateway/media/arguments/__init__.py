@@ -18,7 +18,7 @@ from mcp_media_gateway.protocol.message import Message
 from mcp_media_gateway.protocol.payload import Payload
 from mcp_media_gateway.protocol.rawjson import Json
 
-_MAX_SEARCHED_AT_ONCE = 50_000
+_MAX_SEARCHED_ON_LOOP = 50_000
 
 
 def for_request(request: Message, call: Call) -> Callable[[], Awaitable[Message | None]] | None:
@@ -28,8 +28,11 @@ def for_request(request: Message, call: Call) -> Callable[[], Awaitable[Message 
     may_name_a_file = call.policy.files.folders and (
         b"?as" in source or not call.knows_tools or parameters.may_ask_for_base64(call.known_tool)
     )
-    texts = (source,) if len(source) < _MAX_SEARCHED_AT_ONCE else _texts(call.params.get("arguments"))
-    if not (may_name_a_file or any(_is_suspect(text, call) for text in texts)) or not call.policy.may_store:
+    texts = (source,) if len(source) < _MAX_SEARCHED_ON_LOOP else _texts(call.params.get("arguments"))
+    if (
+        not (may_name_a_file or any(_may_need_work(text, call) for text in texts))
+        or not call.policy.may_store
+    ):
         return None
     from mcp_media_gateway.media.arguments.substitute import substitute
 
@@ -45,8 +48,8 @@ def _texts(node: Json) -> Iterator[bytes]:
         yield b"".join(rawjson.dump(node))
 
 
-def _is_suspect(text: bytes | bytearray, call: Call) -> bool:
-    if wording.may_hold_one(text):
+def _may_need_work(text: bytes | bytearray, call: Call) -> bool:
+    if wording.may_hold_any(text):
         return True
     recent = len(text) > samples.MIN_LETTERS and cuts.recent(call)
-    return bool(recent and (len(text) > _MAX_SEARCHED_AT_ONCE or cuts.closed_in(text, recent)))
+    return bool(recent and (len(text) > _MAX_SEARCHED_ON_LOOP or cuts.find_written_back(text, recent)))

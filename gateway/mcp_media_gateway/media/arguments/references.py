@@ -20,7 +20,7 @@ from mcp_media_gateway.protocol.payload import encoded_size
 from mcp_media_gateway.protocol.rawjson import Json
 from mcp_media_gateway.store import Stored
 
-LONGEST_PATH = 4096
+MAX_PATH_LENGTH = 4096
 
 _FORMS = ("base64", "base64url", "data-uri", "text")
 _MAX_FILES = 100
@@ -51,7 +51,7 @@ class References:
     async def whole(self, node: Json, parameter: Parameter) -> Json:
         """The content, if all of the string is one reference."""
         files = self._call.policy.files
-        if len(rawjson.escaped(node)) > LONGEST_PATH or not (text := (rawjson.string(node) or "").strip()):
+        if len(rawjson.escaped(node)) > MAX_PATH_LENGTH or not (text := (rawjson.string(node) or "").strip()):
             return None
         named = re.fullmatch(r"(.+)\?as=([\w-]+)", text)
         name, form = named.groups() if named else (text, None)
@@ -59,7 +59,7 @@ class References:
             return None
         if form and echoes.is_plain(rawjson.utf8(text), self._call):
             return None
-        may_be_file = files.folders and (form or not parameter.speaks_of_a_path)
+        may_be_file = files.folders and (form or not parameter.mentions_path)
         is_alone = not re.search(r"\s|\?as=", name)  # or it is the first of several
         if uris.is_stored(name) and files.references and is_alone:
             try:
@@ -97,7 +97,7 @@ class References:
         # A cut text is a whole reply, which may hold other files, line numbers or markers.
         if await cuts.is_cut(call, stored):
             raise cut_refusal(stored.uri, call)
-        if form and await echoes.was_sent_live(stored, form.encode(), call):
+        if form and await echoes.was_sent_by_server(stored, form.encode(), call):
             raise Refused(
                 f"{stored.uri}?as={form} is also in a text that a server sent, so it may mean the file or "
                 "only itself. Fetch the file again for a new URI, or leave these words out."
@@ -113,17 +113,17 @@ class References:
         paths = await anyio.to_thread.run_sync(folders.candidates, name, call)
         existing = await anyio.to_thread.run_sync(list, filter(os.path.lexists, paths))
         is_rooted = name[:5].lower() == "file:" or name.startswith(("~/", "./", "../")) or os.path.isabs(name)
-        is_misspelt = parameter.takes_only_base64 and re.fullmatch(r"[^:]+\.\w{1,5}", name)
+        looks_like_file_name = parameter.takes_only_base64 and re.fullmatch(r"[^:]+\.\w{1,5}", name)
         is_plain = re.fullmatch(r"[\w+/=\s-]*", name.replace(os.sep, "/"))
         may_be_base64 = is_plain and not (form or (is_rooted and paths))
         may_be_route = form == "text" and not (paths or parameter.asks_for_base64) and name[0] == "/"
-        if may_be_base64 or may_be_route or not (is_rooted or existing or is_misspelt):
+        if may_be_base64 or may_be_route or not (is_rooted or existing or looks_like_file_name):
             return None
-        most = call.policy.files.max_bytes
+        max_bytes = call.policy.files.max_bytes
         try:
             if not paths:
                 raise ValueError("it is outside files.folders")
-            room = most - self._bytes["substitute"] if most else float("inf")
+            room = max_bytes - self._bytes["substitute"] if max_bytes else float("inf")
             data = await anyio.to_thread.run_sync(folders.read, (existing or paths)[0], call, room)
         except (OSError, ValueError) as error:
             allowed = " or ".join(call.policy.files.folders)
@@ -137,13 +137,15 @@ class References:
 
     async def count(self, kind: str, mime: str, size: int) -> None:
         policy = self._call.policy
-        setting, most = "limits.incoming_bytes", policy.limits.incoming_bytes
+        setting, max_bytes = "limits.incoming_bytes", policy.limits.incoming_bytes
         if kind == "substitute":
-            setting, most = "files.max_bytes", policy.files.max_bytes
+            setting, max_bytes = "files.max_bytes", policy.files.max_bytes
             self._files += 1
         self._bytes[kind] += size
-        if 0 < most < self._bytes[kind]:
-            raise Refused(f"its files are over {setting} ({most:,}) together. Send fewer or smaller ones.")
+        if 0 < max_bytes < self._bytes[kind]:
+            raise Refused(
+                f"its files are over {setting} ({max_bytes:,}) together. Send fewer or smaller ones."
+            )
         if self._files > _MAX_FILES:
             raise Refused(f"it holds more than {_MAX_FILES} references. Send fewer at a time.")
         self.log.append((kind, mime, size))

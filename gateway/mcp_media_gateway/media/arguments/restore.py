@@ -27,41 +27,43 @@ async def base64_for(
             "stands for would be lost. Copy the marker unchanged, or put the file's URI in its place: "
             f"{uris.SCHEME}ID?as=base64 . If these words are only text, reword them."
         )
-    if not (stored and (taken := await files.look_up(call, stored))):
+    if not (stored and (record := await files.look_up(call, stored))):
         raise Refused(
             f"the marker for {uris.SCHEME}{address['id'].decode()} has expired or is unknown, and writing it "
             "would lose what it stands for. Read the text again, and use the new marker."
         )
     before, after = _around(found)
     is_whole = not (before + after).strip()
-    place = files.place_of_member(key) if is_whole else files.place_between(before, after)
+    place = files.surroundings_of_member(key) if is_whole else files.surroundings_of(before, after)
     if stored.source != fingerprint(call.conversation.server):
-        doubt = "came from another server, and is restored only there"
-    elif await echoes.was_sent_live(stored, None, call):
-        doubt = "is also in a text that a server sent, so it may mean the file or only itself"
-    elif found[0].replace(b"\\", b"") != taken.marker.encode():
-        doubt = "has been changed"
-    elif place != taken.place and not (is_whole and parameter.asks_for_base64):
-        doubt = "does not stand where it came from"
+        problem = "came from another server, and is restored only there"
+    elif await echoes.was_sent_by_server(stored, None, call):
+        problem = "is also in a text that a server sent, so it may mean the file or only itself"
+    elif found[0].replace(b"\\", b"") != record.marker.encode():
+        problem = "has been changed"
+    elif place != record.place and not (is_whole and parameter.asks_for_base64):
+        problem = "does not stand where it came from"
     else:
         await references.count("restore", stored.mime, stored.size)
-        is_in_place = place == taken.place and not (is_whole and parameter.takes_only_base64)
-        is_url_safe = (is_whole and parameter.is_url_safe) or (is_in_place and taken.is_url_safe)
+        is_in_place = place == record.place and not (is_whole and parameter.takes_only_base64)
+        is_url_safe = (is_whole and parameter.is_url_safe) or (is_in_place and record.is_url_safe)
         # At another depth of JSON its escapes would be wrong, while plain base64 is right at any.
-        is_as_deep = files.quoting_before(before) == taken.quoting or not re.search(rb"[\\\n]", taken.base64)
-        if taken.base64 and is_in_place and is_as_deep and is_url_safe == taken.is_url_safe:
-            return taken.base64
+        is_as_deep = files.quoting_before(before) == record.quoting or not re.search(
+            rb"[\\\n]", record.base64
+        )
+        if record.base64 and is_in_place and is_as_deep and is_url_safe == record.is_url_safe:
+            return record.base64
         return await encoded(await references.read(stored), is_url_safe=is_url_safe)
-    raise _refusal(stored, taken, place, doubt, call)
+    raise _refusal(stored, record, place, problem, call)
 
 
 async def refuse_stripped_marker(found: re.Match[bytes], references: References, call: Call) -> None:
     """A marker's URI that stands alone in the marker's place would lose the file as well."""
     stored = await references.find(found["id"].decode())
-    if stored and (taken := await files.look_up(call, stored)):
-        place = files.place_between(*_around(found))
-        if place.is_data_uri or (place.before and place.before == taken.place.before):
-            raise _refusal(stored, taken, place, "has been cut down to its URI", call)
+    if stored and (record := await files.look_up(call, stored)):
+        place = files.surroundings_of(*_around(found))
+        if place.is_data_uri or (place.before and place.before == record.place.before):
+            raise _refusal(stored, record, place, "has been cut down to its URI", call)
 
 
 def _around(found: re.Match[bytes]) -> tuple[bytes, bytes]:
@@ -69,13 +71,17 @@ def _around(found: re.Match[bytes]) -> tuple[bytes, bytes]:
     return text[max(start - files.CONTEXT_BYTES, 0) : start], text[end : end + files.CONTEXT_BYTES]
 
 
-def _refusal(stored: Stored, taken: files.Taken, place: files.Place, doubt: str, call: Call) -> Refused:
+def _refusal(
+    stored: Stored, record: files.MarkerRecord, place: files.Surroundings, problem: str, call: Call
+) -> Refused:
     if not call.policy.files.references:
-        return Refused(f"the marker for {stored.uri} {doubt}. Read the text again, or leave the marker out.")
-    form = "base64url" if taken.is_url_safe else "base64"
-    if taken.place.is_data_uri and not place.is_data_uri and place.before == taken.place.before:
+        return Refused(
+            f"the marker for {stored.uri} {problem}. Read the text again, or leave the marker out."
+        )
+    form = "base64url" if record.is_url_safe else "base64"
+    if record.place.is_data_uri and not place.is_data_uri and place.before == record.place.before:
         form = "data-uri"
     return Refused(
-        f"the marker for {stored.uri} {doubt}. To send the file, put {stored.uri}?as={form} in the marker's "
+        f"the marker for {stored.uri} {problem}. To send the file, put {stored.uri}?as={form} in the marker's "
         "place. Otherwise leave the marker out."
     )

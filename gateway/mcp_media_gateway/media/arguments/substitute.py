@@ -9,7 +9,7 @@ import anyio
 from mcp_media_gateway.call import Call
 from mcp_media_gateway.media import blocks, parameters
 from mcp_media_gateway.media.arguments import restore
-from mcp_media_gateway.media.arguments.references import LONGEST_PATH, References, Refused, cut_refusal
+from mcp_media_gateway.media.arguments.references import MAX_PATH_LENGTH, References, Refused, cut_refusal
 from mcp_media_gateway.media.markers import cuts, echoes, wording
 from mcp_media_gateway.media.off_loop import off_loop
 from mcp_media_gateway.media.parameters import Parameter
@@ -57,17 +57,17 @@ async def _changes(arguments: Json, references: References, call: Call) -> list[
     changes = []
     for string in await anyio.to_thread.run_sync(list, walk) if found or files.folders else ():
         new = await references.whole(string.holder[string.key], string.parameter)
-        if new is not None or (new := await _within(string, references, call)) is not None:
+        if new is not None or (new := await _substituted(string, references, call)) is not None:
             changes.append((string, new))
     recent = cuts.recent(call)
-    if recent and (uri := await off_loop(len(source), lambda: cuts.closed_in(source, recent))):
+    if recent and (uri := await off_loop(len(source), lambda: cuts.find_written_back(source, recent))):
         raise cut_refusal(uri, call)
     return changes
 
 
 def _candidates(text: bytes | bytearray) -> list[re.Match[bytes]]:
     """Markers and their lookalikes, and the stored URIs outside them, in order."""
-    if not wording.may_hold_one(text):
+    if not wording.may_hold_any(text):
         return []
     found = [*wording.LOOKALIKE.finditer(text), *wording.ADDRESS.finditer(text)]
     kept: list[re.Match[bytes]] = []
@@ -77,7 +77,7 @@ def _candidates(text: bytes | bytearray) -> list[re.Match[bytes]]:
     return kept
 
 
-async def _within(string: _String, references: References, call: Call) -> Json:
+async def _substituted(string: _String, references: References, call: Call) -> Json:
     """The string with its markers restored and its `?as=` references replaced, if it has any."""
     node, copied = string.holder[string.key], 0
     text = bytes(await off_loop(rawjson.size(node), lambda: strings.unescape(node)))
@@ -106,24 +106,24 @@ async def _within(string: _String, references: References, call: Call) -> Json:
 
 def _strings(arguments: dict[str, Json], whole: Parameter, *, may_be_paths: bool) -> Iterator[_String]:
     """Those that may hold a marker or a reference, at any depth."""
-    waiting = [_String(arguments, "arguments", whole)]
-    while waiting:
-        holder, key, parameter = place = waiting.pop()
+    stack = [_String(arguments, "arguments", whole)]
+    while stack:
+        holder, key, parameter = place = stack.pop()
         node = holder[key]
         if type(node) is Payload:
             continue
-        is_suspect = any(wording.may_hold_one(bytes(part)) for part in rawjson.dump(node))
+        is_suspect = any(wording.may_hold_any(bytes(part)) for part in rawjson.dump(node))
         if not (is_suspect or may_be_paths):
             continue
         if rawjson.is_string(node):
             text = rawjson.escaped(node)
-            may_be_path = len(text) <= LONGEST_PATH and re.search(rb"[./\\]", text)
+            may_be_path = len(text) <= MAX_PATH_LENGTH and re.search(rb"[./\\]", text)
             if is_suspect or re.search(rb"\?as", text) or (may_be_path and parameter.asks_for_base64):
                 yield place
         elif opened := rawjson.members(node) or rawjson.items(node):
             holder[key] = opened
             keys: list[Any] = list(opened) if isinstance(opened, dict) else list(range(len(opened)))
             inner = (each for each in keys[::-1] if rawjson.opener(opened[each]) in (b"", b'"', b"{", b"["))
-            waiting += (_String(opened, each, parameter.child(each)) for each in inner)
+            stack += (_String(opened, each, parameter.child(each)) for each in inner)
         elif is_suspect and wording.LOOKALIKE.search(b"".join(rawjson.dump(node))):
             raise Refused("a marker stands in an array or object that is too large to search. Send less.")

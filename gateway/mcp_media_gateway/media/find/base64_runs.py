@@ -8,13 +8,13 @@ from typing import NamedTuple
 from mcp_media_gateway.system import simd
 from mcp_media_gateway.system.pipes import Buffer
 
-SHORTEST = 200
+MIN_LENGTH = 200
 """Anything shorter is a key, a hash or a one-pixel picture."""
 
-_PIECE = 1 << 20
+_CHUNK_BYTES = 1 << 20
 _ALPHABETS = (string.ascii_letters + string.digits + "+/-_\\").encode()
 _MASK = bytes(byte in _ALPHABETS for byte in range(256))
-_RUN = b"\1" * SHORTEST
+_RUN = b"\1" * MIN_LENGTH
 LINE_LENGTHS = (60, 64, 72, 76)
 _DIGIT_ESCAPE = rb"/|u002[bB]|u003[dD]"
 # Only from the first backslash of a run: trying each would take quadratic time.
@@ -46,13 +46,15 @@ def has_any(text: Buffer) -> bool:
 def find(text: memoryview) -> Iterator[tuple[Run, ...]]:
     """For each stretch, the ways to read it: after full lines, the next may be its last or other text."""
     mask = bytearray()
-    for at in range(0, len(text), _PIECE):
-        mask += simd.translate(text[at : at + _PIECE], _MASK)
+    for at in range(0, len(text), _CHUNK_BYTES):
+        mask += simd.translate(text[at : at + _CHUNK_BYTES], _MASK)
     mask.append(0)
     end = 0
     while (start := mask.find(_RUN, end)) >= 0:
         end = mask.find(0, start)
-        if not _DIGITS_IN_A_ROW.search(text, start, min(end, start + _PIECE)):  # a column of short words
+        if not _DIGITS_IN_A_ROW.search(
+            text, start, min(end, start + _CHUNK_BYTES)
+        ):  # a column of short words
             continue
         lines, first = list(_lines(text, start, end)), 0
         while first < len(lines):
@@ -61,7 +63,7 @@ def find(text: memoryview) -> Iterator[tuple[Run, ...]]:
             while is_wrapped and lines[last].is_broken and len(lines[last + 1].digits) == width:
                 last += 1
             has_tail = is_wrapped and lines[last].is_broken and 0 < len(lines[last + 1].digits) < width
-            if width * (last - first + 1 + has_tail) >= SHORTEST:
+            if width * (last - first + 1 + has_tail) >= MIN_LENGTH:
                 yield tuple(_run(text, lines[first : stop + 1]) for stop in range(last, last + 1 + has_tail))
             first = last + 1
 

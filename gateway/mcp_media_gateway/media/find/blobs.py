@@ -15,7 +15,7 @@ from mcp_media_gateway.protocol import rawjson
 from mcp_media_gateway.protocol.payload import Payload
 
 
-def spares(_policy: Policy, _has_data: bool) -> float:
+def skips_up_to(_policy: Policy, _has_data: bool) -> float:
     return math.inf
 
 

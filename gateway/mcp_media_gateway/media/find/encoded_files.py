@@ -18,7 +18,7 @@ MIN_MOVED = 16_000
 """Characters of base64 in a result, from which they give way to markers. A model can copy fewer."""
 
 _MAX_ICON_EDGE = 128
-_LITTLE_ELSE = 300
+_MAX_TEXT_BESIDE_ICON = 300
 _MIN_OTHER = 1000  # characters; below it, compressed base64 is more often a cursor or a token
 _CONTEXT_BYTES = 2000
 _OPENS_MEMBER = re.compile(r'([^{}]*)"[^"]{1,100}"\s*:\s*"\Z')
@@ -40,7 +40,7 @@ def find(node: Json, key: str | int = "", holder: Json = None) -> list[Encoded]:
     """The files in a string, which may be the member `key` of `holder`. An icon counts only by itself."""
     found = _all_in(node, key, holder)
     rest = len(rawjson.escaped(node)) - sum(each.end - each.start for each in found)
-    return [each for each in found if rest < _LITTLE_ELSE or not _is_icon(each.file)]
+    return [each for each in found if rest < _MAX_TEXT_BESIDE_ICON or not _is_icon(each.file)]
 
 
 def _is_icon(file: File) -> bool:
@@ -51,16 +51,18 @@ def _is_icon(file: File) -> bool:
 def _all_in(node: Json, key: str | int, holder: Json) -> list[Encoded]:
     text, found = rawjson.escaped(node), []
     if type(node) is Payload:
-        file = _recognised(0, len(text), node, _beside(holder, key))
+        file = _recognised(0, len(text), node, _siblings(holder, key))
         return [file] if file else []
     for runs in base64_runs.find(text):
         readings = []
         for start, end, digits in runs:
             if decoded := encoding.read(blocks.quoted([digits])):
-                beside = (
-                    _beside(holder, key) if start == 0 and len(text) - end < 5 else _around(text, start, end)
+                siblings = (
+                    _siblings(holder, key)
+                    if start == 0 and len(text) - end < 5
+                    else _siblings_in_text(text, start, end)
                 )
-                readings.append(_recognised(start, end, decoded.payload, beside))
+                readings.append(_recognised(start, end, decoded.payload, siblings))
         files = list(filter(None, readings))
         # An image tells where it ends. Otherwise a short line is the last, unless it goes on as prose.
         if len(files) == 2 and not files[0].file.header:
@@ -70,7 +72,7 @@ def _all_in(node: Json, key: str | int, holder: Json) -> list[Encoded]:
     return found
 
 
-def _beside(holder: Json, key: str | int) -> dict[str, str]:
+def _siblings(holder: Json, key: str | int) -> dict[str, str]:
     """The short members of the same object."""
     if type(holder) is not dict or len(holder) > 100:
         return {}
@@ -78,7 +80,7 @@ def _beside(holder: Json, key: str | int) -> dict[str, str]:
     return {name: str(rawjson.value(node)) for name, node in short.items() if rawjson.size(node) < 600}
 
 
-def _around(text: memoryview, start: int, end: int) -> dict[str, str]:
+def _siblings_in_text(text: memoryview, start: int, end: int) -> dict[str, str]:
     """The same, where the base64 is a whole member of JSON inside the text."""
     before = strings.ending(blocks.quoted([text[max(start - 2 * _CONTEXT_BYTES, 0) : start]]), _CONTEXT_BYTES)
     after = strings.beginning(blocks.quoted([text[end : end + _CONTEXT_BYTES]]), _CONTEXT_BYTES)
@@ -96,13 +98,13 @@ def _unquoted(value: str) -> str:
         return ""
 
 
-def _recognised(start: int, end: int, payload: Payload, beside: dict[str, str]) -> Encoded | None:
+def _recognised(start: int, end: int, payload: Payload, siblings: dict[str, str]) -> Encoded | None:
     names = (
-        value for key, value in beside.items() if _NAME_KEY.fullmatch(key) and _FILE_NAME.fullmatch(value)
+        value for key, value in siblings.items() if _NAME_KEY.fullmatch(key) and _FILE_NAME.fullmatch(value)
     )
     name = blocks.name_in(next(names, None))
     label = next(
-        (value for key, value in beside.items() if "type" in key.lower() and _TYPE.fullmatch(value)), None
+        (value for key, value in siblings.items() if "type" in key.lower() and _TYPE.fullmatch(value)), None
     )
     found, kind = sniff(payload), _kind_of(payload)
     if found in MAIL_TYPES or has_strong_signature(payload):
@@ -111,7 +113,7 @@ def _recognised(start: int, end: int, payload: Payload, beside: dict[str, str]) 
             return None
     else:
         # Encoded text stays as it is unless it is plainly a file: a secret or a source map is none.
-        is_declared = beside.get("encoding", "").lower() == "base64" or beside.get("size") == str(
+        is_declared = siblings.get("encoding", "").lower() == "base64" or siblings.get("size") == str(
             len(payload)
         )
         if not ((name or label or is_declared) and charsets.looks_like_text(payload[:HEAD_BYTES], label)):

@@ -14,7 +14,7 @@ from mcp_media_gateway.protocol.rawjson import Object
 _MAX_REDIRECTS = 5
 
 
-async def fetch(uri: str, links: Links, most: int) -> Object:
+async def fetch(uri: str, links: Links, max_bytes: int) -> Object:
     """The content, as `resources/read` would give it. Raises UpstreamError."""
     url, reference = URL(), uri
     for _ in range(_MAX_REDIRECTS):
@@ -25,7 +25,7 @@ async def fetch(uri: str, links: Links, most: int) -> Object:
         if not may_fetch(str(url), links):  # as yarl reads it, which is what counts
             raise UpstreamError("the link leads to a host outside links.fetch_hosts")
         try:
-            return {"uri": uri, **_contents(await download.get(url, most))}
+            return {"uri": uri, **_contents(await download.get(url, max_bytes))}
         except download.Redirect as redirect:
             reference = redirect.location
         except UpstreamError as error:

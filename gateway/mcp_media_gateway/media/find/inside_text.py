@@ -21,7 +21,7 @@ from mcp_media_gateway.protocol.message import Message
 from mcp_media_gateway.protocol.payload import encoded_size
 from mcp_media_gateway.protocol.rawjson import Json
 
-_MAX_SEARCHED_AT_ONCE = 1 << 22
+_MAX_SEARCHED_ON_LOOP = 1 << 22
 
 
 class _Text(NamedTuple):
@@ -30,7 +30,7 @@ class _Text(NamedTuple):
     files: list[Encoded]
 
 
-def spares(_policy: Policy, _has_data: bool) -> float:
+def skips_up_to(_policy: Policy, _has_data: bool) -> float:
     return math.inf
 
 
@@ -45,9 +45,9 @@ def _may_print_a_copy(draft: Draft) -> bool:
 
 
 def _may_hold_base64(message: Message) -> bool:
-    if message.size < base64_runs.SHORTEST:
+    if message.size < base64_runs.MIN_LENGTH:
         return False
-    return message.size > _MAX_SEARCHED_AT_ONCE or any(map(base64_runs.has_any, message.parts))
+    return message.size > _MAX_SEARCHED_ON_LOOP or any(map(base64_runs.has_any, message.parts))
 
 
 async def _texts_with_files(draft: Draft) -> list[_Text]:
@@ -56,7 +56,7 @@ async def _texts_with_files(draft: Draft) -> list[_Text]:
         each for each in draft.blocks if lifts and each.text is not None and not (each.is_widget or each.run)
     ]
     if draft.data is not None and applies(draft):
-        places += await walk.long_strings(draft.result, base64_runs.SHORTEST)
+        places += await walk.long_strings(draft.result, base64_runs.MIN_LENGTH)
     texts = await off_loop(draft.message.size if places else 0, lambda: list(map(_search, places)))
     if not lifts:
         present = _by_content(draft.files)
@@ -70,21 +70,21 @@ async def _texts_with_files(draft: Draft) -> list[_Text]:
 async def run(draft: Draft) -> None:
     if not (texts := await _texts_with_files(draft)):
         return
-    new, left_out, is_copy = _sort_out(texts, draft)
+    new, left_out, is_copy = _select_files(texts, draft)
     is_costly = sum(encoded_size(file.size) for file in new.values()) >= MIN_MOVED
 
-    def must_go(found: Encoded) -> bool:
+    def needs_marker(found: Encoded) -> bool:
         if found.end - found.start >= MIN_MOVED or is_copy(found):
             return True
         return new.get(found.file.data) is not None and (is_costly or found.is_text)
 
-    saving = sum(each.end - each.start for text in texts for each in text.files if must_go(each))
+    saving = sum(each.end - each.start for text in texts for each in text.files if needs_marker(each))
     if budget.is_saved_by_client(
         draft, saving
     ):  # a further block would spoil the file that the client writes
         await _mark(texts, lambda found: found.end - found.start >= MIN_MOVED, draft)
         return
-    marked = await _mark(texts, must_go, draft)
+    marked = await _mark(texts, needs_marker, draft)
     _add(texts, new, marked, draft)
     if left_out:
         last = next((text.at for text in reversed(texts) if isinstance(text.at, Block)), None)
@@ -106,7 +106,9 @@ def _by_content(files: list[File]) -> strings.Index[File]:
     return index
 
 
-def _sort_out(texts: list[_Text], draft: Draft) -> tuple[strings.Index[File], int, Callable[[Encoded], bool]]:
+def _select_files(
+    texts: list[_Text], draft: Draft
+) -> tuple[strings.Index[File], int, Callable[[Encoded], bool]]:
     """The files to show, each once; how many more there are; and a test for copies that a model reads."""
     present, new, further = _by_content(draft.files), strings.Index[File](), strings.Index[File]()
     room = dict.fromkeys(("image", "resource"), budget.MAX_PICTURES)
@@ -131,16 +133,18 @@ def _sort_out(texts: list[_Text], draft: Draft) -> tuple[strings.Index[File], in
 
 
 async def _mark(
-    texts: list[_Text], must_go: Callable[[Encoded], bool], draft: Draft
+    texts: list[_Text], needs_marker: Callable[[Encoded], bool], draft: Draft
 ) -> dict[Block | walk.Found, Block | None]:
     """Put markers in. Gives the places that took some, each with the block that it has become."""
-    program, issuer = draft.client.program, files.Issuer(draft.client.shelf)
+    program, issuer = draft.client.program, files.MarkerIssuer(draft.client.reply_store)
     may_mark_blocks = program is not Program.VIEW and not draft.is_sampling
     marked: dict[Block | walk.Found, Block | None] = {}
     members = {}
     for at, node, found in texts:
         key, may_mark = ("", may_mark_blocks) if isinstance(at, Block) else (at.key, program is Program.NONE)
-        if not (may_mark and (text := await _marked(node, list(filter(must_go, found)), key, issuer, draft))):
+        if not (
+            may_mark and (text := await _marked(node, list(filter(needs_marker, found)), key, issuer, draft))
+        ):
             continue
         if isinstance(at, Block):
             marked[at] = replace(at, json=blocks.with_text(at.json, text))
@@ -153,7 +157,7 @@ async def _mark(
 
 
 async def _marked(
-    node: Json, found: list[Encoded], key: str | int, issuer: files.Issuer, draft: Draft
+    node: Json, found: list[Encoded], key: str | int, issuer: files.MarkerIssuer, draft: Draft
 ) -> Json:
     text, markers = await issuer.mark(node, found, key)
     for (start, end, file, _), marker in markers:
@@ -165,7 +169,7 @@ def _add(
     texts: list[_Text], new: strings.Index[File], marked: dict[Block | walk.Found, Block | None], draft: Draft
 ) -> None:
     """Each new file follows the block in which it first occurs."""
-    hosts = {}
+    replacements = {}
     for at, _, found in texts:
         added = [each.file for each in found if new.get(each.file.data) is each.file]
         for file in added:
@@ -173,7 +177,7 @@ def _add(
             draft.record("lift", file.mime, at=number, before=0, after=rawjson.size(file.block))
         if isinstance(at, Block):
             block, placed = marked.get(at) or at, (replace(file, place=at.place) for file in added)
-            hosts[block] = [replace(block, found=(*block.found, *placed))]
+            replacements[block] = [replace(block, found=(*block.found, *placed))]
         elif draft.result and added:
             draft.result.blocks.append(Block(None, Place.RESULT, found=tuple(added)))
-    draft.replace(hosts)
+    draft.replace(replacements)

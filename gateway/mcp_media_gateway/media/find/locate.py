@@ -17,9 +17,9 @@ from mcp_media_gateway.protocol import rawjson
 from mcp_media_gateway.protocol.message import Message
 from mcp_media_gateway.protocol.rawjson import Json, Object
 
-_CROWD = 1000
+_MANY_BLOCKS = 1000
 _MAX_OPENED = 8000
-_SHORT = 230
+_SHORT_BLOCK_BYTES = 230
 _PLAIN_TEXT = re.compile(rb'\{\s*"type"\s*:\s*"text"\s*,\s*"text"\s*:\s*"((?!")(?:[^"\\]++|\\.)++)"\s*\}')
 
 
@@ -71,40 +71,42 @@ def _block(json: Json, place: Place, number: int | None, message: Json = None) -
 
 
 def _blocks(holder: Object, key: Literal["content", "contents"], place: Place) -> Site:
-    if not _is_crowd(holder.get(key)):
+    if not _is_long_array(holder.get(key)):
         found = enumerate(rawjson.open_objects(holder, key))
         return Site(holder, key, Layout.BLOCKS, [_block(json, place, number) for number, json in found])
-    if crowd := rawjson.items(holder[key]):
-        blocks = list(_crowd(crowd, place))
+    if items := rawjson.items(holder[key]):
+        blocks = list(_grouped(items, place))
     else:  # too many even to list
         blocks = [Block(Raw(memoryview(holder[key])[1:-1]), place, run=True)]
     holder[key] = [block.json for block in blocks]
     return Site(holder, key, Layout.BLOCKS, blocks)
 
 
-def _is_crowd(array: Json) -> bool:
-    if type(array) is Raw and len(array) > _CROWD * 20 and rawjson.opener(array) == b"[":
-        return bytes(array).count(b"{") > _CROWD
-    return type(array) is list and len(array) > _CROWD
+def _is_long_array(array: Json) -> bool:
+    if type(array) is Raw and len(array) > _MANY_BLOCKS * 20 and rawjson.opener(array) == b"[":
+        return bytes(array).count(b"{") > _MANY_BLOCKS
+    return type(array) is list and len(array) > _MANY_BLOCKS
 
 
-def _crowd(blocks: list[Json], place: Place) -> Iterator[Block]:
+def _grouped(blocks: list[Json], place: Place) -> Iterator[Block]:
     """Short texts stay unopened, each run of them as one block. So do others, past the first thousands."""
     opened: Counter[bool] = Counter()
 
-    def sorted_out(block: Json) -> tuple[str, Json]:
+    def classify(block: Json) -> tuple[str, Json]:
         try:
             text = bytes(block) if type(block) is Raw else msgspec.json.encode(block)
         except (TypeError, ValueError):  # it holds a payload
             return "open", block
-        if (len(text) < _SHORT or opened[False] >= _MAX_OPENED // 4) and _PLAIN_TEXT.fullmatch(text):
+        if (len(text) < _SHORT_BLOCK_BYTES or opened[False] >= _MAX_OPENED // 4) and _PLAIN_TEXT.fullmatch(
+            text
+        ):
             return "text", text
         opened[has_data := b'"data"' in text or b'"blob"' in text] += 1
         return ("open", block) if opened[has_data] <= _MAX_OPENED else ("other", text)
 
     number = 0
     blocks.reverse()  # each is let go of as it is read
-    for kind, run in groupby((sorted_out(blocks.pop()) for _ in range(len(blocks))), lambda each: each[0]):
+    for kind, run in groupby((classify(blocks.pop()) for _ in range(len(blocks))), lambda each: each[0]):
         whole = bytearray()
         for _, each in run:
             if kind == "open":
@@ -222,12 +224,12 @@ def may_answer_with_media(method: str | None) -> bool:
     return method is not None and method in _IN_RESULTS
 
 
-def is_crowded(message: Message, answered_method: str | None) -> bool:
+def has_many_blocks(message: Message, answered_method: str | None) -> bool:
     """Whether there are so many blocks that looking at them would hold up other messages."""
-    if message.size < _CROWD * 20 or message.method is not None or answered_method not in _IN_RESULTS:
+    if message.size < _MANY_BLOCKS * 20 or message.method is not None or answered_method not in _IN_RESULTS:
         return False
     result = rawjson.open_object(message.body, "result")
-    return any(_is_crowd(result.get(key)) for key in ("content", "contents", "messages"))
+    return any(_is_long_array(result.get(key)) for key in ("content", "contents", "messages"))
 
 
 def towards_client(message: Message, answered_method: str | None) -> list[Site]:

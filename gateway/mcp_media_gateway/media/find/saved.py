@@ -24,7 +24,7 @@ from mcp_media_gateway.protocol.payload import Payload
 _MAX_FILES = 4
 _MAX_TRIED = 4000
 _SEARCHED_BYTES = 100_000
-_LONGEST_PATH = 500
+_MAX_PATH_LENGTH = 500
 _MAX_WORDS = 12
 _CLOCK_TICK_SECONDS = 0.016  # files are stamped by a coarser clock than ours
 # A name ends with its extension, or else with the last word after a slash.
@@ -33,7 +33,7 @@ _WEB = re.compile(r"https?://[^\s\"'<>)]*")
 _START = re.compile(r"""(?:^|(?<=[\s"'`(<\[=:,*]))[^\s]""")
 
 
-def spares(policy: Policy, _has_data: bool) -> float:
+def skips_up_to(policy: Policy, _has_data: bool) -> float:
     return 0 if policy.files.folders else math.inf
 
 
@@ -116,14 +116,14 @@ def _names(texts: Iterable[str], folders: tuple[str, ...]) -> Iterator[str]:
     ends = [(line, end.end()) for line in lines for end in _END.finditer(line) if _may_be_shown(end, folders)]
     half = _MAX_TRIED // 2
     for line, end in ends if len(ends) <= _MAX_TRIED else ends[:half] + ends[-half:]:
-        window = line[max(end - _LONGEST_PATH, 0) : end]
+        window = line[max(end - _MAX_PATH_LENGTH, 0) : end]
         starts = [start.start() for start in _START.finditer(window)]
         yield from (window[start:] for start in starts[-_MAX_WORDS:])
 
 
 def _may_be_shown(end: re.Match[str], folders: tuple[str, ...]) -> bool:
     """By its extension, unless the line names one of the folders outright."""
-    before = end.string[max(end.start() - _LONGEST_PATH, 0) : end.start()]
+    before = end.string[max(end.start() - _MAX_PATH_LENGTH, 0) : end.start()]
     return (end[0][0] == "." and _is_shown(essence(end[0]))) or any(folder in before for folder in folders)
 
 

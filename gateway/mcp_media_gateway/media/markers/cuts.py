@@ -17,7 +17,7 @@ from mcp_media_gateway.recent import Recent
 from mcp_media_gateway.system import simd
 
 if TYPE_CHECKING:
-    from mcp_media_gateway.media.store_access import Shelf
+    from mcp_media_gateway.media.store_access import ReplyStore
     from mcp_media_gateway.store import Stored
 
 MARKER_BYTES = 200
@@ -56,13 +56,15 @@ def _is_continuation(text: bytes | bytearray, at: int) -> bool:
     return text[at] & 0xC0 == 0x80
 
 
-async def cut(node: Json, room: int, shelf: "Shelf") -> tuple[Json, str] | None:
+async def cut(node: Json, room: int, reply_store: "ReplyStore") -> tuple[Json, str] | None:
     """The string without its middle, and the marker that stands there. None if the whole cannot be kept."""
     from mcp_media_gateway.media import store_access
 
-    call, text = shelf.call, await off_loop(rawjson.size(node), lambda: bytes(strings.unescape(node)))
+    call, text = reply_store.call, await off_loop(rawjson.size(node), lambda: bytes(strings.unescape(node)))
     start, stop = cut_points(text, room) if room < len(text) else (0, 0)
-    if start >= stop or not (stored := await shelf.put(text, "text/plain", is_text=True, is_for_marker=True)):
+    if start >= stop or not (
+        stored := await reply_store.put(text, "text/plain", is_text=True, is_for_marker=True)
+    ):
         return None
     sampled = await off_loop(len(text), partial(samples.sample, text, start, stop))
     if not await store_access.attach(call, stored, _label(stored), msgspec.msgpack.encode(sampled)):
@@ -105,11 +107,11 @@ def recent(call: Call) -> dict[str, Samples]:
     return dict(_recent.get(call.conversation.caller, ()))
 
 
-def closed_in(arguments: bytes | bytearray, cuts: dict[str, Samples]) -> str | None:
+def find_written_back(arguments: bytes | bytearray, cuts: dict[str, Samples]) -> str | None:
     """The URI of a cut text that these arguments hold without its missing part."""
     if len(letters := samples.letters_of(arguments)) < samples.MIN_LETTERS:
         return None
-    return next((uri for uri, cut in reversed(cuts.items()) if cut.are_closed_in(letters)), None)
+    return next((uri for uri, cut in reversed(cuts.items()) if cut.match_without_middle(letters)), None)
 
 
 def _label(stored: "Stored") -> str:

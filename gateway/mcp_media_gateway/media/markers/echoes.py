@@ -70,7 +70,7 @@ def is_plain(words: bytes, call: Call) -> bool:
     return _key(words, call) in _plain
 
 
-async def was_sent_live(stored: "Stored", form: bytes | None, call: Call) -> bool:
+async def was_sent_by_server(stored: "Stored", form: bytes | None, call: Call) -> bool:
     """Whether a server has sent this file's marker or, with a `form`, that reference to it."""
     label, conversation = _label(stored.id, form), call.conversation
     return (conversation.caller, label) in _live or bool(

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 CONTEXT_BYTES = 1000
 
-_SIGNS = (string.punctuation.replace("_", "") + string.whitespace).encode()
+_PUNCTUATION = (string.punctuation.replace("_", "") + string.whitespace).encode()
 _DATA_URI = re.compile(rb"data:[\w.+/;=-]{0,140};base64,\Z")
 _JSON_KEY = re.compile(rb'"[^"\n]{1,100}"\s*:\s*"\Z')
 _TWO_WORDS = re.compile(rb"(?:[\w\x80-\xff]+[^\w\x80-\xff]*){0,2}")
@@ -27,7 +27,7 @@ _NEXT_WORD = re.compile(rb"\s*([^\w\s\[]|\w{1,20}\b|)")
 _QUOTING = re.compile(rb'\\*["\n]|\\+n')
 
 
-class Place(msgspec.Struct, frozen=True):
+class Surroundings(msgspec.Struct, frozen=True):
     """What stands around a marker, without the white space and escapes that a model may change."""
 
     before: bytes
@@ -35,10 +35,10 @@ class Place(msgspec.Struct, frozen=True):
     is_data_uri: bool
 
 
-class Taken(msgspec.Struct):
+class MarkerRecord(msgspec.Struct):
     """What a marker took the place of."""
 
-    place: Place
+    place: Surroundings
     quoting: bytes
     """The last quote or line break before it, whose backslashes tell how deep in JSON it stood."""
     base64: bytes
@@ -50,21 +50,21 @@ class Taken(msgspec.Struct):
         return b"-" in self.base64 or b"_" in self.base64
 
 
-def place_between(before: bytes, after: bytes) -> Place:
+def surroundings_of(before: bytes, after: bytes) -> Surroundings:
     """A place is told by a JSON key or the last two words of its line, and by the next word or sign."""
     before, data_uris = _DATA_URI.subn(b"", _unescaped(before[-CONTEXT_BYTES:]))
     line = before.rstrip().rpartition(b"\n")[2]
-    key, words = _JSON_KEY.search(line), _TWO_WORDS.match(line[::-1].lstrip(_SIGNS))
+    key, words = _JSON_KEY.search(line), _TWO_WORDS.match(line[::-1].lstrip(_PUNCTUATION))
     following = _NEXT_WORD.match(_unescaped(after[:CONTEXT_BYTES]))
     assert words and following
-    signs = line[len(line.rstrip(_SIGNS)) :]
-    lead = key[0] if key else words[0][::-1].lstrip(_SIGNS) + signs
-    return Place(b"".join(lead.split()), following[1], bool(data_uris))
+    signs = line[len(line.rstrip(_PUNCTUATION)) :]
+    lead = key[0] if key else words[0][::-1].lstrip(_PUNCTUATION) + signs
+    return Surroundings(b"".join(lead.split()), following[1], bool(data_uris))
 
 
-def place_of_member(key: str | int) -> Place:
+def surroundings_of_member(key: str | int) -> Surroundings:
     """The place of a marker that is all of a JSON member."""
-    return place_between(f'"{key}":"'.encode(errors="replace"), b'"')
+    return surroundings_of(f'"{key}":"'.encode(errors="replace"), b'"')
 
 
 def quoting_before(before: bytes) -> bytes:
@@ -79,12 +79,12 @@ def _unescaped(text: bytes) -> bytes:
     return re.sub(rb"\\+[rt]", b" ", re.sub(rb"\\+n", b"\n", text)).replace(b"\\", b"")
 
 
-class Issuer:
+class MarkerIssuer:
     """The same base64 in the same place gets the same marker, as in a text and its copy."""
 
-    def __init__(self, shelf: store_access.Shelf) -> None:
-        self._shelf = shelf
-        self._issued: strings.Index[dict[Place, str | None]] = strings.Index()
+    def __init__(self, reply_store: store_access.ReplyStore) -> None:
+        self._reply_store = reply_store
+        self._issued: strings.Index[dict[Surroundings, str | None]] = strings.Index()
 
     async def mark(
         self, node: Json, found: "list[Encoded]", key: str | int = ""
@@ -98,7 +98,7 @@ class Issuer:
             preceding = blocks.quoted([*pieces[-2:], text[copied:start]])
             before = strings.ending(preceding, 6 * CONTEXT_BYTES).encode()
             after = strings.beginning(blocks.quoted([text[end : end + 200]]), 200).encode()
-            place = place_between(before, after) if before or after else place_of_member(key)
+            place = surroundings_of(before, after) if before or after else surroundings_of_member(key)
             base64 = node if end - start == len(text) else blocks.quoted([text[start:end]])
             if marker := await self.issue(base64, each.file, place, quoting_before(before)):
                 pieces += [text[copied:start], memoryview(marker.encode())]
@@ -106,30 +106,32 @@ class Issuer:
                 markers.append((each, marker))
         return blocks.quoted([*pieces, text[copied:]]) if markers else node, markers
 
-    async def issue(self, base64: Json, file: File, place: Place, quoting: bytes = b"") -> str | None:
+    async def issue(self, base64: Json, file: File, place: Surroundings, quoting: bytes = b"") -> str | None:
         """The marker for the string `base64`, or None if what it stands for cannot be kept."""
         self._issued.add(base64, {})
         issued = self._issued.get(base64)
         assert issued is not None and file.data is not None
         if place not in issued:
             as_sent = b"" if strings.is_same(file.data, base64) else bytes(strings.unescape(base64))
-            stored = await self._shelf.put(
+            stored = await self._reply_store.put(
                 file.data, file.mime, is_text=False, name=file.name, is_for_marker=True
             )
             issued[place] = stored and await self._record(stored, place, quoting, as_sent)
         return issued[place]
 
-    async def _record(self, stored: "Stored", place: Place, quoting: bytes, base64: bytes) -> str | None:
-        call = self._shelf.call
+    async def _record(
+        self, stored: "Stored", place: Surroundings, quoting: bytes, base64: bytes
+    ) -> str | None:
+        call = self._reply_store.call
         about = re.sub(r"[^\w.+/, -]", "", notes.described(stored.mime, stored.size), flags=re.ASCII)
-        taken = Taken(place, quoting, base64, wording.marker(about, stored.uri, call))
-        is_kept = await store_access.attach(call, stored, _label(stored), msgspec.msgpack.encode(taken))
-        return taken.marker if is_kept else None
+        record = MarkerRecord(place, quoting, base64, wording.marker(about, stored.uri, call))
+        is_kept = await store_access.attach(call, stored, _label(stored), msgspec.msgpack.encode(record))
+        return record.marker if is_kept else None
 
 
-async def look_up(call: Call, stored: "Stored") -> Taken | None:
+async def look_up(call: Call, stored: "Stored") -> MarkerRecord | None:
     record = await call.conversation.services.store.attachment(stored, _label(stored))
-    return msgspec.msgpack.decode(record, type=Taken) if record else None
+    return msgspec.msgpack.decode(record, type=MarkerRecord) if record else None
 
 
 def _label(stored: "Stored") -> str:

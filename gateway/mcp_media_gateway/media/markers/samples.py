@@ -18,7 +18,7 @@ _SAMPLES = 12
 _SAMPLE_LENGTHS = (16, 48)
 _EDGE_LETTERS = 600
 _MAX_COMPARED = 60_000
-_SIGNS = (string.punctuation + string.whitespace).encode()
+_PUNCTUATION = (string.punctuation + string.whitespace).encode()
 _LINE_NUMBERS = re.compile(rb'(?:\\n|")(?: *+\d++(?:\\++t|:|\||\\++u2192))++')
 _ESCAPED_SIGN = re.compile(rb"\\(?:[nrtbf]|u00[0-7].)")
 
@@ -36,7 +36,7 @@ class Samples(Struct):
     lengths: tuple[int, int]
     """Between which the letters of the two sides fall, without the missing part."""
 
-    def are_closed_in(self, letters: bytes) -> bool:
+    def match_without_middle(self, letters: bytes) -> bool:
         """Whether the two sides meet in this text, or most of one side reaches the cut, without the rest."""
 
         def share(samples: list[bytes]) -> float:
@@ -82,4 +82,4 @@ def sample(text: bytes, start: int, stop: int) -> Samples:
 
 def letters_of(text: bytes | bytearray) -> bytes:
     escaped = _LINE_NUMBERS.sub(b"", json.dumps(text.decode(errors="ignore")).encode().lower())
-    return _ESCAPED_SIGN.sub(b"", escaped).translate(None, _SIGNS)
+    return _ESCAPED_SIGN.sub(b"", escaped).translate(None, _PUNCTUATION)

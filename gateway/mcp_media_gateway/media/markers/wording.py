@@ -30,7 +30,7 @@ LOOKALIKE = re.compile(rb'(?:%b)(?:(?:[^\[\]"\n\\]|\\++[/u]){0,300}+\])?' % _OPE
 """A marker, whole or as a model may have shortened, respelt or escaped it."""
 
 
-def may_hold_one(text: bytes | bytearray) -> bool:
+def may_hold_any(text: bytes | bytearray) -> bool:
     """Whether a marker or a reference may be in this text. It is far quicker than the patterns."""
     lowered = text.lower()
     return SCHEME in lowered or bool(_MOVED.search(lowered) or _MISSING.search(lowered))

@@ -1,7 +1,8 @@
 """A reader gives the model the meaning of one kind of file. A new kind is a reader and a row here.
 
-reader   what a reader is
-paged    a reader whose file becomes text: whole or as an `overview`, by the pages of a `book`, or by `search`
+reader   the base class of all readers
+paged    the base class of readers whose file becomes a `paged_text`, given whole, as an `overview`,
+         by pages or by `search`
 
 `passages` serves `search`, `inline_files` serves `text`, and `tabular` serves `table`.
 Each of the other files is one reader.
@@ -37,41 +38,47 @@ READERS: list[Reader] = [
     Table(),
 ]
 
-_ANY = Budget(0, 0, 0)
+_NO_BUDGET = Budget(0, 0, 0)
 
 
 def accepting(file: File, client: Client) -> list[Reader]:
     """A file that no other reader takes may still be text."""
-    able = [reader for reader in READERS if reader.accepts(file, client)]
-    if all(reader.is_extra for reader in able) and TEXT.accepts(file, client):
-        able.insert(0, TEXT)
-    return able
+    capable = [reader for reader in READERS if reader.accepts(file, client)]
+    if all(reader.is_extra for reader in capable) and TEXT.accepts(file, client):
+        capable.insert(0, TEXT)
+    return capable
 
 
-def needed(file: File, client: Client, budget: Budget = _ANY) -> list[Reader]:
+def needed(file: File, client: Client, budget: Budget = _NO_BUDGET) -> list[Reader]:
     """Those that the first view calls for. Nothing replaces a block that is left out anyway."""
-    able = (
+    capable = (
         each for each in accepting(file, client) if not (each.replaces and budget.left_out and file.block)
     )
-    return [reader for reader in able if reader.is_needed(file, client, budget)]
+    return [reader for reader in capable if reader.is_needed(file, client, budget)]
 
 
 def arguments(file: File, client: Client) -> list[str]:
     """Those of `read_stored` that work for this file in this client."""
-    forms = (form for reader in accepting(file, client) for form in reader.forms(file, client))
-    return list(dict.fromkeys(name for form in forms for name in form))
+    argument_sets = (
+        names for reader in accepting(file, client) for names in reader.argument_sets(file, client)
+    )
+    return list(dict.fromkeys(name for names in argument_sets for name in names))
 
 
 def searching(file: File, client: Client) -> list[Reader]:
     return [
-        each for each in accepting(file, client) if any("find" in form for form in each.forms(file, client))
+        each
+        for each in accepting(file, client)
+        if any("find" in names for names in each.argument_sets(file, client))
     ]
 
 
-def taking(given: set[str], file: File, client: Client) -> list[Reader]:
+def for_arguments(given: set[str], file: File, client: Client) -> list[Reader]:
     """The readers that take these arguments together. Raises ValueError, with a message for the model."""
-    able = accepting(file, client)
-    if found := [each for each in able if any(given <= set(form) for form in each.forms(file, client))]:
+    capable = accepting(file, client)
+    if found := [
+        each for each in capable if any(given <= set(names) for names in each.argument_sets(file, client))
+    ]:
         return found
     working = arguments(file, client)
     if not (wrong := sorted(given - set(working))):

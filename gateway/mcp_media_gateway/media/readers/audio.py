@@ -21,8 +21,8 @@ class Audio(Reader):
 
     async def read(self, file: File, client: Client, budget: Budget, args: Args) -> View | None:
         audio = client.policy.audio
-        most = decoded_size(budget.bytes)
-        target = AudioTarget(audio.formats, audio.sample_rate, audio.channels, audio.bitrate, most)
+        max_bytes = decoded_size(budget.bytes)
+        target = AudioTarget(audio.formats, audio.sample_rate, audio.channels, audio.bitrate, max_bytes)
         try:
             if not _is_refused(file, client, budget):
                 found = await client.run(codecs.audio.probe, file, label=file.mime)
@@ -42,7 +42,7 @@ class Audio(Reader):
             f"This audio was converted from {notes.described(file.mime, file.size)} to {sound.mime}, "
             f"{sound.sample_rate} Hz, {channels}, {sound.seconds:.1f} s."
         )
-        return View("convert_audio", (sound,), says=(change,), replaces=True, detail=change)
+        return View("convert_audio", (sound,), sentences=(change,), replaces=True, detail=change)
 
 
 def _is_refused(file: File, client: Client, budget: Budget) -> bool:

@@ -7,12 +7,12 @@ from msgspec.structs import replace
 
 from gateway_codecs import CodecError, Document, Locked, Unpacked, charsets, sniff
 from gateway_codecs.labels import DOCUMENT_TYPES, PDF
-from mcp_media_gateway.media import codecs, fate, geometry, notes
+from mcp_media_gateway.media import codecs, geometry, notes, passthrough
 from mcp_media_gateway.media.client import Client
 from mcp_media_gateway.media.readers import ocr
-from mcp_media_gateway.media.readers.book import Book
 from mcp_media_gateway.media.readers.paged import Paged
-from mcp_media_gateway.media.readers.reader import Batch, Forms, wanted
+from mcp_media_gateway.media.readers.paged_text import PagedText
+from mcp_media_gateway.media.readers.reader import ArgumentSets, Batch, page_range
 from mcp_media_gateway.media.values import Args, Budget, File, View
 
 _FEW_SCANS = 4
@@ -32,9 +32,12 @@ class Documents(Paged):
         head = file.beginning  # Windows calls a CSV file an Excel file
         return sniff(head) in DOCUMENT_TYPES or not charsets.looks_like_text(head)
 
-    def forms(self, file: File, client: Client) -> Forms:
-        looks = ("picture", "show") if file.type == PDF else ("picture",)
-        return (*super().forms(file, client), *((each, "region") for each in looks if _can_look(client)))
+    def argument_sets(self, file: File, client: Client) -> ArgumentSets:
+        arguments = ("picture", "show") if file.type == PDF else ("picture",)
+        return (
+            *super().argument_sets(file, client),
+            *((each, "region") for each in arguments if _can_use_pictures(client)),
+        )
 
     def unpacker(self, file: File) -> Callable[..., tuple[Unpacked, ...]] | None:
         return codecs.documents.unpack if file.type == PDF else None
@@ -46,19 +49,19 @@ class Documents(Paged):
         if args.picture or args.show or args.region:
             if not (args.picture or file.type == PDF):
                 raise ValueError("region needs picture, to say which one")
-            return await (_shown if client.takes_pictures else _words)(file, client, budget, args)
-        if file.block and not budget.left_out and fate.is_read_whole(file, client.policy):
-            await _open_only(file, client, budget)
+            return await (_picture_view if client.takes_pictures else _ocr_view)(file, client, budget, args)
+        if file.block and not budget.left_out and passthrough.is_read_whole(file, client.policy):
+            await _raise_if_locked(file, client, budget)
             return None
-        opened = await self.open(file, client)
-        scans = _scans_to_give(opened, client, budget, args)
-        if args.given and len(scans) == _most_scans(client, budget) > 0:
+        paged = await self.open(file, client)
+        scans = _scans_to_show(paged, client, budget, args)
+        if args.given and len(scans) == _max_scans(client, budget) > 0:
             args = replace(args, last_page=scans[-1])
-        view = await self.view(file, opened, client, budget, args)
-        if not args.given and len(opened.index.scans) > _FEW_SCANS:
+        view = await self.view(file, paged, client, budget, args)
+        if not args.given and len(paged.index.scans) > _FEW_SCANS:
             view = _without_bare_scans(view)
-        view = await _with_scans(view, [opened.index.scans[each] for each in scans], file, client, budget)
-        return view if args.given else _with_offers(view, opened, len(scans), file, client)
+        view = await _with_scans(view, [paged.index.scans[each] for each in scans], file, client, budget)
+        return view if args.given else _with_offers(view, paged, len(scans), file, client)
 
     async def pages(self, file: File, client: Client, first: int = 1) -> AsyncIterator[Batch]:
         index = (await self.open(file, client)).index
@@ -68,12 +71,14 @@ class Documents(Paged):
             else []
         )
         if index.scans:
-            remarks.append(ocr.MAY_MISREAD if ocr.is_at_hand(client) else _unread(index.scans, client))
+            remarks.append(
+                ocr.MAY_MISREAD if ocr.is_available(client) else _unread_scans_note(index.scans, client)
+            )
         async for batch in super().pages(file, client, first):
             left = batch.pages
             while left:
                 numbers = [
-                    page.number for page in left if page.number in index.scans and ocr.is_at_hand(client)
+                    page.number for page in left if page.number in index.scans and ocr.is_available(client)
                 ]
                 found = await ocr.of_pages(file, client, [index.scans[each] for each in numbers[:_FEW_SCANS]])
                 words = dict(zip(numbers, found, strict=False))
@@ -88,34 +93,38 @@ class Documents(Paged):
                 yield batch._replace(pages=pages, is_last=batch.is_last and not left, remarks=tuple(remarks))
 
 
-def _can_look(client: Client) -> bool:
-    return client.takes_pictures or ocr.is_at_hand(client)
+def _can_use_pictures(client: Client) -> bool:
+    return client.takes_pictures or ocr.is_available(client)
 
 
-def _most_scans(client: Client, budget: Budget) -> int:
+def _max_scans(client: Client, budget: Budget) -> int:
     if client.takes_pictures:
         return min(budget.pictures, _MAX_SCANS)
-    return _FEW_SCANS if ocr.is_at_hand(client) else 0
+    return _FEW_SCANS if ocr.is_available(client) else 0
 
 
-def _scans_to_give(opened: Book, client: Client, budget: Budget, args: Args) -> list[int]:
+def _scans_to_show(paged: PagedText, client: Client, budget: Budget, args: Args) -> list[int]:
     """Those among the pages asked for. In a first view, all of a few, and else only the first."""
-    scans = list(opened.index.scans)
+    scans = list(paged.index.scans)
     if args.given:
-        numbers = opened.fitting(wanted(args.page, args.last_page, opened.count), budget.text)
+        numbers = paged.fitting(page_range(args.page, args.last_page, paged.count), budget.text)
         scans = [number for number in scans if number in numbers]
-    elif opened.size > budget.text:
+    elif paged.size > budget.text:
         scans = [number for number in scans if number == 1]
     elif len(scans) > _FEW_SCANS:
         scans = scans[:1]
-    return scans[: _most_scans(client, budget)]
+    return scans[: _max_scans(client, budget)]
 
 
 def _without_bare_scans(view: View) -> View:
     """The note lists the scanned pages, so the text need not name each of them again."""
     items = [_BARE_SCAN.sub("", each).rstrip() if isinstance(each, str) else each for each in view.items]
-    says = view.says if any(items) else tuple(each for each in view.says if not each.startswith("Below:"))
-    return replace(view, items=tuple(filter(None, items)), says=says)
+    sentences = (
+        view.sentences
+        if any(items)
+        else tuple(each for each in view.sentences if not each.startswith("Below:"))
+    )
+    return replace(view, items=tuple(filter(None, items)), sentences=sentences)
 
 
 async def _with_scans(view: View, numbers: list[int], file: File, client: Client, budget: Budget) -> View:
@@ -134,35 +143,35 @@ async def _with_scans(view: View, numbers: list[int], file: File, client: Client
     )
     room = budget.text - sum(len(item.encode()) for item in view.items if isinstance(item, str))
     shown = text.encode(errors="replace")[: max(room, 0)].decode(errors="ignore")
-    says = dict.fromkeys((ocr.MAY_MISREAD, *(remark for each in found for remark in each.remarks)))
+    sentences = dict.fromkeys((ocr.MAY_MISREAD, *(remark for each in found for remark in each.remarks)))
     if len(found) < len(numbers) or shown != text:
-        says["Not all of them are below: show gives a page's words."] = None
-    return replace(view, items=(*view.items, *filter(None, [shown])), says=(*view.says, *says))
+        sentences["Not all of them are below: show gives a page's words."] = None
+    return replace(view, items=(*view.items, *filter(None, [shown])), sentences=(*view.sentences, *sentences))
 
 
-def _with_offers(view: View, opened: Book, given: int, file: File, client: Client) -> View:
-    index, offers, says = opened.index, [], []
+def _with_offers(view: View, paged: PagedText, given: int, file: File, client: Client) -> View:
+    index, offers, sentences = paged.index, [], []
     if given < len(index.scans):
-        says.append(
+        sentences.append(
             f"Scanned pages, which find reads by OCR: {notes.ranges(index.scans.values())}."
-            if ocr.is_at_hand(client)
-            else _unread(index.scans, client)
+            if ocr.is_available(client)
+            else _unread_scans_note(index.scans, client)
         )
-        offers += ["find"] if ocr.is_at_hand(client) else []
-    if _can_look(client):
+        offers += ["find"] if ocr.is_available(client) else []
+    if _can_use_pictures(client):
         offers += ["picture"] if index.pictures else []
         offers += ["show"] if file.type == PDF and (client.takes_pictures or index.scans) else []
     elif index.pictures and not index.scans and client.policy.content.ocr:
-        says.append(ocr.NEEDS_EXTRA)
-    return replace(view, says=(*view.says, *says), offers=(*view.offers, *offers))
+        sentences.append(ocr.NEEDS_EXTRA)
+    return replace(view, sentences=(*view.sentences, *sentences), offers=(*view.offers, *offers))
 
 
-def _unread(scans: dict[int, int], client: Client) -> str:
+def _unread_scans_note(scans: dict[int, int], client: Client) -> str:
     unread = f"Scanned pages, whose words find cannot see: {notes.ranges(scans.values())}."
     return f"{unread} {ocr.NEEDS_EXTRA}" if client.policy.content.ocr else unread
 
 
-async def _shown(file: File, client: Client, budget: Budget, args: Args) -> View:
+async def _picture_view(file: File, client: Client, budget: Budget, args: Args) -> View:
     limits = geometry.limits(client.policy, budget, geometry.tile_edge(client.policy.images))
     number = args.picture or args.show or 1
     if args.picture:
@@ -174,10 +183,10 @@ async def _shown(file: File, client: Client, budget: Budget, args: Args) -> View
             codecs.documents.show, file, number=number, limits=limits, region=args.area
         )
     what = f"picture {number}" if args.picture else f"picture of page {number}"
-    return View("document", (picture,), says=(notes.region(picture, what),))
+    return View("document", (picture,), sentences=(notes.region(picture, what),))
 
 
-async def _words(file: File, client: Client, budget: Budget, args: Args) -> View:
+async def _ocr_view(file: File, client: Client, budget: Budget, args: Args) -> View:
     number = args.picture or args.show or 1
     if args.region:
         read = codecs.ocr.read_picture if args.picture else codecs.ocr.read_page
@@ -189,7 +198,7 @@ async def _words(file: File, client: Client, budget: Budget, args: Args) -> View
     return ocr.view(words, budget)
 
 
-async def _open_only(file: File, client: Client, budget: Budget) -> None:
+async def _raise_if_locked(file: File, client: Client, budget: Budget) -> None:
     """The model reads this file itself, so all that matters is whether it is locked."""
     try:
         if file.type == PDF:

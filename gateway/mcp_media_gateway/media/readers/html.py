@@ -4,7 +4,7 @@ from gateway_codecs import Document
 from gateway_codecs.labels import HTML_TYPES
 from mcp_media_gateway.media import codecs
 from mcp_media_gateway.media.client import Client
-from mcp_media_gateway.media.readers import book
+from mcp_media_gateway.media.readers import paged_text
 from mcp_media_gateway.media.readers.paged import Paged
 from mcp_media_gateway.media.values import File
 
@@ -16,11 +16,11 @@ class Html(Paged):
         policy = client.policy
         if file.type not in HTML_TYPES or not (policy.content.documents and policy.limits.added_bytes):
             return False
-        return file.size > book.page_bytes(client) and not (file.source or "").startswith("ui://")
+        return file.size > paged_text.page_bytes(client) and not (file.source or "").startswith("ui://")
 
     async def extract(self, file: File, client: Client) -> Document:
         label = "text/html; charset=utf-8" if file.is_text else file.mime
         return await client.run(codecs.html.read, file, label=label)
 
-    def left_out(self, file: File) -> str:
+    def omissions(self, file: File) -> str:
         return "markup and scripts"

@@ -10,7 +10,7 @@ from gateway_codecs.tiling import tile_regions
 from mcp_media_gateway.media import codecs, geometry, notes
 from mcp_media_gateway.media.client import Client, least_of
 from mcp_media_gateway.media.listings import READ_STORED
-from mcp_media_gateway.media.readers.reader import Forms, Reader
+from mcp_media_gateway.media.readers.reader import ArgumentSets, Reader
 from mcp_media_gateway.media.values import Args, Budget, File, View
 from mcp_media_gateway.protocol.payload import decoded_size
 
@@ -41,7 +41,7 @@ class Image(Reader):
             header and (min(header[:2]) < images.min_edge or (header.animated and not images.animated))
         )
 
-    def forms(self, file: File, client: Client) -> Forms:
+    def argument_sets(self, file: File, client: Client) -> ArgumentSets:
         return (("region", "show"), ("tile", "show")) if client.takes_pictures else ()
 
     async def measured(self, file: File, client: Client) -> File:
@@ -58,7 +58,7 @@ class Image(Reader):
             await _verify(file, client)
             return None
         header = await _header(file, client)
-        edge, in_tiles = geometry.of(header, client.policy.images, client.clicks)
+        edge, in_tiles = geometry.of(header, client.policy.images, client.uses_coordinates)
         if (
             header.animated
             and client.policy.content.video_frames > 1
@@ -74,8 +74,13 @@ class Image(Reader):
         source = f"{file.type} {header.width}x{header.height} ({notes.amount(file.size)})"
         target = f"{picture.mime} {picture.width}x{picture.height} ({notes.amount(len(picture.data))})"
         change = f"This image was converted from {source} to {target}."
-        says, offers = (change, *notes.about(picture), *_frames(picture)), ("region", *_show(picture))
-        return View("convert_image", (picture,), says=says, offers=offers, replaces=True, detail=change)
+        sentences, offers = (
+            (change, *notes.about(picture), *_dropped_frames_note(picture)),
+            ("region", *_show_argument(picture)),
+        )
+        return View(
+            "convert_image", (picture,), sentences=sentences, offers=offers, replaces=True, detail=change
+        )
 
 
 def _is_unmeasured(file: File, client: Client) -> bool:
@@ -108,18 +113,20 @@ async def _scenes(file: File, edge: int, client: Client, budget: Budget) -> View
         codecs.animation.scenes, file, count=count, limits=limits
     )
     change = f"This animation has {total} frames."
-    says = [
+    sentences = [
         change,
         f"Shown: {', '.join(str(each.number + 1) for each in frames)}.",
         *notes.about(frames[0].picture),
     ]
     if others:
-        says.append(f"Other scenes are in frames {', '.join(str(number + 1) for number in others)}.")
+        sentences.append(f"Other scenes are in frames {', '.join(str(number + 1) for number in others)}.")
     if searched < total:
-        says.append(f"Only the first {searched} were looked at.")
+        sentences.append(f"Only the first {searched} were looked at.")
     pictures = tuple(each.picture for each in frames)
     kind = "stills" if len(pictures) > 1 else "convert_image"
-    return View(kind, pictures, says=tuple(says), offers=("show", "region"), replaces=True, detail=change)
+    return View(
+        kind, pictures, sentences=tuple(sentences), offers=("show", "region"), replaces=True, detail=change
+    )
 
 
 async def _tiles(file: File, header: ImageHeader, edge: int, client: Client, budget: Budget) -> View:
@@ -131,22 +138,27 @@ async def _tiles(file: File, header: ImageHeader, edge: int, client: Client, bud
         count=least_of(images.max_tiles, total, budget.pictures),
         total_bytes=decoded_size(least_of(budget.bytes, images.tiles_bytes)),
     )
-    axis, way = ("y", "top to bottom") if header.height > header.width else ("x", "left to right")
+    axis, direction = ("y", "top to bottom") if header.height > header.width else ("x", "left to right")
     factors = [notes.factor(tile) for tile in shown]
-    change = f"This {header.width}x{header.height} image was cut into {total} tiles that overlap, {way}."
-    says = [change, f"They start at {axis} = {', '.join(str(getattr(tile.region, axis)) for tile in shown)}."]
+    change = (
+        f"This {header.width}x{header.height} image was cut into {total} tiles that overlap, {direction}."
+    )
+    sentences = [
+        change,
+        f"They start at {axis} = {', '.join(str(getattr(tile.region, axis)) for tile in shown)}.",
+    ]
     if set(factors) != {"1"}:
         each = factors[0] if len(set(factors)) == 1 else f"{', '.join(factors)} in turn"
-        says.append(f"They are scaled down: multiply x and y by {each}, then add the start.")
+        sentences.append(f"They are scaled down: multiply x and y by {each}, then add the start.")
     if len(shown) < total:
-        says.append(f"Only the first {len(shown)} {'is' if len(shown) == 1 else 'are'} shown.")
+        sentences.append(f"Only the first {len(shown)} {'is' if len(shown) == 1 else 'are'} shown.")
         if not client.policy.links.tool:
-            says.append("For the rest, ask the server for that part alone, or crop the original.")
+            sentences.append("For the rest, ask the server for that part alone, or crop the original.")
     # A tile's number means the same only where `read_stored` cuts by the same size.
     is_same = edge == geometry.tile_edge(client.call.conversation.server.policy_for(READ_STORED).images)
-    offers = (*(["tile"] if is_same else []), "region", *_show(shown[0]))
-    says += (*shown[0].remarks, *_frames(shown[0]))
-    return View("tile", tuple(shown), says=tuple(says), offers=offers, replaces=True, detail=change)
+    offers = (*(["tile"] if is_same else []), "region", *_show_argument(shown[0]))
+    sentences += (*shown[0].remarks, *_dropped_frames_note(shown[0]))
+    return View("tile", tuple(shown), sentences=tuple(sentences), offers=offers, replaces=True, detail=change)
 
 
 async def _zoom(file: File, header: ImageHeader, client: Client, budget: Budget, args: Args) -> View:
@@ -160,16 +172,16 @@ async def _zoom(file: File, header: ImageHeader, client: Client, budget: Budget,
     picture = await client.run(
         codecs.images.fit, file, limits=limits, region=region, frame=(args.show or 1) - 1
     )
-    says = [notes.region(picture, "original")]
+    sentences = [notes.region(picture, "original")]
     if len(tiles) > 1:
-        says.append(f"It has {len(tiles)} tiles.")
+        sentences.append(f"It has {len(tiles)} tiles.")
     if picture.frames_dropped:
-        says.append(f"It has {picture.frames_dropped + 1} pages or frames.")
-    offers = ("region", *(["tile"] if len(tiles) > 1 else []), *_show(picture))
-    return View("convert_image", (picture,), says=tuple(says), offers=offers)
+        sentences.append(f"It has {picture.frames_dropped + 1} pages or frames.")
+    offers = ("region", *(["tile"] if len(tiles) > 1 else []), *_show_argument(picture))
+    return View("convert_image", (picture,), sentences=tuple(sentences), offers=offers)
 
 
-def _frames(picture: Picture) -> tuple[str, ...]:
+def _dropped_frames_note(picture: Picture) -> tuple[str, ...]:
     return (
         (f"{picture.frames_dropped} further frames or pages were left out.",)
         if picture.frames_dropped
@@ -177,5 +189,5 @@ def _frames(picture: Picture) -> tuple[str, ...]:
     )
 
 
-def _show(picture: Picture) -> tuple[str, ...]:
+def _show_argument(picture: Picture) -> tuple[str, ...]:
     return ("show",) if picture.frames_dropped else ()

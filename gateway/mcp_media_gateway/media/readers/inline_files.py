@@ -35,19 +35,19 @@ async def view(text: str, file: File, client: Client, budget: Budget) -> View | 
     if not (pictures or (found and is_costly)) or is_mostly_text:
         return None
     await echoes.learn(data, client.call)
-    node, markers = await files.Issuer(client.shelf).mark(node, found if is_costly else [])
+    node, markers = await files.MarkerIssuer(client.reply_store).mark(node, found if is_costly else [])
     if strings.unescaped_size(node) > budget.text:
         room = min(budget.text, overview.MAX_BYTES) - cuts.MARKER_BYTES
-        if not (cut := await cuts.cut(node, room, client.shelf)):
+        if not (cut := await cuts.cut(node, room, client.reply_store)):
             return None
         node = cut[0]
     shown = _fitting(pictures, budget)
     count = notes.counted(len(pictures), "picture")
     some = f"{len(shown)} of " if len(shown) < len(pictures) else ""
-    says = [f"Below: its text, and {some}its {count}." if pictures else "Below: its text."]
+    sentences = [f"Below: its text, and {some}its {count}." if pictures else "Below: its text."]
     if markers and file.origin is not Origin.TEXT:  # there the file's own marker has the warning
-        says.append(wording.FILE_WARNING)
-    return View("lift", (rawjson.string(node) or "", *shown), says=tuple(says), has_markers=True)
+        sentences.append(wording.FILE_WARNING)
+    return View("lift", (rawjson.string(node) or "", *shown), sentences=tuple(sentences), has_markers=True)
 
 
 def _distinct(pictures: list[File]) -> list[File]:

@@ -12,7 +12,7 @@ from mcp_media_gateway.media.values import File
 
 class Mail(Paged):
     label = "mail-1"
-    is_enough = True
+    is_text_enough = True
 
     def accepts(self, file: File, client: Client) -> bool:
         return client.policy.content.documents and file.type in MAIL_TYPES
@@ -23,5 +23,5 @@ class Mail(Paged):
     def unpacker(self, file: File) -> Callable[..., tuple[Unpacked, ...]]:
         return codecs.mail.unpack
 
-    def left_out(self, file: File) -> str | None:
+    def omissions(self, file: File) -> str | None:
         return None if file.type == MSG else "other headers and markup"

@@ -12,7 +12,7 @@ from gateway_codecs.tiling import tile_regions
 from mcp_media_gateway import PROGRAM
 from mcp_media_gateway.media import codecs, geometry, notes
 from mcp_media_gateway.media.client import Client
-from mcp_media_gateway.media.readers.reader import Batch, Forms, Page, Reader, wanted
+from mcp_media_gateway.media.readers.reader import ArgumentSets, Batch, Page, Reader, page_range
 from mcp_media_gateway.media.values import Args, Budget, File, View
 
 NEEDS_EXTRA = f"To read the words in pictures, the user can install {PROGRAM} with its extra [ocr]."
@@ -32,14 +32,14 @@ class Ocr(Reader):
     def is_needed(self, file: File, client: Client, budget: Budget) -> bool:
         return not client.takes_pictures
 
-    def forms(self, file: File, client: Client) -> Forms:
-        if not (is_at_hand(client) or file.type == SVG):
+    def argument_sets(self, file: File, client: Client) -> ArgumentSets:
+        if not (is_available(client) or file.type == SVG):
             return ()
         return (("find",),) if client.takes_pictures else (("find",), ("region", "show"), ("tile", "show"))
 
     async def read(self, file: File, client: Client, budget: Budget, args: Args) -> View:
-        if not self.forms(file, client):
-            return View("unreadable", says=(NEEDS_EXTRA,))
+        if not self.argument_sets(file, client):
+            return View("unreadable", sentences=(NEEDS_EXTRA,))
         frame, region, pixels = (args.show or 1) - 1, args.area, client.policy.limits.pixels
         if args.tile:
             header = await client.run(codecs.images.probe, file, max_pixels=pixels)
@@ -51,38 +51,41 @@ class Ocr(Reader):
             return view(
                 await client.run(codecs.ocr.read, file, region=region, frame=frame, max_pixels=pixels), budget
             )
-        words = view(await _of_frame(file, client, frame), budget, is_written=file.type == SVG)
+        words = view(await _of_frame(file, client, frame), budget, is_own_text=file.type == SVG)
         if args.given or (count := await _page_count(file, client)) == 1:
             return words
         return View(
             words.kind,
             words.items,
             notes.counted(count, "page"),
-            ("This is the first.", *words.says),
+            ("This is the first.", *words.sentences),
             ("show", "find"),
         )
 
     async def pages(self, file: File, client: Client, first: int = 1) -> AsyncIterator[Batch]:
         count = await _page_count(file, client)
-        for number in wanted(first, count, count):
+        for number in page_range(first, count, count):
             words = await _of_frame(file, client, number - 1)
             remarks = words.remarks if file.type == SVG else (MAY_MISREAD, *words.remarks)
             yield Batch([Page(number, words.parts[0])], is_last=number == count, remarks=remarks)
 
 
-def is_at_hand(client: Client) -> bool:
+def is_available(client: Client) -> bool:
     return client.policy.content.ocr and _is_installed()
 
 
-def view(words: Document, budget: Budget, *, is_written: bool = False) -> View:
-    """`is_written`: the words are the file's own text, as an SVG's are."""
+def view(words: Document, budget: Budget, *, is_own_text: bool = False) -> View:
+    """`is_own_text`: the words are the file's own text, as an SVG's are."""
     if not (text := words.parts[0].strip()):
-        return View("ocr", says=words.remarks or ("It shows no writing.",))
+        return View("ocr", sentences=words.remarks or ("It shows no writing.",))
     shown = text.encode(errors="replace")[: budget.text].decode(errors="ignore")
     what = "its words" if shown == text else "its first words"
-    says = f"Below: {what}." if is_written else f"Below: {what}, by OCR, which may misread."
+    sentence = f"Below: {what}." if is_own_text else f"Below: {what}, by OCR, which may misread."
     return View(
-        "ocr", (shown,), says=(says, *words.remarks), offers=() if shown == text else ("find", "region")
+        "ocr",
+        (shown,),
+        sentences=(sentence, *words.remarks),
+        offers=() if shown == text else ("find", "region"),
     )
 
 
@@ -92,7 +95,7 @@ async def of_pages(file: File, client: Client, numbers: Sequence[int]) -> list[D
 
     async def read(number: int) -> None:
         try:
-            outcomes[number] = await _once(
+            outcomes[number] = await _cached(
                 file,
                 client,
                 f"page-{number}",
@@ -115,7 +118,7 @@ async def of_pages(file: File, client: Client, numbers: Sequence[int]) -> list[D
 
 
 async def of_picture(file: File, client: Client, number: int) -> Document:
-    return await _once(
+    return await _cached(
         file,
         client,
         f"picture-{number}",
@@ -125,7 +128,7 @@ async def of_picture(file: File, client: Client, number: int) -> Document:
 
 async def _of_frame(file: File, client: Client, frame: int) -> Document:
     pixels = client.policy.limits.pixels
-    return await _once(
+    return await _cached(
         file,
         client,
         f"frame-{frame}",
@@ -133,11 +136,13 @@ async def _of_frame(file: File, client: Client, frame: int) -> Document:
     )
 
 
-async def _once(
+async def _cached(
     file: File, client: Client, what: str, read: Callable[[Client], Awaitable[Document]]
 ) -> Document:
     """An SVG gives less without the extra, so that is kept under another label."""
-    return await client.extract(file, f"{'ocr' if is_at_hand(client) else 'words'}-1-{what}", Document, read)
+    return await client.extract(
+        file, f"{'ocr' if is_available(client) else 'words'}-1-{what}", Document, read
+    )
 
 
 async def _page_count(file: File, client: Client) -> int:

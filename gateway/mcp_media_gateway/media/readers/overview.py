@@ -3,7 +3,7 @@
 import re
 
 from mcp_media_gateway.media.markers.wording import MISSING
-from mcp_media_gateway.media.readers.book import Book, Entry
+from mcp_media_gateway.media.readers.paged_text import OutlineEntry, PagedText
 
 MAX_BYTES = 6000
 GAP = re.compile(rf"\n\[[\d,]+ bytes are {MISSING} them\]")
@@ -12,22 +12,22 @@ _GAP_BYTES = 90
 _MAX_TITLE = 80
 
 
-async def of(book: Book, room: int, *, is_plain: bool) -> tuple[str, str]:
+async def of(paged: PagedText, room: int, *, is_plain: bool) -> tuple[str, str]:
     """The text, and what it holds. Rows matter at both ends, as a log's last line or a table's total does."""
-    listed = outline(book.index.outline, room // 2)
+    listed = outline(paged.index.outline, room // 2)
     room -= len(listed.encode()) + _GAP_BYTES
-    has_end = book.index.is_rows and not book.index.outline
-    beginning = _whole_lines(await book.span(0, min(room * 2 // 3 if has_end else room, book.size)))
-    end = _whole_lines((await book.span(book.size - room // 3, book.size))[::-1])[::-1] if has_end else ""
+    has_end = paged.index.is_rows and not paged.index.outline
+    beginning = _whole_lines(await paged.span(0, min(room * 2 // 3 if has_end else room, paged.size)))
+    end = _whole_lines((await paged.span(paged.size - room // 3, paged.size))[::-1])[::-1] if has_end else ""
     # A plain text could be written back, and a call that holds these words is refused.
-    missing = book.size - len(f"{beginning}{end}".encode())
+    missing = paged.size - len(f"{beginning}{end}".encode())
     gap = f"[{missing:,} bytes are {MISSING} them]" if is_plain else "[...]"
     pieces = [listed, f"{beginning}\n{gap}\n{end}"]
     what = "how it begins and ends" if has_end else "how it begins"
     return "\n\n".join(filter(None, pieces)).rstrip(), f"its outline, and {what}" if listed else what
 
 
-def outline(entries: list[Entry], room: int) -> str:
+def outline(entries: list[OutlineEntry], room: int) -> str:
     """The deepest levels go first. If the top level alone is too long, it is thinned out evenly."""
     levels = sorted({entry.level for entry in entries})
     for deepest in reversed(levels):
@@ -40,7 +40,7 @@ def outline(entries: list[Entry], room: int) -> str:
     return "\n".join([f"Outline, one of every {step} entries, with page numbers:", *lines[::step]])
 
 
-def _line(entry: Entry, depth: int) -> str:
+def _line(entry: OutlineEntry, depth: int) -> str:
     return f"{' ' * depth}{' '.join(entry.title.split())[:_MAX_TITLE]} ({entry.page})"
 
 

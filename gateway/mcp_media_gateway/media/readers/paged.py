@@ -5,15 +5,15 @@ from collections.abc import AsyncIterator, Callable
 
 from gateway_codecs import Document, Member, Unpacked, charsets, is_text
 from mcp_media_gateway.media.client import Client
-from mcp_media_gateway.media.readers import book, overview, table, tabular
-from mcp_media_gateway.media.readers.book import Book
-from mcp_media_gateway.media.readers.reader import PAGING, Batch, Forms, Reader, wanted
+from mcp_media_gateway.media.readers import overview, paged_text, table, tabular
+from mcp_media_gateway.media.readers.paged_text import PagedText
+from mcp_media_gateway.media.readers.reader import PAGING, ArgumentSets, Batch, Reader, page_range
 from mcp_media_gateway.media.sources import file_of
 from mcp_media_gateway.media.values import Args, Budget, File, View
 
 SOURCE = "source"
 
-_MAX_COUNTED_BY_EYE = 2000
+_MAX_BYTES_WITHOUT_SQL = 2000
 _BATCH_BYTES = 2_000_000
 _MAX_SMALL_MEMBER, _MAX_SMALL_MEMBERS, _SMALL_MEMBERS_BYTES = 2000, 20, 4000
 _MEMBER_NOTE_BYTES = 100
@@ -27,13 +27,13 @@ class Paged(Reader):
     kind = "document"
     content = "its text"
     is_plain = False
-    is_enough = False
+    is_text_enough = False
     """Its whole text is what people want of the file, so a first view need not name the source."""
 
     async def extract(self, file: File, client: Client) -> Document:
         raise NotImplementedError
 
-    def left_out(self, file: File) -> str | None:
+    def omissions(self, file: File) -> str | None:
         """What its text lacks and `member: "source"` has, if the file has such a source."""
         return None
 
@@ -41,87 +41,87 @@ class Paged(Reader):
         """The codec that opens its members, for a file that may have any."""
         return None
 
-    def forms(self, file: File, client: Client) -> Forms:
-        return (*PAGING, ("member",)) if self.left_out(file) or self.unpacker(file) else PAGING
+    def argument_sets(self, file: File, client: Client) -> ArgumentSets:
+        return (*PAGING, ("member",)) if self.omissions(file) or self.unpacker(file) else PAGING
 
-    async def open(self, file: File, client: Client) -> Book:
-        return await book.open(file, client, self.label, self.extract, is_plain=self.is_plain)
+    async def open(self, file: File, client: Client) -> PagedText:
+        return await paged_text.open(file, client, self.label, self.extract, is_plain=self.is_plain)
 
     async def read(self, file: File, client: Client, budget: Budget, args: Args) -> View | None:
         return await self.view(file, await self.open(file, client), client, budget, args)
 
-    async def view(self, file: File, opened: Book, client: Client, budget: Budget, args: Args) -> View:
+    async def view(self, file: File, paged: PagedText, client: Client, budget: Budget, args: Args) -> View:
         if not args.given:
-            return await self._first_view(file, opened, client, budget)
-        numbers = wanted(args.page, args.last_page, opened.count)
-        return await self._part(opened, opened.fitting(numbers, budget.text))
+            return await self._first_view(file, paged, client, budget)
+        numbers = page_range(args.page, args.last_page, paged.count)
+        return await self._part(paged, paged.fitting(numbers, budget.text))
 
-    async def _first_view(self, file: File, opened: Book, client: Client, budget: Budget) -> View:
+    async def _first_view(self, file: File, paged: PagedText, client: Client, budget: Budget) -> View:
         """Whole, or an overview."""
-        index, is_whole = opened.index, opened.size <= budget.text
+        index, is_whole = paged.index, paged.size <= budget.text
         is_table = (
-            opened.size > _MAX_COUNTED_BY_EYE and client.policy.content.documents and table.is_table(file)
+            paged.size > _MAX_BYTES_WITHOUT_SQL and client.policy.content.documents and table.is_table(file)
         )
         if is_whole:
-            text = await opened.span(0, opened.size)
+            text = await paged.span(0, paged.size)
             is_table = is_table and not (text.lstrip().startswith("{") and not _RECORDS.search(text))
-            says, offers = [f"Below: {self.content}." if text.strip() else "It holds no text."], []
+            sentences, offers = [f"Below: {self.content}." if text.strip() else "It holds no text."], []
         else:
             room = min(budget.text, overview.MAX_BYTES)
-            described = await _as_table(file, opened, client, room) if is_table else None
+            described = await _as_table(file, paged, client, room) if is_table else None
             is_table = bool(described)
-            text, what = described or await overview.of(opened, room, is_plain=self.is_plain)
-            says, offers = [*_length(opened), f"Below: {what}."], ["find", "page"]
+            text, what = described or await overview.of(paged, room, is_plain=self.is_plain)
+            sentences, offers = [*_length(paged), f"Below: {what}."], ["find", "page"]
         small = await self._small_members(file, index.members, client, budget.text - len(text.encode()))
         if len(small) < len(index.members):
             offers += ["find", "member"]
         if is_table:
             offers.append("sql")
-        if (left_out := self.left_out(file)) and not (is_whole and self.is_enough):
-            says.append(f'member "{SOURCE}" has its {left_out}.')
+        if (omissions := self.omissions(file)) and not (is_whole and self.is_text_enough):
+            sentences.append(f'member "{SOURCE}" has its {omissions}.')
             offers.append("member")
         return View(
             self.kind,
             (*filter(str.strip, [text]), *small),
             index.extent,
-            (*says, *index.remarks),
+            (*sentences, *index.remarks),
             tuple(dict.fromkeys(offers)),
             is_exact=is_whole and index.is_original,
-            whole_bytes=0 if is_whole else opened.size,
+            whole_bytes=0 if is_whole else paged.size,
         )
 
-    async def _part(self, opened: Book, numbers: range) -> View:
-        pages, first, last = await opened.pages(numbers), numbers[0], numbers[-1]
+    async def _part(self, paged: PagedText, numbers: range) -> View:
+        pages, first, last = await paged.pages(numbers), numbers[0], numbers[-1]
         text = "".join(page.text for page in pages)
-        if opened.continues_a_table(first):
+        if paged.continues_a_table(first):
             text = f"{pages[0].header}\n{text}"
         span = f"Page {first}" if first == last else f"Pages {first} to {last}"
-        says = f"{span} of {opened.count}{'.' if text.strip() else ', with no text.'}"
+        sentence = f"{span} of {paged.count}{'.' if text.strip() else ', with no text.'}"
         text = text if self.is_plain else text.rstrip("\n")
-        return View(self.kind, (text,) if text.strip() else (), says=(says,))
+        return View(self.kind, (text,) if text.strip() else (), sentences=(sentence,))
 
     async def pages(self, file: File, client: Client, first: int = 1) -> AsyncIterator[Batch]:
-        opened = await self.open(file, client)
-        numbers = wanted(first, opened.count, opened.count)
-        beginning = await opened.span(0, min(100, opened.size))
+        paged = await self.open(file, client)
+        numbers = page_range(first, paged.count, paged.count)
+        beginning = await paged.span(0, min(100, paged.size))
         is_json = self.is_plain and tabular.OPENS_AS_JSON.match(beginning) is not None
-        left_out = self.left_out(file)
-        remarks = (f'Not searched: its {left_out}, which member "{SOURCE}" has.',) if left_out else ()
+        omissions = self.omissions(file)
+        remarks = (f'Not searched: its {omissions}, which member "{SOURCE}" has.',) if omissions else ()
         while numbers:
-            taken = opened.fitting(numbers, _BATCH_BYTES)
+            taken = paged.fitting(numbers, _BATCH_BYTES)
             numbers = numbers[len(taken) :]
-            pages = await opened.pages(taken)
-            yield Batch(pages, opened.index.is_rows, is_json, is_last=not numbers, if_nothing=remarks)
+            pages = await paged.pages(taken)
+            yield Batch(pages, paged.index.is_rows, is_json, is_last=not numbers, remarks_if_no_hits=remarks)
 
     async def members(self, file: File, client: Client) -> tuple[Member, ...]:
         return (await self.open(file, client)).index.members if self.unpacker(file) else ()
 
     async def unpack(self, file: File, names: tuple[str, ...], client: Client) -> tuple[Unpacked, ...]:
         """All that one reply unpacks shares `files.max_bytes`."""
-        function, most = self.unpacker(file), client.policy.files.max_bytes or 1 << 40
+        function, max_bytes = self.unpacker(file), client.policy.files.max_bytes or 1 << 40
         assert function
         unpacked = await client.run(
-            function, file, names=names, max_bytes=max(most - client.unpacked_bytes, 1)
+            function, file, names=names, max_bytes=max(max_bytes - client.unpacked_bytes, 1)
         )
         client.unpacked_bytes += sum(len(each.data) for each in unpacked)
         return unpacked
@@ -146,17 +146,17 @@ class Paged(Reader):
         return [each for each in files if _is_plain_text(each) and b"PRIVATE KEY" not in each.beginning]
 
 
-async def _as_table(file: File, opened: Book, client: Client, room: int) -> tuple[str, str] | None:
-    sheets = overview.outline(opened.index.outline if len(opened.index.outline) > 1 else [], room // 6)
+async def _as_table(file: File, paged: PagedText, client: Client, room: int) -> tuple[str, str] | None:
+    sheets = overview.outline(paged.index.outline if len(paged.index.outline) > 1 else [], room // 6)
     if not (described := await table.described(file, client, room - len(sheets.encode()))):
         return None
     return "\n\n".join(filter(None, (sheets, described))), "an overview"
 
 
-def _length(opened: Book) -> list[str]:
+def _length(paged: PagedText) -> list[str]:
     """How many pages `page` counts, unless the extent has said so."""
-    is_known = opened.index.extent.startswith((f"{opened.count:,} page", f"{opened.count:,} slide"))
-    return [] if is_known or opened.count == 1 else [f"Its text takes {opened.count:,} pages."]
+    is_known = paged.index.extent.startswith((f"{paged.count:,} page", f"{paged.count:,} slide"))
+    return [] if is_known or paged.count == 1 else [f"Its text takes {paged.count:,} pages."]
 
 
 def _is_plain_text(file: File) -> bool:

@@ -3,7 +3,7 @@
 import json
 import re
 
-from mcp_media_gateway.media.readers.book import ROW
+from mcp_media_gateway.media.readers.paged_text import ROW
 from mcp_media_gateway.media.readers.reader import Batch
 
 Span = tuple[int, int]
@@ -34,12 +34,12 @@ def around(text: str, start: int, end: int, batch: Batch) -> Span:
         return _window(text, start, end, first, last)
     while first and start - first < _CONTEXT // 2:
         earlier = text.rfind("\n", 0, first - 1) + 1
-        if not _runs_on(text[earlier : first - 1]):
+        if not _is_same_paragraph(text[earlier : first - 1]):
             break
         first = earlier
     while last < len(text) and last - end < _CONTEXT:
         later = _line_end(text, last + 1)
-        if not _runs_on(text[last + 1 : later]):
+        if not _is_same_paragraph(text[last + 1 : later]):
             break
         last = later
     return first, last
@@ -60,7 +60,7 @@ def _line_end(text: str, at: int) -> int:
     return end if end >= 0 else min(at + _MAX_WHOLE, len(text))
 
 
-def _runs_on(line: str) -> bool:
+def _is_same_paragraph(line: str) -> bool:
     """Whether a neighbouring line belongs to the same paragraph."""
     is_mark = line.startswith(("[Page ", "[Slide ", "[Sheet "))
     return 0 < len(line.strip()) < 2 * _CONTEXT and not (is_mark or ROW.match(line))

@@ -6,9 +6,9 @@ from typing import NamedTuple
 from mcp_media_gateway.media.client import Client
 from mcp_media_gateway.media.values import Args, Budget, File, View
 
-Forms = tuple[tuple[str, ...], ...]
+ArgumentSets = tuple[tuple[str, ...], ...]
 
-PAGING: Forms = (("find", "page"), ("page", "last_page"))
+PAGING: ArgumentSets = (("find", "page"), ("page", "last_page"))
 
 
 class Page(NamedTuple):
@@ -28,7 +28,7 @@ class Batch(NamedTuple):
     is_last: bool = True
     remarks: tuple[str, ...] = ()
     """What a search of this file cannot see."""
-    if_nothing: tuple[str, ...] = ()
+    remarks_if_no_hits: tuple[str, ...] = ()
     """The same, where it is worth saying only if the phrase is not found."""
 
 
@@ -47,7 +47,7 @@ class Reader:
         """Whether the first view of a file that it accepts calls for it."""
         return True
 
-    def forms(self, file: File, client: Client) -> Forms:
+    def argument_sets(self, file: File, client: Client) -> ArgumentSets:
         """The arguments of `read_stored` that it takes together."""
         return ()
 
@@ -60,7 +60,7 @@ class Reader:
         raise NotImplementedError
 
 
-def wanted(page: int | None, last_page: int | None, count: int) -> range:
+def page_range(page: int | None, last_page: int | None, count: int) -> range:
     """Raises ValueError, with a message for the model."""
     first = page or 1
     if first > count:

@@ -64,7 +64,7 @@ class Search:
         self._order = 0
         self._skipped: dict[str, str] = {}
         self._remarks: dict[str, None] = {}
-        self._if_nothing: dict[str, None] = {}
+        self._remarks_if_no_hits: dict[str, None] = {}
         self._reached = ""
 
     def skip(self, member: str, cause: str) -> None:
@@ -101,7 +101,7 @@ class Search:
                 )
                 note(self._partial.setdefault(held, _Hits()), found.start(), start, stop)
         self._remarks |= dict.fromkeys(f"{member}: {each}" if member else each for each in batch.remarks)
-        self._if_nothing |= dict.fromkeys(() if member else batch.if_nothing)
+        self._remarks_if_no_hits |= dict.fromkeys(() if member else batch.remarks_if_no_hits)
         self._reached = f"page {batch.pages[-1].number}{f' of {member}' if member else ''}"
 
     @property
@@ -120,25 +120,27 @@ class Search:
             if (room := room - len(hit.text.encode(errors="replace")) - 15) < 0 and shown:
                 break
             shown.append(hit)
-        says = [summary]
+        sentences = [summary]
         if shown and (room < 0 or len(shown) == _MAX_KEPT) and count > len(shown):
             where = "a member" if any(hit.member for hit in shown) else "a page to start from"
-            says.append(f"Below: {len(shown)} of them. For others, add words, or give {where}.")
+            sentences.append(f"Below: {len(shown)} of them. For others, add words, or give {where}.")
         elif 0 < len(shown) < count:
-            says.append("Equal ones are shown once.")
+            sentences.append("Equal ones are shown once.")
         if self._skipped:
             named, more = (
                 list(self._skipped.values())[:_MAX_SKIPPED_NAMED],
                 len(self._skipped) - _MAX_SKIPPED_NAMED,
             )
-            says.append(f"Not searched: {', '.join(named)}{f', and {more} more' if more > 0 else ''}.")
+            sentences.append(f"Not searched: {', '.join(named)}{f', and {more} more' if more > 0 else ''}.")
         if not is_finished:
             reached = f"after {self._reached}" if self._reached else "before the first page"
-            says.append(f"Time ran out {reached}: the same call goes on from there.")
+            sentences.append(f"Time ran out {reached}: the same call goes on from there.")
         if not self._exact_count:
-            says += self._if_nothing
+            sentences += self._remarks_if_no_hits
         ordered = sorted(shown) if self._exact_count else shown
-        return View("document", ("\n".join(_lines(ordered)),) if shown else (), says=(*says, *self._remarks))
+        return View(
+            "document", ("\n".join(_lines(ordered)),) if shown else (), sentences=(*sentences, *self._remarks)
+        )
 
     def _best(self) -> tuple[int, list[_Hit], str]:
         if count := self._exact_count:

@@ -10,12 +10,12 @@ from gateway_codecs import CodecError, Unsupported, Utterance
 from mcp_media_gateway import PROGRAM, speech_model
 from mcp_media_gateway.media import codecs, notes
 from mcp_media_gateway.media.client import Client
-from mcp_media_gateway.media.readers.reader import PAGING, Batch, Forms, Page, Reader, wanted
+from mcp_media_gateway.media.readers.reader import PAGING, ArgumentSets, Batch, Page, Reader, page_range
 from mcp_media_gateway.media.values import Args, Budget, File, View
 from mcp_media_gateway.workers import NotReady
 
 _PAGE_SECONDS = 60
-_PATIENCE_SECONDS = 9
+_MAX_WAIT_SECONDS = 9
 
 
 class Speech(Reader):
@@ -24,7 +24,7 @@ class Speech(Reader):
     def accepts(self, file: File, client: Client) -> bool:
         return client.policy.speech.transcribe and file.type.startswith(("audio/", "video/"))
 
-    def forms(self, file: File, client: Client) -> Forms:
+    def argument_sets(self, file: File, client: Client) -> ArgumentSets:
         return (*PAGING, ("seconds",)) if speech_model.is_installed() else ()
 
     async def read(self, file: File, client: Client, budget: Budget, args: Args) -> View | None:
@@ -37,7 +37,7 @@ class Speech(Reader):
             return None  # a silent film
         extent = "" if is_video and client.takes_pictures else notes.duration(seconds)
         if not (model := await _model(client)):
-            return View("duration", extent=extent, says=(await _without_a_model(client),))
+            return View("duration", extent=extent, sentences=(await _start_model_download(client),))
         if (args.seconds or 0) > seconds:
             if is_video:
                 return None
@@ -45,7 +45,7 @@ class Speech(Reader):
         count = _page_count(seconds)
         first = args.page or min(int(args.seconds or 0) // _PAGE_SECONDS + 1, count)
         texts: list[str] = []
-        for number in wanted(first, args.last_page or (None if args.page else count), count):
+        for number in page_range(first, args.last_page or (None if args.page else count), count):
             begun = anyio.current_time()
             try:
                 text = await _page(file, client, model, number, args.seconds or 0)
@@ -57,26 +57,26 @@ class Speech(Reader):
                 break
             texts.append(text)
             now = anyio.current_time()
-            if now + (now - begun) > started + _PATIENCE_SECONDS:  # another page would take too long
+            if now + (now - begun) > started + _MAX_WAIT_SECONDS:  # another page would take too long
                 break
         last, text = first - 1 + len(texts), "".join(texts).rstrip()
         since, until = args.seconds or (first - 1) * _PAGE_SECONDS, min(last * _PAGE_SECONDS, seconds)
         span = f"{notes.clock(since)} to {notes.clock(until)}"
-        says = [
+        sentences = [
             f"Below: a machine's transcript from {span}, which may mishear."
             if text
             else f"No speech was heard from {span}."
         ]
         if last < count:
-            says.append(f"It goes on at page {last + 1} of {count}, a minute each.")
+            sentences.append(f"It goes on at page {last + 1} of {count}, a minute each.")
         offers = ("find", "page", "seconds") if last < count else ()
-        return View("transcript", (text,) if text else (), extent, tuple(says), offers)
+        return View("transcript", (text,) if text else (), extent, tuple(sentences), offers)
 
     async def pages(self, file: File, client: Client, first: int = 1) -> AsyncIterator[Batch]:
         count = _page_count(await _duration(file, client))
         if not (model := await _model(client)):
-            raise CodecError(await _without_a_model(client))
-        for number in wanted(first, count, count):
+            raise CodecError(await _start_model_download(client))
+        for number in page_range(first, count, count):
             page = Page(number, await _page(file, client, model, number))
             yield Batch([page], is_last=number == count)
 
@@ -97,7 +97,7 @@ async def _model(client: Client) -> str | None:
     return folder if speech_model.is_installed() else None
 
 
-async def _without_a_model(client: Client) -> str:
+async def _start_model_download(client: Client) -> str:
     """Starts its download, for which no call waits, and gives what to say in place of a transcript."""
     name = client.policy.speech.model
     if not speech_model.is_installed():
@@ -115,5 +115,7 @@ async def _page(file: File, client: Client, model: str, number: int, since: floa
         return await client.run(codecs.speech.transcribe, file, model=model, label=file.mime, **window)
 
     label = f"speech-{hashlib.sha256(ascii(model).encode()).hexdigest()[:8]}-{number}"
-    said = await client.extract(file, label, list[Utterance], transcribe)
-    return "".join(f"[{notes.clock(each.start)}] {each.text.strip()}\n" for each in said if each.end > since)
+    utterances = await client.extract(file, label, list[Utterance], transcribe)
+    return "".join(
+        f"[{notes.clock(each.start)}] {each.text.strip()}\n" for each in utterances if each.end > since
+    )

@@ -5,7 +5,7 @@ from gateway_codecs.labels import DOCUMENT_TYPES, TABLE_TYPES, UNKNOWN_TYPE
 from mcp_media_gateway.media import codecs
 from mcp_media_gateway.media.client import Client
 from mcp_media_gateway.media.readers import overview, tabular
-from mcp_media_gateway.media.readers.reader import Forms, Reader
+from mcp_media_gateway.media.readers.reader import ArgumentSets, Reader
 from mcp_media_gateway.media.values import Args, Budget, File, View
 
 _MAX_ANSWER_BYTES = 12_000
@@ -21,7 +21,7 @@ class Table(Reader):
         """Any other table has a text, whose reader gives the first view."""
         return file.type in TABLE_TYPES - DOCUMENT_TYPES and not is_text(file.mime)
 
-    def forms(self, file: File, client: Client) -> Forms:
+    def argument_sets(self, file: File, client: Client) -> ArgumentSets:
         return (("sql",),)
 
     async def read(self, file: File, client: Client, budget: Budget, args: Args) -> View:
@@ -33,7 +33,7 @@ class Table(Reader):
             return View("document", (answer,))
         room = min(budget.text, overview.MAX_BYTES)
         text = await client.run(codecs.tables.overview, file, label=_label(file), max_bytes=room)
-        return View("document", (text,), says=("Below: its tables.",), offers=("sql",))
+        return View("document", (text,), sentences=("Below: its tables.",), offers=("sql",))
 
 
 def is_table(file: File) -> bool:

@@ -47,7 +47,7 @@ class Text(Paged):
         if not args.given and await inline_files.may_hold_any(file, client):
             document = await self.extract(file, client)
             if view := await inline_files.view(document.parts[0], file, client, budget):
-                return replace(view, says=(*view.says, *document.remarks))
+                return replace(view, sentences=(*view.sentences, *document.remarks))
         view = await super().read(file, client, budget, args)
         if not view or args.given or view.whole_bytes:
             return view
@@ -55,6 +55,6 @@ class Text(Paged):
             return None  # it is an embedded text already
         # The whole text speaks for itself, and stands where its blob stood.
         is_read_by_view = client.program is Program.VIEW and file.origin is Origin.BLOCK
-        says = view.says[1:] if view.items else view.says
+        sentences = view.sentences[1:] if view.items else view.sentences
         replaces = file.block is not None and not is_read_by_view
-        return replace(view, extent="", says=says, replaces=replaces)
+        return replace(view, extent="", sentences=sentences, replaces=replaces)

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from mcp_media_gateway.media import codecs, geometry, notes
 from mcp_media_gateway.media.client import Client, least_of
-from mcp_media_gateway.media.readers.reader import Forms, Reader
+from mcp_media_gateway.media.readers.reader import ArgumentSets, Reader
 from mcp_media_gateway.media.values import Args, Budget, File, View
 
 _STILLS_ON_REQUEST = 4
@@ -19,7 +19,7 @@ class Video(Reader):
     def is_needed(self, file: File, client: Client, budget: Budget) -> bool:
         return bool(client.policy.content.video_frames) or file.block is None
 
-    def forms(self, file: File, client: Client) -> Forms:
+    def argument_sets(self, file: File, client: Client) -> ArgumentSets:
         return (("seconds", "region"),)
 
     async def read(self, file: File, client: Client, budget: Budget, args: Args) -> View:
@@ -32,7 +32,7 @@ class Video(Reader):
             return View(
                 "stills",
                 (still.picture,),
-                says=(notes.region(still.picture, f"frame at {still.seconds:.1f} s"),),
+                sentences=(notes.region(still.picture, f"frame at {still.seconds:.1f} s"),),
             )
         video = await client.run(codecs.video.probe, file, max_pixels=policy.limits.pixels)
         extent = f"{video.width}x{video.height}, {notes.duration(video.seconds)}"
@@ -40,15 +40,17 @@ class Video(Reader):
             return View("stills", extent=extent, offers=("seconds",))
         limits = geometry.limits(policy, budget, least_of(edge, geometry.STILL_EDGE), count)
         stills, others, is_sampled = await client.run(codecs.video.scenes, file, count=count, limits=limits)
-        says = [
+        sentences = [
             f"Below: stills at {_times(still.seconds for still in stills)}.",
             *notes.about(stills[0].picture),
         ]
         if others:
-            says.append(f"Other scenes are at {_times(others)}.")
+            sentences.append(f"Other scenes are at {_times(others)}.")
         if is_sampled:
-            says.append("A short scene may have been missed.")
-        return View("stills", tuple(still.picture for still in stills), extent, tuple(says), ("seconds",))
+            sentences.append("A short scene may have been missed.")
+        return View(
+            "stills", tuple(still.picture for still in stills), extent, tuple(sentences), ("seconds",)
+        )
 
 
 def _times(seconds: Iterable[float]) -> str:

@@ -29,7 +29,7 @@ async def read_stored(call: Call, id: Id | None) -> Message | None:
     draft = Draft(reply, call, [site := Site(result, "content", Layout.BLOCKS, [], is_tool_result=True)])
     try:
         stored_id, draft.args = _arguments(call)
-        await draft.client.meet(is_tool_result=False)
+        await draft.client.prepare(is_tool_result=False)
         file = await _file(stored_id, call)
         draft.shown[file] = await _show(file, draft.args, draft.client)
     except (ValueError, CodecError, StoreError) as error:
@@ -74,14 +74,14 @@ async def _file(id: str, call: Call) -> File:
 
 
 async def _show(file: File, args: Args, client: Client) -> Shown:
-    shown = await show.show(file, client, budget.alone(client, file), args)
+    shown = await show.show(file, client, budget.for_whole_reply(client, file), args)
     if not (shown.views or shown.file.block or shown.flaw):
-        says = (
+        sentence = (
             "There is nothing at that place."
             if readers.arguments(shown.file, client)
             else "It cannot be shown here."
         )
-        return msgspec.structs.replace(shown, views=(View("unreadable", says=(says,)),))
+        return msgspec.structs.replace(shown, views=(View("unreadable", sentences=(sentence,)),))
     return shown
 
 

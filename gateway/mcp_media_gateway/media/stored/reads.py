@@ -14,7 +14,7 @@ from mcp_media_gateway.protocol.rawjson import Object
 from mcp_media_gateway.store import Stored, StoreError
 
 NOT_FOUND = "No such stored content: the ID is unknown, has expired or belongs to another caller"
-_AT_ONCE = 2
+_MAX_CONCURRENT = 2
 # Each read from a folder keeps a thread busy, and one caller's many would starve the other callers.
 _reading: WeakValueDictionary[str | None, anyio.CapacityLimiter] = WeakValueDictionary()
 
@@ -46,11 +46,11 @@ async def read(call: Call, uri: str, id: Id | None) -> Message:
         as_text = stored.is_text and address.offset is None and address.length is None
         if not 0 < limit < (length if as_text else encoded_size(length)):
             await call.hold(length + encoded_size(length))
-            turns = _reading.setdefault(call.conversation.caller, anyio.CapacityLimiter(_AT_ONCE))
+            turns = _reading.setdefault(call.conversation.caller, anyio.CapacityLimiter(_MAX_CONCURRENT))
             async with turns if stored.path else nullcontext():  # a bucket's time is spent waiting
                 data = await store.read(stored, offset, length)
-                carried = await anyio.to_thread.run_sync(_carried, data, as_text)
-            contents = {"uri": uri, "mimeType": stored.mime} | carried
+                content = await anyio.to_thread.run_sync(_text_or_blob, data, as_text)
+            contents = {"uri": uri, "mimeType": stored.mime} | content
             reply = Message.result(id, call.complete({"contents": [contents]}, cacheable=True))
             if not 0 < limit < reply.size:
                 return reply
@@ -59,7 +59,7 @@ async def read(call: Call, uri: str, id: Id | None) -> Message:
     return Message.error(id, Code.TOO_LARGE, notes.paging(limit, stored), facts)
 
 
-def _carried(data: bytes, as_text: bool) -> Object:
+def _text_or_blob(data: bytes, as_text: bool) -> Object:
     """A range is always a blob: it may begin or end inside a character."""
     with suppress(UnicodeDecodeError):
         if as_text:

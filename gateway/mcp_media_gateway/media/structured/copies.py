@@ -16,12 +16,12 @@ from mcp_media_gateway.media.values import Block
 from mcp_media_gateway.protocol import rawjson, strings
 from mcp_media_gateway.protocol.rawjson import Json
 
-_SHORTEST_COPY = 16
+_MIN_COPY_LENGTH = 16
 _LABEL_KEY = re.compile(r"mime|type", re.IGNORECASE)
 _LABEL = re.compile(r"[a-z]+/[\w.+-]+(;.*)?", re.IGNORECASE)
 
 
-def spares(_policy: Policy, _has_data: bool) -> float:
+def skips_up_to(_policy: Policy, _has_data: bool) -> float:
     return math.inf
 
 
@@ -33,16 +33,16 @@ async def run(draft: Draft) -> None:
     """It runs twice: after the repairs, and after the files have been shown."""
     if draft.data is None or not (draft.changed or draft.shown):
         return
-    leaving = {block: now for block in draft.blocks if (now := _as_it_leaves(block, draft))}
-    if not leaving:
+    outgoing = {block: now for block in draft.blocks if (now := _outgoing(block, draft))}
+    if not outgoing:
         return
     sources = by_content(draft)
-    shortest = max(_SHORTEST_COPY, min(block.file.size for block in leaving if block.file))
+    min_length = max(_MIN_COPY_LENGTH, min(block.file.size for block in outgoing if block.file))
     changes = [
         Edit(found, [update])
-        for found in await walk.long_strings(draft.result, shortest)
-        if (block := sources.get(found.node)) in leaving
-        and (update := _following(found, block, leaving[block]))
+        for found in await walk.long_strings(draft.result, min_length)
+        if (block := sources.get(found.node)) in outgoing
+        and (update := _update_for(found, block, outgoing[block]))
     ]
     if await edits.apply(changes, draft):
         draft.record(
@@ -56,7 +56,7 @@ def by_content(draft: Draft) -> strings.Index[Block]:
     """Each block, under every form in which its content may have been copied."""
     index: strings.Index[Block] = strings.Index()
     for block in draft.blocks:
-        now = _as_it_leaves(block, draft)
+        now = _outgoing(block, draft)
         for form in (
             block.arrived[0],
             block.file and block.file.data,
@@ -67,7 +67,7 @@ def by_content(draft: Draft) -> strings.Index[Block]:
     return index
 
 
-def _as_it_leaves(block: Block, draft: Draft) -> Block | None:
+def _outgoing(block: Block, draft: Draft) -> Block | None:
     """The one block that its file leaves in, if there is one."""
     if not block.file or block.file.flaw or block.file.is_text:
         return None
@@ -79,7 +79,7 @@ def _as_it_leaves(block: Block, draft: Draft) -> Block | None:
     return Block(emit.of_file(block.file, draft)[0], block.place)
 
 
-def _following(found: Found, block: Block, now: Block) -> Update:
+def _update_for(found: Found, block: Block, now: Block) -> Update:
     update = {} if strings.is_same(found.node, now.data) else {found.key: now.data}
     if now.label and (update or now.label != block.arrived[1]):
         update |= dict.fromkeys(_labels_beside(found, now.label, block.arrived[1]), now.label)

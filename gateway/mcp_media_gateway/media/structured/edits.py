@@ -18,7 +18,7 @@ from mcp_media_gateway.protocol.rawjson import Json
 
 Update = dict[str | int, Json]
 
-_LONGEST_MARKER = 400
+_MAX_MARKER_BYTES = 400
 
 
 @dataclass(eq=False)
@@ -37,9 +37,9 @@ async def move(texts: Mapping[Found, Json], draft: Draft) -> list[Found]:
     """Put in strings that hold markers, and tell which took. A lone marker may give way to ""."""
     edits = {}
     for found, text in texts.items():
-        spelling = bytes(rawjson.escaped(text)[:_LONGEST_MARKER])
-        is_lone = wording.MARKER.fullmatch(spelling) is not None
-        edits[Edit(found, [{found.key: text}, *[{found.key: ""}] * is_lone])] = spelling
+        escaped = bytes(rawjson.escaped(text)[:_MAX_MARKER_BYTES])
+        is_lone = wording.MARKER.fullmatch(escaped) is not None
+        edits[Edit(found, [{found.key: text}, *[{found.key: ""}] * is_lone])] = escaped
     applied = await apply(list(edits), draft)
     for edit, update in applied.items():
         if update[edit.found.key] == "":  # only a note can say where it went
@@ -72,7 +72,7 @@ async def _refusals(changed: list[Path], draft: Draft) -> set[Path]:
     # Where it hides all content, an edited `structuredContent` will leave as text.
     if not (changed and result) or call.policy.content.structured == "hides_content":
         return set()
-    if not schemas.judges_strings(schema := (await call.tool_definition() or {}).get("outputSchema")):
+    if not schemas.constrains_strings(schema := (await call.tool_definition() or {}).get("outputSchema")):
         return set()
 
     def question() -> Payload:
@@ -94,7 +94,7 @@ def _pruned(node: Json, changed: list[Path]) -> Json:
         return node
     if not changed:
         is_small = type(node) not in (dict, list) and rawjson.opener(node) not in (b"{", b"[")
-        return node if is_small and rawjson.size(node) <= _LONGEST_MARKER else schemas.UNCHECKED
+        return node if is_small and rawjson.size(node) <= _MAX_MARKER_BYTES else schemas.UNCHECKED
     below: dict[Any, list[Path]] = {}
     for key, *rest in changed:
         below.setdefault(key, []).append(tuple(rest))

@@ -27,13 +27,13 @@ _MAX_WORDS_COMPARED = 100
 _MAX_TEXTS_COMPARED = 20
 _LONG_STRING = re.compile(r'[^"]{200,}')
 _SHARED_IN_A_RENDERING = 0.7
-_MAX_AT_ONCE = 50_000
-_LONGEST_COMPARED = 1_000_000
+_MAX_COMPARED_ON_LOOP = 50_000
+_MAX_COMPARED_BYTES = 1_000_000
 _LAYOUT = b' \t\r\n,[]"\\'
 _WRAPPERS = ("result", "content", "text", "output")
 
 
-def spares(policy: Policy, has_data: bool) -> float:
+def skips_up_to(policy: Policy, has_data: bool) -> float:
     if not has_data or policy.content.structured == "hides_nothing":
         return math.inf
     return 0 if policy.content.words_beside_data else policy.limits.data_bytes or math.inf
@@ -42,9 +42,9 @@ def spares(policy: Policy, has_data: bool) -> float:
 def applies(draft: Draft) -> bool:
     if draft.data is None or draft.call.policy.content.structured == "hides_nothing":
         return False
-    if draft.message.size > _MAX_AT_ONCE or _is_too_long(draft) or _holds_more_than_text(draft):
+    if draft.message.size > _MAX_COMPARED_ON_LOOP or _is_too_long(draft) or _holds_more_than_text(draft):
         return True
-    return _has_words_of_its_own(draft)
+    return _says_more_than_data(draft)
 
 
 async def run(draft: Draft) -> None:
@@ -52,14 +52,16 @@ async def run(draft: Draft) -> None:
     if not result or data is None or hides == "hides_nothing":
         return
     size = draft.message.size
-    must_go = _is_too_long(draft) or (hides == "hides_content" and emit.excess(draft) > 0)
-    must_go = must_go and await _may_go_without_data(draft)
+    must_drop_data = _is_too_long(draft) or (hides == "hides_content" and emit.excess(draft) > 0)
+    must_drop_data = must_drop_data and await _may_go_without_data(draft)
     if not (
-        must_go or _holds_more_than_text(draft) or await off_loop(size, lambda: _has_words_of_its_own(draft))
+        must_drop_data
+        or _holds_more_than_text(draft)
+        or await off_loop(size, lambda: _says_more_than_data(draft))
     ):
         return
     repeats = set(await off_loop(size, lambda: _repeats(data, draft)))
-    if hides == "hides_text" and not (must_go or draft.client.is_error):
+    if hides == "hides_text" and not (must_drop_data or draft.client.is_error):
         # Such a client still shows a text that is embedded as a resource.
         hidden = enumerate((each for each in _texts(draft) if each not in repeats), 1)
         draft.replace(
@@ -72,7 +74,7 @@ async def run(draft: Draft) -> None:
             result.blocks.append(
                 Block(blocks.text(await off_loop(size, lambda: blocks.json_text(data))), Place.RESULT)
             )
-        if must_go or hides == "hides_content":
+        if must_drop_data or hides == "hides_content":
             del result.holder["structuredContent"]
     draft.record("structured", size=rawjson.size(data))
 
@@ -81,10 +83,12 @@ def _is_too_long(draft: Draft) -> bool:
     """Whether the client would cut the data, or save it on a line too long for its reader."""
     limits = draft.call.policy.limits
     has_picture = any(block.file and block.file.kind == "image" for block in draft.blocks)
-    most = limits.data_bytes and least_of(limits.data_bytes, limits.mixed_text_bytes if has_picture else 0)
+    max_bytes = limits.data_bytes and least_of(
+        limits.data_bytes, limits.mixed_text_bytes if has_picture else 0
+    )
     return (
-        0 < most < draft.message.size
-        and most < rawjson.size(draft.data)
+        0 < max_bytes < draft.message.size
+        and max_bytes < rawjson.size(draft.data)
         and not (draft.client.is_error and draft.call.policy.content.structured == "hides_text")
     )
 
@@ -102,7 +106,7 @@ def _holds_more_than_text(draft: Draft) -> bool:
     return bool(draft.notes) or any(block.found or block.type not in ("text", None) for block in draft.blocks)
 
 
-def _has_words_of_its_own(draft: Draft) -> bool:
+def _says_more_than_data(draft: Draft) -> bool:
     """Whether any text says something that the data does not."""
     texts = [block.text for block in _texts(draft) if block.text is not None]
     if not (texts and draft.call.policy.content.words_beside_data):
@@ -117,10 +121,11 @@ def _has_words_of_its_own(draft: Draft) -> bool:
     others = [text for text in others if length > len(data) or len(rawjson.escaped(text)) < _MAX_SHORT_WORDS]
     if not others:
         return False
-    held = strings.beginning(blocks.json_text(Raw(data[:_LONGEST_COMPARED])), _LONGEST_COMPARED)
+    held = strings.beginning(blocks.json_text(Raw(data[:_MAX_COMPARED_BYTES])), _MAX_COMPARED_BYTES)
     in_order, in_values = " ".join(_words(held)), " ".join(_words(_LONG_STRING.sub("", held)))
     return not all(
-        _is_rendering(_words(strings.beginning(text, _MAX_AT_ONCE)), in_values, in_order) for text in others
+        _is_rendering(_words(strings.beginning(text, _MAX_COMPARED_ON_LOOP)), in_values, in_order)
+        for text in others
     )
 
 
@@ -147,10 +152,10 @@ def _repeats(data: Json, draft: Draft) -> list[Block]:
         if rawjson.is_string(form):
             wanted = _without_ids(strings.unescape(form))
             same = [block for block in texts if _without_ids(strings.unescape(block.text or "")) == wanted]
-        elif any(each.run for each in with_runs) or draft.message.size > _LONGEST_COMPARED:
+        elif any(each.run for each in with_runs) or draft.message.size > _MAX_COMPARED_BYTES:
             same = _with_the_same_letters(form, with_runs)
         else:
-            value, said = rawjson.value(form), [_meaning(block) for block in texts]
+            value, said = rawjson.value(form), [_parsed(block) for block in texts]
             is_item_by_item = said == value
             same = [
                 block for block, each in zip(texts, said, strict=True) if is_item_by_item or each == value
@@ -184,7 +189,7 @@ def _without_ids(text: bytes | bytearray) -> bytes:
     return wording.ADDRESS.sub(b"", text)
 
 
-def _meaning(block: Block) -> Json:
+def _parsed(block: Block) -> Json:
     text = rawjson.string(block.text) or ""
     with suppress(ValueError, RecursionError):
         return json.loads(text)

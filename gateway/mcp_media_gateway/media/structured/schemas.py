@@ -17,12 +17,12 @@ UNCHECKED = "\0unchecked"
 """Stands for a value that has not changed, and passes every check."""
 
 _SECONDS = 2
-_LONGEST_JUDGED = 100_000
+_MAX_CHECKED_LENGTH = 100_000
 _ABOUT_STRINGS = re.compile(rb'"(?:enum|const|pattern|m(?:in|ax)Length|format|uniqueItems)"')
 _FORMATS_THAT_MAY_BE_EMPTY = ("byte", "base64", "binary")
 
 
-def judges_strings(schema: Json) -> bool:
+def constrains_strings(schema: Json) -> bool:
     """Whether it can tell one string from another. If not, no worker is needed."""
     return schema is not None and _ABOUT_STRINGS.search(b"".join(rawjson.dump(schema))) is not None
 
@@ -33,7 +33,7 @@ def refusals(question: bytes, changed: list[Path]) -> set[Path]:
     import referencing
 
     schema, content = json.loads(question.decode(errors="surrogateescape"))
-    places = [_place([content], (0, *path)) for path in changed]
+    places = [_holder_and_key([content], (0, *path)) for path in changed]
     written = {text for holder, key in places if not _is_base64(text := holder[key])}
 
     def is_written(instance: object) -> TypeGuard[str]:
@@ -62,9 +62,9 @@ def refusals(question: bytes, changed: list[Path]) -> set[Path]:
     try:
         dialect = jsonschema.validators.validator_for(schema, jsonschema.Draft202012Validator)
         keywords = {**dialect.VALIDATORS, "format": format_, "pattern": pattern, "uniqueItems": unique}
-        sparing = {name: _sparing(keyword) for name, keyword in keywords.items()}
+        skipping = {name: _skipping_unchecked(keyword) for name, keyword in keywords.items()}
         # An empty registry: a `$ref` to a URL is never fetched.
-        validator = jsonschema.validators.extend(dialect, sparing)(schema, registry=referencing.Registry())  # type: ignore[no-untyped-call]
+        validator = jsonschema.validators.extend(dialect, skipping)(schema, registry=referencing.Registry())  # type: ignore[no-untyped-call]
         after = {tuple(error.absolute_path) for error in validator.iter_errors(content)}
         for holder, key in places:
             holder[key] = UNCHECKED
@@ -76,7 +76,7 @@ def refusals(question: bytes, changed: list[Path]) -> set[Path]:
         faulthandler.cancel_dump_traceback_later()
 
 
-def _place(holder: Any, path: Path) -> tuple[Any, str | int]:
+def _holder_and_key(holder: Any, path: Path) -> tuple[Any, str | int]:
     for key in path[:-1]:
         holder = holder[key]
     return holder, path[-1]
@@ -85,10 +85,10 @@ def _place(holder: Any, path: Path) -> tuple[Any, str | int]:
 def _is_base64(text: str) -> bool:
     """A copy of a block is as much base64 as it was before."""
     is_padded = len(text) >= 16 and len(text) % 4 == 0
-    return is_padded and bool(re.fullmatch(r"[A-Za-z0-9+/]+=*", text[:_LONGEST_JUDGED]))
+    return is_padded and bool(re.fullmatch(r"[A-Za-z0-9+/]+=*", text[:_MAX_CHECKED_LENGTH]))
 
 
-def _sparing(keyword: Keyword) -> Keyword:
+def _skipping_unchecked(keyword: Keyword) -> Keyword:
     return lambda validator, value, instance, schema: (
         () if instance == UNCHECKED else keyword(validator, value, instance, schema)
     )

@@ -14,9 +14,9 @@ from mcp_media_gateway.protocol.rawjson import Json
 
 Path = tuple[str | int, ...]
 
-_DEEPEST = 64  # each level that is opened reads all below it again
+_MAX_DEPTH = 64  # each level that is opened reads all below it again
 _MAX_COMMAS = 1_000_000  # an open array takes some 60 bytes for each item
-_PIECE = 1 << 20
+_CHUNK_BYTES = 1 << 20
 
 
 @dataclass(eq=False, slots=True)
@@ -27,33 +27,33 @@ class Found:
     node: Json
 
 
-async def long_strings(result: Site | None, shortest: int) -> list[Found]:
+async def long_strings(result: Site | None, min_length: int) -> list[Found]:
     if result is None or "structuredContent" not in result.holder:
         return []
     # A little at a time, since a match holds up all other threads.
     short = re.compile(
         rb'(?:[^"]{1,4096}+|"[^"\\]{0,%d}+"|"(?:[^"\\]|\\.){0,%d}+"){1,200}+'
-        % ((min(shortest, 4096) // 6,) * 2)
+        % ((min(min_length, 4096) // 6,) * 2)
     )
-    found = _below(result.holder, "structuredContent", (), shortest, short)
+    found = _below(result.holder, "structuredContent", (), min_length, short)
     return await anyio.to_thread.run_sync(list, found)
 
 
 def _below(
-    holder: Any, key: str | int, path: Path, shortest: int, short: re.Pattern[bytes]
+    holder: Any, key: str | int, path: Path, min_length: int, short: re.Pattern[bytes]
 ) -> Iterator[Found]:
     node = holder[key]
-    if (type(node) is Raw and len(node) < shortest) or len(path) > _DEEPEST:
+    if (type(node) is Raw and len(node) < min_length) or len(path) > _MAX_DEPTH:
         return
     if rawjson.is_string(node):
-        if len(rawjson.escaped(node)) >= shortest:
+        if len(rawjson.escaped(node)) >= min_length:
             yield Found(holder, key, path, node)
     elif (type(node) is not Raw or _is_worth_opening(node, short)) and (
         opened := rawjson.members(node) or rawjson.items(node)
     ):
         holder[key] = opened
         for inner in list(opened) if isinstance(opened, dict) else range(len(opened)):
-            yield from _below(opened, inner, (*path, inner), shortest, short)
+            yield from _below(opened, inner, (*path, inner), min_length, short)
 
 
 def _is_worth_opening(node: Raw, short: re.Pattern[bytes]) -> bool:
@@ -62,5 +62,5 @@ def _is_worth_opening(node: Raw, short: re.Pattern[bytes]) -> bool:
         at = skipped.end()
     if at == len(text):
         return False
-    commas = (bytes(text[at : at + _PIECE]).count(b",") for at in range(0, len(text), _PIECE))
+    commas = (bytes(text[at : at + _CHUNK_BYTES]).count(b",") for at in range(0, len(text), _CHUNK_BYTES))
     return rawjson.opener(node) == b"{" or sum(commas) <= _MAX_COMMAS

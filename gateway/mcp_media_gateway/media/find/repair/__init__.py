@@ -84,7 +84,7 @@ def _repair_contents(block: Block, draft: Draft) -> Block:
         return block
     if (decoded := encoding.read(blob)) is None:
         return block
-    if label and is_text(label) and not decoded.was_plain and not _is_plausible(decoded.payload):
+    if label and is_text(label) and not decoded.was_plain and not _is_plausible_content(decoded.payload):
         return block  # the text itself, which merely resembles base64
     payload = decoded.payload
     # A file may really hold base64, so here the label too must name what is inside.
@@ -108,7 +108,7 @@ def _repair_contents(block: Block, draft: Draft) -> Block:
     return replace(block, file=file, arrived=(blob, label))
 
 
-def _is_plausible(payload: Payload) -> bool:
+def _is_plausible_content(payload: Payload) -> bool:
     try:
         codecs.getincrementaldecoder("utf-8")().decode(payload[:200], final=len(payload) <= 200)
     except UnicodeDecodeError:
@@ -200,4 +200,4 @@ def _link_instead(block: Block, url: str, draft: Draft) -> Block:
     mime = essence(label) if (label := block.label) else None
     link = blocks.link(url, blocks.name_in(url) or "link", mime, None, block.members)
     draft.record("url", mime, at=block.number, before=len(url), after=rawjson.size(link))
-    return replace(block, json=link, stood_for_data=True)
+    return replace(block, json=link, was_url_in_data=True)

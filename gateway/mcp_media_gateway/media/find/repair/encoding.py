@@ -10,13 +10,13 @@ from mcp_media_gateway.protocol import rawjson, strings
 from mcp_media_gateway.protocol.payload import Payload
 from mcp_media_gateway.protocol.rawjson import Json
 
-_PIECE = 1 << 16
+_CHUNK_BYTES = 1 << 16
 _STANDARD_ALPHABET = bytes.maketrans(b"-_", b"+/")
 _DATA_URI = re.compile(rb"\s*data:([^,]{0,200}),", re.IGNORECASE)
 _PYTHON_BYTES = re.compile(rb"\s*b(['\"])")
 _MARKUP = re.compile(rb"(?:\xef\xbb\xbf)?\s*<")
 _COULD_BE_TEXT_OF_BASE64 = re.compile(rb"[\w+/:;'\"-]{16}")
-_SHORTEST_LINE = 16
+_MIN_LINE_LENGTH = 16
 
 
 class Decoded(NamedTuple):
@@ -72,12 +72,12 @@ def _base64(text: bytearray) -> Payload | None:
     first_word, is_spaced, _ = first_line.rstrip().partition(b" ")
     # `echo $(base64 file)` turns line breaks into spaces. Any other space means prose.
     if (is_spaced and len(first_word) not in LINE_LENGTHS) or (
-        is_broken and len(first_word) < _SHORTEST_LINE
+        is_broken and len(first_word) < _MIN_LINE_LENGTH
     ):
         return None
     length = 0
-    for start in range(0, len(text), _PIECE):
-        piece = text[start : start + _PIECE].translate(_STANDARD_ALPHABET, b" \t\r\n")
+    for start in range(0, len(text), _CHUNK_BYTES):
+        piece = text[start : start + _CHUNK_BYTES].translate(_STANDARD_ALPHABET, b" \t\r\n")
         text[length : length + len(piece)] = piece
         length += len(piece)
     del text[length:]

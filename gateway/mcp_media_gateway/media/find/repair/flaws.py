@@ -20,8 +20,8 @@ def of(payload: Payload, found: str | None, kind: str) -> str | None:
     if not payload:
         return "its data is empty"
     middle = len(payload) // 2
-    is_riddled = payload[middle : middle + 600].count(_REPLACEMENT_CHARACTER) > 40
-    if (is_riddled and found != "image/svg+xml") or payload[:3] == _REPLACEMENT_CHARACTER:
+    has_many_replacements = payload[middle : middle + 600].count(_REPLACEMENT_CHARACTER) > 40
+    if (has_many_replacements and found != "image/svg+xml") or payload[:3] == _REPLACEMENT_CHARACTER:
         return _DESTROYED
     if found is None and kind == "image":
         return "its bytes are not an image in any known format"

@@ -3,7 +3,7 @@
 from msgspec import Raw
 
 from gateway_codecs import has_strong_signature
-from mcp_media_gateway.media.blocks import json_text, made_up_uri, name_in
+from mcp_media_gateway.media.blocks import json_text, name_in, synthetic_uri
 from mcp_media_gateway.media.find.repair import encoding
 from mcp_media_gateway.protocol import rawjson
 from mcp_media_gateway.protocol.rawjson import NULL, Object
@@ -22,7 +22,7 @@ _KNOWN = ("text", "image", "audio", "resource", "resource_link", "image_url", "b
 def reshape_block(block: Object, kind: str | None) -> bool:
     """Tells whether anything changed. Blocks of unknown types are not ours to judge."""
     if changed := kind not in _KNOWN:
-        if (kind := _meant(block, kind)) is None:
+        if (kind := _intended_type(block, kind)) is None:
             return False
         block["type"] = kind
     changed |= _drop_nulls(block, _OPTIONAL_IN_BLOCKS)
@@ -41,7 +41,7 @@ def reshape_block(block: Object, kind: str | None) -> bool:
     return (kind != "text" and _rename(block, _LABEL_KEYS, "mimeType")) or changed
 
 
-def _meant(block: Object, kind: str | None) -> str | None:
+def _intended_type(block: Object, kind: str | None) -> str | None:
     """The type of a block that names its content where it should name its form."""
     name = (kind or "").lower()
     if name in _KNOWN:
@@ -82,7 +82,7 @@ def reshape_contents(contents: Object) -> bool:
     changed |= _rename(contents, _LABEL_KEYS, "mimeType")
     content = contents.get("blob", contents.get("text"))
     if rawjson.is_string(content) and not rawjson.is_string(contents.get("uri")):
-        contents["uri"] = made_up_uri(content, rawjson.string(contents.get("mimeType")))
+        contents["uri"] = synthetic_uri(content, rawjson.string(contents.get("mimeType")))
         return True
     return changed
 

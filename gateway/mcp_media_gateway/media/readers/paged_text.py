@@ -21,7 +21,7 @@ ROW = re.compile(r"(?:\d+(?: \(hidden\))?: )?\| ")
 
 _MAX_PAGE_BYTES = 52_000
 _NOTES_BYTES = 2000
-_MAX_BYTES_PER_BYTE = 6  # a control character, escaped in JSON
+_MAX_ESCAPE_BYTES = 6  # a control character, escaped in JSON
 _MAX_LINES = 1900  # opencode shows 2,000
 _MAX_IN_INDEX = 1 << 16
 _MAX_HEADER = 1000
@@ -31,13 +31,13 @@ _HEADING = re.compile(rb"(?m)^(#{1,6}) (\S[^\n]{0,200})|^```")
 _BREAKS = ((b"\n", 1), (b"},{", 2), (b"}, {", 3), (b" ", 1), (b",", 1))
 
 
-class Entry(Struct, array_like=True):
+class OutlineEntry(Struct, array_like=True):
     title: str
     page: int
     level: int = 1
 
 
-class Table(Struct, array_like=True):
+class TableSpan(Struct, array_like=True):
     first_page: int
     last_page: int
     header: str
@@ -47,8 +47,8 @@ class Index(Struct):
     offsets: list[int]
     """Where each page starts in the UTF-8, and where the last one ends."""
     extent: str
-    outline: list[Entry]
-    tables: list[Table]
+    outline: list[OutlineEntry]
+    tables: list[TableSpan]
     scans: dict[int, int]
     """For a page whose words are only in a picture, the PDF's page."""
     pictures: int
@@ -61,7 +61,7 @@ class Index(Struct):
     """None where it is the original, or is stored beside the index."""
 
 
-class Book:
+class PagedText:
     def __init__(self, index: Index, read: Callable[[int, int], Awaitable[bytes]]) -> None:
         self.index, self._read = index, read
         self.count, self.size = len(index.offsets) - 1, index.offsets[-1]
@@ -96,9 +96,9 @@ class Book:
 def page_bytes(client: Client) -> int:
     """The same for every tool, so that a page's number always means the same."""
     limits = client.call.conversation.server.policy_for(READ_STORED).limits
-    by_size = limits.result_bytes // _MAX_BYTES_PER_BYTE
-    most = least_of(limits.added_bytes or _MAX_PAGE_BYTES, limits.text_bytes, by_size)
-    return max(most - _NOTES_BYTES, most // 2, 4)
+    by_size = limits.result_bytes // _MAX_ESCAPE_BYTES
+    limit = least_of(limits.added_bytes or _MAX_PAGE_BYTES, limits.text_bytes, by_size)
+    return max(limit - _NOTES_BYTES, limit // 2, 4)
 
 
 async def open(
@@ -108,7 +108,7 @@ async def open(
     extract: Callable[[File, Client], Awaitable[Document]],
     *,
     is_plain: bool,
-) -> Book:
+) -> PagedText:
     """`label` names the reader and its version. `is_plain`: the file is text already."""
     size = page_bytes(client)
     label = f"{label}-{size}"
@@ -119,8 +119,8 @@ async def open(
         is_exact = is_plain and not (document.remarks or file.wrapper) and index.offsets[-1] == file.size
         return replace(index, is_original=is_exact)
 
-    async def to_keep(client: Client) -> Index:
-        index, stored = await index_of(client), await client.keep(file)
+    async def index_to_store(client: Client) -> Index:
+        index, stored = await index_of(client), await client.store_original(file)
         if not stored or client.policy.mode != "enforce" or len(index.text or b"") <= _MAX_IN_INDEX:
             return index
         is_kept = index.is_original or await store_access.attach(
@@ -131,7 +131,7 @@ async def open(
     async def read(offset: int, length: int) -> bytes:
         if index.text is not None:
             return index.text[offset : offset + length]
-        stored, store = await client.keep(file), client.call.conversation.services.store
+        stored, store = await client.store_original(file), client.call.conversation.services.store
         assert stored
         if index.is_original:
             return await store.read(stored, offset, length)
@@ -140,12 +140,12 @@ async def open(
         return text
 
     # Text that arrives whole, or is only searched, is not worth storing.
-    is_passing = file.size <= size or (file.origin is Origin.MEMBER and file.block is None)
-    if is_plain and file.data is not None and is_passing:
+    is_transient = file.size <= size or (file.origin is Origin.MEMBER and file.block is None)
+    if is_plain and file.data is not None and is_transient:
         index = await index_of(client)
     else:
-        index = await client.extract(file, label, Index, to_keep)
-    return Book(index, read)
+        index = await client.extract(file, label, Index, index_to_store)
+    return PagedText(index, read)
 
 
 def _index(document: Document, file: File, size: int, is_plain: bool) -> Index:
@@ -153,7 +153,7 @@ def _index(document: Document, file: File, size: int, is_plain: bool) -> Index:
     parts = document.parts if document.unit else ("\n\n".join(document.parts),)
     is_markdown = not is_plain or file.type == "text/markdown" or (file.name or "").endswith(".md")
     pieces, offsets, first_pages, tables = [], [0], [], []
-    headings: list[Entry] = []
+    headings: list[OutlineEntry] = []
     for number, part in enumerate(parts or ("",), 1):
         text = part.encode(errors="replace") + (b"\n\n" if number < len(parts) else b"")
         start, first_page = offsets[-1], len(offsets)
@@ -163,14 +163,16 @@ def _index(document: Document, file: File, size: int, is_plain: bool) -> Index:
         if is_markdown and not document.outline:
             headings += _headings(text, start, offsets, first_page)
         if header := _header(part, document, file):
-            tables.append(Table(first_page, len(offsets) - 1, header))
+            tables.append(TableSpan(first_page, len(offsets) - 1, header))
     outline = [
-        Entry(each.title, first_pages[each.part - 1], each.level)
+        OutlineEntry(each.title, first_pages[each.part - 1], each.level)
         for each in document.outline
         if 0 < each.part <= len(first_pages)
     ]
     if document.unit == "sheet":
-        outline = [Entry(_sheet_name(part), page) for part, page in zip(parts, first_pages, strict=False)]
+        outline = [
+            OutlineEntry(_sheet_name(part), page) for part, page in zip(parts, first_pages, strict=False)
+        ]
     return Index(
         offsets,
         _extent(document, is_plain),
@@ -202,7 +204,7 @@ def _page_ends(text: bytes, size: int) -> Iterator[int]:
         yield (start := end)
 
 
-def _headings(text: bytes, start: int, offsets: list[int], page: int) -> Iterator[Entry]:
+def _headings(text: bytes, start: int, offsets: list[int], page: int) -> Iterator[OutlineEntry]:
     is_code = False
     for found in islice(_HEADING.finditer(text), 10 * _MAX_OUTLINE):
         while start + found.start() >= offsets[page]:
@@ -210,7 +212,7 @@ def _headings(text: bytes, start: int, offsets: list[int], page: int) -> Iterato
         if not found[1]:
             is_code = not is_code
         elif not is_code:
-            yield Entry(found[2].decode(errors="ignore").strip(), page, len(found[1]))
+            yield OutlineEntry(found[2].decode(errors="ignore").strip(), page, len(found[1]))
 
 
 def _header(part: str, document: Document, file: File) -> str:
