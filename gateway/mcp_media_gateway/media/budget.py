@@ -47,14 +47,12 @@ async def run(draft: Draft) -> None:
     await show_each(shares, draft)
     # Short files leave room, which may let a longer one arrive whole after all.
     spare = text_room(draft) - sum(emit.text_size(shown, draft) for shown in draft.shown.values())
-    for file, shown in list(draft.shown.items()) if len(shares) > 1 else ():
-        whole, taken = (
-            max((view.whole_bytes for view in shown.views), default=0),
-            emit.text_size(shown, draft),
-        )
-        if 0 < whole <= spare + taken - NOTE_BYTES:
-            await show_each({file: replace(shares[file], text=whole)}, draft)
-            spare -= emit.text_size(draft.shown[file], draft) - taken
+    if len(shares) > 1:
+        for file, shown in list(draft.shown.items()):
+            whole, taken = shown.whole_bytes, emit.text_size(shown, draft)
+            if 0 < whole <= spare + taken - NOTE_BYTES:
+                await show_each({file: replace(shares[file], text=whole)}, draft)
+                spare -= emit.text_size(draft.shown[file], draft) - taken
 
 
 async def show_each(shares: dict[File, Budget], draft: Draft) -> None:

@@ -71,8 +71,9 @@ class Draft:
         return limits.read_bytes if self.is_read else limits.result_bytes
 
     def replace(self, replacements: Mapping[Block, list[Block]]) -> None:
-        for site in self.sites if replacements else ():
-            site.blocks = [each for block in site.blocks for each in replacements.get(block, (block,))]
+        if replacements:
+            for site in self.sites:
+                site.blocks = [each for block in site.blocks for each in replacements.get(block, (block,))]
 
     def record(self, kind: str, mime: str | None = None, **details: object) -> None:
         self.changed = True

@@ -34,9 +34,10 @@ def commit(draft: Draft) -> None:
         if (has_nulls and shapes.reshape_result(site.holder, draft.call.is_stateless)) or site.was_one_block:
             site.was_one_block = False
             draft.record("shape", size=rawjson.size(site.holder))
-    for block in draft.blocks if draft.shown else ():
-        for shown in filter(None, map(draft.shown.get, block.files)):
-            _log(shown, block, draft)
+    if draft.shown:
+        for block in draft.blocks:
+            for shown in filter(None, map(draft.shown.get, block.files)):
+                _log(shown, block, draft)
     _write(draft, draft.record)
     if draft.changed:
         draft.message.edited()
@@ -92,20 +93,24 @@ def _write(draft: Draft, record: Callable[..., None]) -> None:
         if site is draft.result and (draft.shown or draft.notes):
             groups = _with_final_notes(groups, draft)
         site.made = [[piece.json for piece in group] for group in groups]
-    for site in draft.sites if draft.changed else ():
-        site.write()
+    if draft.changed:
+        for site in draft.sites:
+            site.write()
 
 
 def _of_block(block: Block, draft: Draft, record: Callable[..., None]) -> list[_Piece]:
     is_own = block.json is not None and block.file not in draft.shown
     pieces = [_Piece(block.json)] if is_own else []
-    for file in block.found if is_own else block.files:
+    files = block.found if is_own else block.files
+    for file in files:
         made = _of_shown(draft.shown.get(file) or Shown(file), draft.client)
         pieces += (piece._replace(json=_annotated(piece.json, block)) for piece in made)
     if draft.notes and not draft.result:
         following = (note for note, after in draft.notes.items() if after and after.has_same_position(block))
         pieces += (_Piece(blocks.text(note), "note") for note in following)
-    for at, piece in enumerate(pieces if block.place is not Place.READ else ()):
+    if block.place is Place.READ:
+        return pieces
+    for at, piece in enumerate(pieces):
         kind = rawjson.string(piece.json.get("type")) if type(piece.json) is dict else None
         is_invalid = kind != "text" and not conform.allows(kind, block.place, draft.call.revision)
         if is_invalid and (valid := conform.stand_in(Block(piece.json, block.place))):

@@ -30,8 +30,8 @@ _RECTANGLE = {"type": "object", "properties": dict.fromkeys(("x", "y", "width", 
 def _read_stored_tool(name: str, call: Call) -> Object:
     """Every request to the model repeats this, so it is short and lists only what this client can use."""
     policy = call.conversation.server.policy_for(READ_STORED)
-    has_documents, can_use_pictures = policy.content.documents, policy.takes_pictures
-    can_use_pictures = can_use_pictures or (policy.content.ocr and ocr.is_installed())
+    has_documents = policy.content.documents
+    can_use_pictures = policy.takes_pictures or (policy.content.ocr and ocr.is_installed())
     arguments = (
         ("uri", _TEXT, None, True),
         ("find", _TEXT, "Words to search for", True),
@@ -81,7 +81,7 @@ def amend(message: Message, call: Call) -> None:
         }
         for kind in filter(changes.get, changes):
             call.record(kind, before=message.size, after=rawjson.size(message.body))
-        # These say nothing of the server's media, so they are no changes to count.
+        # These additions are not logged as changes, since they say nothing of the server's media.
         if is_tools:
             is_added = _add_tool(result, call)
         else:

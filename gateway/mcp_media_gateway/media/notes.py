@@ -36,9 +36,9 @@ def short_type(mime: str) -> str:
 
 
 def duration(seconds: float) -> str:
-    return f"{round(seconds, 1):g} second{'' if round(seconds, 1) == 1 else 's'}" + (
-        f" ({clock(seconds)})" if seconds >= 60 else ""
-    )
+    rounded = round(seconds, 1)
+    text = f"{rounded:g} second{'' if rounded == 1 else 's'}"
+    return f"{text} ({clock(seconds)})" if seconds >= 60 else text
 
 
 def clock(seconds: float) -> str:

@@ -100,7 +100,8 @@ def _alternatives(schemas: list[Json], root: Json) -> list[Object]:
         if isinstance(schema := schemas.pop(), dict) and not any(schema is each for each in found):
             found.append(schema)
             for key in ("anyOf", "oneOf", "allOf"):
-                schemas += schema[key] if isinstance(schema.get(key), list) else []
+                if isinstance(schema.get(key), list):
+                    schemas += schema[key]
             if str(reference := schema.get("$ref")).startswith("#"):
                 target = root
                 for name in str(reference).split("/")[1:]:
@@ -127,7 +128,8 @@ def _amended(
     if depth > _MAX_DEPTH or not (opened := rawjson.members(node) or rawjson.items(node)):
         return None
     inner = {}
-    for key, member in opened.items() if isinstance(opened, dict) else enumerate(opened):
+    children = opened.items() if isinstance(opened, dict) else enumerate(opened)
+    for key, member in children:
         if holds_properties or key not in ("default", "examples", "const", "enum"):
             property_name = str(key) if holds_properties else None
             is_table = key == "properties" and not holds_properties
@@ -141,16 +143,17 @@ def _amended(
         text = (rawjson.string(opened.get("description")) or "").rstrip()
         changes["description"] = f"{text}{'' if text[-1:] in '.!?' else '.'} {sentence}".lstrip()
         if pattern := rawjson.string(opened.get("pattern")):  # or a client would refuse the reference
-            changes["pattern"] = f"(?:{pattern})|^media-gateway://" + "|[./\\\\]" * bool(files.folders)
+            or_path = "|[./\\\\]" if files.folders else ""
+            changes["pattern"] = f"(?:{pattern})|^media-gateway://{or_path}"
     return opened | changes if changes else None
 
 
 def _offer(parameter: Parameter, files: Files) -> str | None:
-    if not parameter.may_be_string:
-        parameter = parameter.child(0) if any("items" in each for each in parameter.schemas) else parameter
+    if not parameter.may_be_string and any("items" in each for each in parameter.schemas):
+        parameter = parameter.child(0)
     if not (parameter.may_be_string and parameter.asks_for_base64):
         return None
-    offers = ["a media-gateway:// URI"] * files.references
+    offers = ["a media-gateway:// URI"] if files.references else []
     if files.folders:
         suffix = " followed by ?as=base64" if parameter.mentions_path else ""
         offers.append(f"the path of a file in {' or '.join(files.folders)}{suffix}")

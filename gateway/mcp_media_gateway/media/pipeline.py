@@ -65,7 +65,8 @@ def finish_at_once(draft: "Draft") -> bool:
     """Tells whether the message needed no step, and is ready to leave."""
     from mcp_media_gateway.media import emit
 
-    for step in _steps()[-1:] if draft.is_read else _steps():
+    steps = _steps()[-1:] if draft.is_read else _steps()
+    for step in steps:
         if step.applies(draft):
             return False
     emit.commit(draft)
@@ -81,7 +82,8 @@ async def finish(draft: "Draft", *, yields: bool = False) -> "Draft":
         await _run_steps(draft, _steps()[:1])
         emit.commit(draft)
         return draft
-    await _run_steps(draft, () if draft.is_read else _steps(), yields=yields)
+    if not draft.is_read:
+        await _run_steps(draft, _steps(), yields=yields)
     return await _finalize(draft)
 
 
@@ -95,9 +97,8 @@ async def _finalize(draft: "Draft") -> "Draft":
     from mcp_media_gateway.media import emit, overflow
 
     if emit.excess(draft) > 0:
-        await overflow.replace_whole(
-            draft
-        )  # should this fail, an error is better than a message over the limit
+        # Should this fail, an error is better than a message over the limit.
+        await overflow.replace_whole(draft)
     emit.commit(draft)
     return draft
 
@@ -139,18 +140,20 @@ def is_plain_text(message: Message, call: Call) -> bool:
     source, policy = message.source, call.policy
     if call.method != "tools/call" or source is None or len(source) > _MAX_PLAIN_BYTES or message.is_edited:
         return False
-    if not (limits := _skip_limits.get(id(policy))):  # it holds the policy, so no other can get that id
+    # An entry holds on to its policy, so that no other policy can get that id.
+    if not (limits := _skip_limits.get(id(policy))):
         without_data, with_data = (
             min(step.skips_up_to(policy, each) for step in _steps()) for each in (False, True)
         )
         limits = _skip_limits[id(policy)] = policy, without_data, with_data
-    if len(source) > limits[1]:
+    _, without_data, with_data = limits
+    if len(source) > without_data:
         return False
     try:
         result = _read_plain(source).result
     except (ValueError, RecursionError):
         return False
-    if result.isError or (result.structuredContent is not msgspec.UNSET and len(source) > limits[2]):
+    if result.isError or (result.structuredContent is not msgspec.UNSET and len(source) > with_data):
         return False
     for block in result.content:
         if not _IS_NOT_BLANK(block.text):

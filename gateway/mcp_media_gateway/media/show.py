@@ -74,21 +74,24 @@ async def _first_view(file: File, client: Client, budget: Budget) -> Shown:
             inner = await members.unwrapped(file, client)
         except CodecError as error:
             views.append(_failure(readers.ARCHIVE, error))
-        for reader in readers.needed(inner, client, replace(budget, left_out=left_out)) if not views else ():
-            try:
-                views += filter(None, [await reader.read(inner, client, budget, FIRST_VIEW)])
-            except CodecError as error:
-                if reader.replaces and isinstance(error, Damaged) and client.policy.content.broken == "note":
-                    flaw = "it is truncated or cannot be decoded"
-                elif reader.replaces and not isinstance(error, NotReady):
-                    left_out = left_out or f"{reader.failure}: {error}"
-                else:
-                    views.append(_failure(reader, error))
-                    # A locked file would make the model's API refuse the conversation.
-                    if reader.replaces or (
-                        isinstance(error, Locked) and passthrough.is_read_whole(file, client.policy)
-                    ):
-                        left_out = left_out or NOT_TAKEN
+        if not views:
+            for reader in readers.needed(inner, client, replace(budget, left_out=left_out)):
+                try:
+                    if view := await reader.read(inner, client, budget, FIRST_VIEW):
+                        views.append(view)
+                except CodecError as error:
+                    is_damaged = isinstance(error, Damaged) and client.policy.content.broken == "note"
+                    if reader.replaces and is_damaged:
+                        flaw = "it is truncated or cannot be decoded"
+                    elif reader.replaces and not isinstance(error, NotReady):
+                        left_out = left_out or f"{reader.failure}: {error}"
+                    else:
+                        views.append(_failure(reader, error))
+                        # A locked file would make the model's API refuse the conversation.
+                        if reader.replaces or (
+                            isinstance(error, Locked) and passthrough.is_read_whole(file, client.policy)
+                        ):
+                            left_out = left_out or NOT_TAKEN
     if flaw and file.block:
         return await _broken(file, flaw, client, budget)
     if left_out in _MAY_BE_READ_LATER and not views and readers.arguments(replace(inner, block=None), client):
@@ -139,12 +142,11 @@ async def _with_original(shown: Shown, client: Client, budget: Budget) -> Shown:
         return shown
     if stored := await client.store_original(file):
         return replace(shown, stored=stored)
-    whole = max((view.whole_bytes for view in shown.views), default=0)
+    whole = shown.whole_bytes
     if whole > budget.text and file.origin is Origin.BLOCK and is_text(file.mime) and not budget.must_shrink:
         return await _first_view(file, client, replace(budget, text=whole))  # the rest could not be read
-    if file.block and not _is_over_a_limit(
-        file, client, budget
-    ):  # what cannot be kept is better left as it is
+    if file.block and not _is_over_a_limit(file, client, budget):
+        # A file that cannot be stored is better sent unchanged.
         views = tuple(view for view in shown.views if view.is_exact or not view.replaces)
         return replace(shown, views=views, left_out=None, is_lost=any(not view.is_exact for view in views))
     return replace(shown, is_lost=True)

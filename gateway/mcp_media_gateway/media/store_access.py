@@ -97,7 +97,8 @@ class ReplyStore:
             async with self._writing if self._is_on_disk else nullcontext():
                 beside, self._bytes = self._bytes, self._bytes + len(data)
                 write.stored = await put(self.call, data, mime, is_text=is_text, beside=beside, name=name)
-                self._bytes -= 0 if write.stored else len(data)
+                if not write.stored:
+                    self._bytes -= len(data)
             write.was_interrupted = False
         finally:
             write.done.set()
@@ -106,7 +107,7 @@ class ReplyStore:
 
 class _Write:
     def __init__(self, data: Sliceable, has_marker: bool) -> None:
-        self.data = data  # held, so that no other gets its id
+        self.data = data  # held, so that no other object gets its id()
         self.has_marker = has_marker
         self.stored: Stored | None = None
         self.done = anyio.Event()

@@ -243,3 +243,8 @@ class Shown(Struct, frozen=True):
     @property
     def replacement(self) -> View | None:
         return next((view for view in self.views if view.replaces), None)
+
+    @property
+    def whole_bytes(self) -> int:
+        """The room that the file's whole text would need, or 0 if no overview stands for it."""
+        return max((view.whole_bytes for view in self.views), default=0)

@@ -115,12 +115,13 @@ def plan(
     ):
         cap = min(cap or sweep.size, max(sweep.size - lacking, 1))
 
-    for content in _victims(live, cap, protected) if cap else ():
-        sweep.size -= content.size
-        sweep.evicted[content.holder] += len(content.records)
-        sweep.records += (entry.key for entry in content.records)
-        sweep.files += content.files
-        content.files = []
+    if cap:
+        for content in _victims(live, cap, protected):
+            sweep.size -= content.size
+            sweep.evicted[content.holder] += len(content.records)
+            sweep.records += (entry.key for entry in content.records)
+            sweep.files += content.files
+            content.files = []
     sweep.size += sum(entry.size for entry in unclaimed if entry.modified >= abandoned)
     for content in live:
         if len(content.files) > 1 and len(copies := content.copies) > 1:

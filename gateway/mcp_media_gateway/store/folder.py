@@ -101,17 +101,23 @@ class Folder:
         return await in_thread(entries)
 
     async def delete(self, keys: Sequence[str]) -> None:
-        await in_thread(lambda: [self._delete(key) for key in keys])
+        def delete() -> None:
+            for key in keys:
+                self._delete(key)
+
+        await in_thread(delete)
 
     async def delete_unchanged(self, entries: Sequence[Entry]) -> None:
-        await in_thread(lambda: [self._delete(entry.key, entry.modified) for entry in entries])
+        def delete() -> None:
+            for entry in entries:
+                self._delete(entry.key, entry.modified)
 
-    def _delete(self, key: str, modified: float | None = None) -> bool:
+        await in_thread(delete)
+
+    def _delete(self, key: str, modified: float | None = None) -> None:
         with suppress(FileNotFoundError, PermissionError):  # Windows keeps a file that is open
             if modified is None or os.stat(self.path(key)).st_mtime <= modified:
                 read_only.remove(self.path(key))
-                return True
-        return False
 
     async def deduplicate(self, keys: Sequence[str]) -> None:
         def deduplicate() -> None:

@@ -18,7 +18,7 @@ _PAUSE_SECONDS = 60
 _PAUSE_PER_SWEEP_SECOND = 100
 _PROTECTED_SECONDS = 60
 _RECORDS_PER_BATCH = 1000
-# Other processes' writes are seen only by a sweep, so one follows each such share of the cap.
+# Sweep each time this fraction of the cap has been written, since only a sweep sees other processes' writes.
 _SWEEPS_PER_CAP = 16
 _MAX_RETRIES = 8
 
@@ -82,7 +82,8 @@ class Sweeper:
                 await self.sweep()
             except StoreError as error:
                 log("debug", "sweep failed", cause=error)  # writes and /readyz report it
-            with anyio.move_on_after(max(pause, (anyio.current_time() - began) * _PAUSE_PER_SWEEP_SECOND)):
+            took = anyio.current_time() - began
+            with anyio.move_on_after(max(pause, took * _PAUSE_PER_SWEEP_SECOND)):
                 await self._sweep_needed.wait()
 
     async def sweep(self) -> None:
@@ -96,9 +97,8 @@ class Sweeper:
 
         def split_known() -> tuple[dict[str, Claim], list[str]]:
             keys = [entry.key for entry in entries if entry.key.endswith(layout.RECORD)]
-            return {key: known[key] for key in keys if key in known}, [
-                key for key in keys if key not in known
-            ]
+            claims = {key: known[key] for key in keys if key in known}
+            return claims, [key for key in keys if key not in known]
 
         self._claims, unread = await anyio.to_thread.run_sync(split_known)
         async for id, record in read_records(self._backend, unread):

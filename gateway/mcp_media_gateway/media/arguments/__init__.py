@@ -42,7 +42,8 @@ def for_request(request: Message, call: Call) -> Callable[[], Awaitable[Message 
 def _texts(node: Json) -> Iterator[bytes]:
     """All of some JSON but its long base64."""
     if type(node) in (dict, list):
-        for member in node.values() if type(node) is dict else node:
+        children = node.values() if type(node) is dict else node
+        for member in children:
             yield from _texts(member)
     elif type(node) is not Payload:
         yield b"".join(rawjson.dump(node))

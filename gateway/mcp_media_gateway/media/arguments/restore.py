@@ -82,6 +82,6 @@ def _refusal(
     if record.place.is_data_uri and not place.is_data_uri and place.before == record.place.before:
         form = "data-uri"
     return Refused(
-        f"the marker for {stored.uri} {problem}. To send the file, put {stored.uri}?as={form} in the marker's "
-        "place. Otherwise leave the marker out."
+        f"the marker for {stored.uri} {problem}. To send the file, put {stored.uri}?as={form} in the "
+        "marker's place. Otherwise leave the marker out."
     )

@@ -55,10 +55,11 @@ async def _changes(arguments: Json, references: References, call: Call) -> list[
     tool = await call.tool_definition() if found or files.folders else None
     walk = _strings(arguments, parameters.of_tool(tool), may_be_paths=bool(files.folders))
     changes = []
-    for string in await anyio.to_thread.run_sync(list, walk) if found or files.folders else ():
-        new = await references.whole(string.holder[string.key], string.parameter)
-        if new is not None or (new := await _substituted(string, references, call)) is not None:
-            changes.append((string, new))
+    if found or files.folders:
+        for string in await anyio.to_thread.run_sync(list, walk):
+            new = await references.whole(string.holder[string.key], string.parameter)
+            if new is not None or (new := await _substituted(string, references, call)) is not None:
+                changes.append((string, new))
     recent = cuts.recent(call)
     if recent and (uri := await off_loop(len(source), lambda: cuts.find_written_back(source, recent))):
         raise cut_refusal(uri, call)

@@ -15,7 +15,7 @@ from mcp_media_gateway.protocol.payload import Payload, encoded_size
 from mcp_media_gateway.protocol.rawjson import Json
 
 MIN_MOVED = 16_000
-"""Characters of base64 in a result, from which they give way to markers. A model can copy fewer."""
+"""From this many characters in a result, base64 is replaced by markers. A model can copy fewer."""
 
 _MAX_ICON_EDGE = 128
 _MAX_TEXT_BESIDE_ICON = 300
@@ -113,9 +113,8 @@ def _recognised(start: int, end: int, payload: Payload, siblings: dict[str, str]
             return None
     else:
         # Encoded text stays as it is unless it is plainly a file: a secret or a source map is none.
-        is_declared = siblings.get("encoding", "").lower() == "base64" or siblings.get("size") == str(
-            len(payload)
-        )
+        has_size = siblings.get("size") == str(len(payload))
+        is_declared = has_size or siblings.get("encoding", "").lower() == "base64"
         if not ((name or label or is_declared) and charsets.looks_like_text(payload[:HEAD_BYTES], label)):
             return None
         mime, is_encoded_text = type_of(payload, label, name), True
@@ -128,8 +127,5 @@ def _recognised(start: int, end: int, payload: Payload, siblings: dict[str, str]
 
 
 def _kind_of(payload: Payload) -> Kind:
-    return (
-        "image"
-        if has_strong_signature(payload) and (sniff(payload) or "").startswith("image/")
-        else "resource"
-    )
+    is_image = has_strong_signature(payload) and (sniff(payload) or "").startswith("image/")
+    return "image" if is_image else "resource"

@@ -52,9 +52,11 @@ def _may_hold_base64(message: Message) -> bool:
 
 async def _texts_with_files(draft: Draft) -> list[_Text]:
     lifts = draft.call.policy.content.lift
-    places: list[Block | walk.Found] = [
-        each for each in draft.blocks if lifts and each.text is not None and not (each.is_widget or each.run)
-    ]
+    places: list[Block | walk.Found] = []
+    if lifts:
+        places += (
+            each for each in draft.blocks if each.text is not None and not (each.is_widget or each.run)
+        )
     if draft.data is not None and applies(draft):
         places += await walk.long_strings(draft.result, base64_runs.MIN_LENGTH)
     texts = await off_loop(draft.message.size if places else 0, lambda: list(map(_search, places)))
@@ -79,9 +81,8 @@ async def run(draft: Draft) -> None:
         return new.get(found.file.data) is not None and (is_costly or found.is_text)
 
     saving = sum(each.end - each.start for text in texts for each in text.files if needs_marker(each))
-    if budget.is_saved_by_client(
-        draft, saving
-    ):  # a further block would spoil the file that the client writes
+    if budget.is_saved_by_client(draft, saving):
+        # A further block would spoil the file that the client writes.
         await _mark(texts, lambda found: found.end - found.start >= MIN_MOVED, draft)
         return
     marked = await _mark(texts, needs_marker, draft)

@@ -44,7 +44,7 @@ async def run(draft: Draft) -> None:
     policy, links = draft.call.policy, _links(draft)[:_MAX_LINKS]
     if not (contents := await _usable_contents(links, draft)):
         return
-    # What `fit` would only turn into another link stays the link that it is.
+    # Leave a link alone if `fit` would only turn its content into another link.
     room = -emit.excess(draft) if draft.limit and not policy.limits.added_bytes else math.inf
     texts = budget.text_room(draft) // _MIN_TEXT if policy.limits.added_bytes else _MAX_LINKS
     pictures, inlined = budget.MAX_PICTURES, {}
@@ -130,11 +130,9 @@ async def _is_usable(file: File, client: Client) -> bool:
         return not (picture.is_suspect or passthrough.why_left_out(picture, client))
     if 0 < policy.limits.added_bytes < file.size and not await store_access.works(client.call):
         return False  # the rest of it could not be read
-    return (
-        not policy.content.links_type(file.mime, as_text=True)
-        if file.is_text
-        else _is_better_than_link(file, client)
-    )
+    if file.is_text:
+        return not policy.content.links_type(file.mime, as_text=True)
+    return _is_better_than_link(file, client)
 
 
 async def _content_of(link: Block, draft: Draft) -> list[Object]:

@@ -59,9 +59,8 @@ class Site:
                 yield message
                 continue
             for each in made:
-                yield ({"role": message.get("role", "user")} if message is previous else message) | {
-                    "content": each
-                }
+                envelope = {"role": message.get("role", "user")} if message is previous else message
+                yield envelope | {"content": each}
                 previous = message
 
 
@@ -105,7 +104,7 @@ def _grouped(blocks: list[Json], place: Place) -> Iterator[Block]:
         return ("open", block) if opened[has_data] <= _MAX_OPENED else ("other", text)
 
     number = 0
-    blocks.reverse()  # each is let go of as it is read
+    blocks.reverse()  # so that each can be popped, and freed, as it is read
     for kind, run in groupby((classify(blocks.pop()) for _ in range(len(blocks))), lambda each: each[0]):
         whole = bytearray()
         for _, each in run:
@@ -163,7 +162,8 @@ def _messages(holder: Object, place: Place) -> Iterator[Site]:
 def _within(message: Object, place: Place) -> Iterator[Site]:
     """Sampling allows an array of blocks in a message, and tool results among them."""
     array = _blocks(message, "content", place)
-    for block in message["content"] if array.blocks else [message.get("content")]:
+    blocks = message["content"] if array.blocks else [message.get("content")]
+    for block in blocks:
         if type(block) is dict and rawjson.string(block.get("type")) == "tool_result":
             site = _blocks(block, "content", Place.RESULT)
             if site.blocks:
@@ -237,8 +237,9 @@ def towards_client(message: Message, answered_method: str | None) -> list[Site]:
         finders, key = _IN_RESULTS.get(answered_method), "result"
     else:
         finders, key = _IN_PARAMS.get(message.method), "params"
-    holder = rawjson.open_object(message.body, key) if finders else None
-    return [site for find in finders or () for site in find(holder)] if holder else []
+    if not (finders and (holder := rawjson.open_object(message.body, key))):
+        return []
+    return [site for find in finders for site in find(holder)]
 
 
 def towards_server(message: Message) -> list[Site]:

@@ -114,8 +114,10 @@ def _names(texts: Iterable[str], folders: tuple[str, ...]) -> Iterator[str]:
     """A path may hold spaces, so every start on its line is tried, the farthest first."""
     lines = [line for text in texts for line in _WEB.sub("", text).splitlines()]
     ends = [(line, end.end()) for line in lines for end in _END.finditer(line) if _may_be_shown(end, folders)]
-    half = _MAX_TRIED // 2
-    for line, end in ends if len(ends) <= _MAX_TRIED else ends[:half] + ends[-half:]:
+    if len(ends) > _MAX_TRIED:
+        half = _MAX_TRIED // 2
+        ends = ends[:half] + ends[-half:]
+    for line, end in ends:
         window = line[max(end - _MAX_PATH_LENGTH, 0) : end]
         starts = [start.start() for start in _START.finditer(window)]
         yield from (window[start:] for start in starts[-_MAX_WORDS:])

@@ -42,9 +42,11 @@ def cut_points(text: bytes | bytearray, room: int) -> tuple[int, int]:
     while stop < len(text) and (_is_continuation(text, stop) or text[stop - 1] == ord("\\")):
         stop += 1
     for found in wording.MARKER.finditer(text, max(start - 400, 0), start + 400):
-        start = found.start() if found.start() < start < found.end() else start
+        if found.start() < start < found.end():
+            start = found.start()
     for found in wording.MARKER.finditer(text, max(stop - 400, 0), stop + 400):
-        stop = found.end() if found.start() < stop < found.end() else stop
+        if found.start() < stop < found.end():
+            stop = found.end()
     return start, stop
 
 

@@ -26,10 +26,8 @@ class Audio(Reader):
         try:
             if not _is_refused(file, client, budget):
                 found = await client.run(codecs.audio.probe, file, label=file.mime)
-                if audio.sample_rate in (None, found.sample_rate) and audio.channels in (
-                    None,
-                    found.channels,
-                ):
+                has_rate = audio.sample_rate in (None, found.sample_rate)
+                if has_rate and audio.channels in (None, found.channels):
                     return None
             sound = await client.run(codecs.audio.convert, file, target=target, label=file.mime)
         except CodecError as error:  # it may be raw samples, which the client knows how to play

@@ -65,11 +65,9 @@ class Documents(Paged):
 
     async def pages(self, file: File, client: Client, first: int = 1) -> AsyncIterator[Batch]:
         index = (await self.open(file, client)).index
-        remarks = (
-            [f"Not searched: {notes.counted(index.pictures, 'picture')}."]
-            if index.pictures > len(index.scans)
-            else []
-        )
+        remarks = []
+        if index.pictures > len(index.scans):
+            remarks.append(f"Not searched: {notes.counted(index.pictures, 'picture')}.")
         if index.scans:
             remarks.append(
                 ocr.MAY_MISREAD if ocr.is_available(client) else _unread_scans_note(index.scans, client)
@@ -157,10 +155,13 @@ def _with_offers(view: View, paged: PagedText, given: int, file: File, client: C
             if ocr.is_available(client)
             else _unread_scans_note(index.scans, client)
         )
-        offers += ["find"] if ocr.is_available(client) else []
+        if ocr.is_available(client):
+            offers.append("find")
     if _can_use_pictures(client):
-        offers += ["picture"] if index.pictures else []
-        offers += ["show"] if file.type == PDF and (client.takes_pictures or index.scans) else []
+        if index.pictures:
+            offers.append("picture")
+        if file.type == PDF and (client.takes_pictures or index.scans):
+            offers.append("show")
     elif index.pictures and not index.scans and client.policy.content.ocr:
         sentences.append(ocr.NEEDS_EXTRA)
     return replace(view, sentences=(*view.sentences, *sentences), offers=(*view.offers, *offers))
@@ -174,14 +175,8 @@ def _unread_scans_note(scans: dict[int, int], client: Client) -> str:
 async def _picture_view(file: File, client: Client, budget: Budget, args: Args) -> View:
     limits = geometry.limits(client.policy, budget, geometry.tile_edge(client.policy.images))
     number = args.picture or args.show or 1
-    if args.picture:
-        picture = await client.run(
-            codecs.documents.picture, file, number=number, limits=limits, region=args.area
-        )
-    else:
-        picture = await client.run(
-            codecs.documents.show, file, number=number, limits=limits, region=args.area
-        )
+    draw = codecs.documents.picture if args.picture else codecs.documents.show
+    picture = await client.run(draw, file, number=number, limits=limits, region=args.area)
     what = f"picture {number}" if args.picture else f"picture of page {number}"
     return View("document", (picture,), sentences=(notes.region(picture, what),))
 

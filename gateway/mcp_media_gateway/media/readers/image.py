@@ -182,11 +182,9 @@ async def _zoom(file: File, header: ImageHeader, client: Client, budget: Budget,
 
 
 def _dropped_frames_note(picture: Picture) -> tuple[str, ...]:
-    return (
-        (f"{picture.frames_dropped} further frames or pages were left out.",)
-        if picture.frames_dropped
-        else ()
-    )
+    if not picture.frames_dropped:
+        return ()
+    return (f"{picture.frames_dropped} further frames or pages were left out.",)
 
 
 def _show_argument(picture: Picture) -> tuple[str, ...]:

@@ -47,7 +47,9 @@ def around(text: str, start: int, end: int, batch: Batch) -> Span:
 
 def _entry_end(text: str, first: int, last: int) -> int:
     """A log's entry goes on over the lines without a time, such as those of a stack trace."""
-    for _ in range(_MAX_FOLLOWING_LINES if _TIME.match(text, first) else 0):
+    if not _TIME.match(text, first):
+        return last
+    for _ in range(_MAX_FOLLOWING_LINES):
         later = _line_end(text, last + 1)
         if _TIME.match(text, last + 1) or not text[last:later].strip() or later - first > _MAX_WHOLE:
             break

@@ -101,7 +101,8 @@ class Search:
                 )
                 note(self._partial.setdefault(held, _Hits()), found.start(), start, stop)
         self._remarks |= dict.fromkeys(f"{member}: {each}" if member else each for each in batch.remarks)
-        self._remarks_if_no_hits |= dict.fromkeys(() if member else batch.remarks_if_no_hits)
+        if not member:
+            self._remarks_if_no_hits |= dict.fromkeys(batch.remarks_if_no_hits)
         self._reached = f"page {batch.pages[-1].number}{f' of {member}' if member else ''}"
 
     @property
@@ -127,10 +128,8 @@ class Search:
         elif 0 < len(shown) < count:
             sentences.append("Equal ones are shown once.")
         if self._skipped:
-            named, more = (
-                list(self._skipped.values())[:_MAX_SKIPPED_NAMED],
-                len(self._skipped) - _MAX_SKIPPED_NAMED,
-            )
+            named = list(self._skipped.values())[:_MAX_SKIPPED_NAMED]
+            more = len(self._skipped) - _MAX_SKIPPED_NAMED
             sentences.append(f"Not searched: {', '.join(named)}{f', and {more} more' if more > 0 else ''}.")
         if not is_finished:
             reached = f"after {self._reached}" if self._reached else "before the first page"
@@ -199,8 +198,7 @@ def _lines(hits: list[_Hit]) -> Iterator[str]:
     """Under each place, its hits. A table's header comes once."""
     place, header = None, ""
     for hit in hits:
-        is_new_place = (hit.member, hit.page) != place
-        if is_new_place:
+        if (hit.member, hit.page) != place:
             place = hit.member, hit.page
             yield (
                 f"[member {json.dumps(hit.member, ensure_ascii=False)}, page {hit.page}]"

@@ -38,8 +38,10 @@ async def move(texts: Mapping[Found, Json], draft: Draft) -> list[Found]:
     edits = {}
     for found, text in texts.items():
         escaped = bytes(rawjson.escaped(text)[:_MAX_MARKER_BYTES])
-        is_lone = wording.MARKER.fullmatch(escaped) is not None
-        edits[Edit(found, [{found.key: text}, *[{found.key: ""}] * is_lone])] = escaped
+        choices: list[Update] = [{found.key: text}]
+        if wording.MARKER.fullmatch(escaped):
+            choices.append({found.key: ""})
+        edits[Edit(found, choices)] = escaped
     applied = await apply(list(edits), draft)
     for edit, update in applied.items():
         if update[edit.found.key] == "":  # only a note can say where it went

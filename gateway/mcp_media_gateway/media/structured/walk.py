@@ -52,7 +52,8 @@ def _below(
         opened := rawjson.members(node) or rawjson.items(node)
     ):
         holder[key] = opened
-        for inner in list(opened) if isinstance(opened, dict) else range(len(opened)):
+        keys = list(opened) if isinstance(opened, dict) else range(len(opened))
+        for inner in keys:
             yield from _below(opened, inner, (*path, inner), min_length, short)
 
 

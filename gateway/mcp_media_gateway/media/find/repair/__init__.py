@@ -172,7 +172,9 @@ def _true_label(claimed: str | None, found: str | None, payload: Payload) -> str
 
 def _kind_for(mime: str, kind: str, *, is_recognised: bool) -> Kind:
     named = essence(mime).partition("/")[0] if is_recognised or kind == "blob" else kind
-    return "image" if named == "image" and is_recognised else "audio" if named == "audio" else "resource"
+    if named == "image" and is_recognised:
+        return "image"
+    return "audio" if named == "audio" else "resource"
 
 
 def _beyond_repair(block: Block, flaw: str, draft: Draft, file: File | None = None) -> Block:
