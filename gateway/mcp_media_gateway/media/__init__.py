@@ -8,8 +8,8 @@
     emit         views become blocks and `notes`, with every quirk of a client or revision
     structured/  `structuredContent`: its copies, its schema, and what it hides
 
-The steps hand each other `values`, which never change, in one `draft`. The `client` says who reads it,
-and reaches the workers (`codecs`) and the store (`store_access`).
+The steps pass frozen `values` to each other in one `draft`. The `client` describes who reads the reply,
+and gives access to the workers (`codecs`) and the store (`store_access`).
 
     listings     what the gateway adds to what a server says of itself
     stored/      `read_stored` and `resources/read` of stored content
@@ -42,7 +42,10 @@ _MAKES_PICTURES = re.compile(r"screenshot|image|photo|picture|media|chart|render
 
 
 def towards_client(message: Message, call: Call) -> RemainingWork | None:
-    """Edit the message in place. Whatever would take time is returned, to be done before sending."""
+    """Edit a message for the client in place.
+
+    Work that would take time is returned, to be awaited before the message is sent.
+    """
     if message.source and echoes.may_hold_any(message.source, call) and call.policy.may_store:
         return partial(_learn_first, message.source, _examine(message, call), call)
     return _examine(message, call)
@@ -73,7 +76,7 @@ def _examine(message: Message, call: Call) -> RemainingWork | None:
 
 
 async def _finish_many_blocks(message: Message, call: Call) -> "Draft":
-    """So many blocks that even to look at them would hold up other messages."""
+    """Process a message with very many blocks, partly in a thread, so that it holds up no others."""
 
     def begin() -> "Draft":
         return pipeline.begin(message, call, locate.towards_client(message, call.method))
@@ -82,7 +85,7 @@ async def _finish_many_blocks(message: Message, call: Call) -> "Draft":
 
 
 def towards_server(message: Message, call: Call) -> None:
-    """Lossless repairs only."""
+    """Make lossless repairs to a message for the server."""
     if message.method is not None and "inputResponses" not in call.params:
         return
     try:
@@ -93,7 +96,10 @@ def towards_server(message: Message, call: Call) -> None:
 
 
 def intercept(request: Message, call: Call) -> Interception | None:
-    """Work to do before a request leaves. It gives the answer, or None to send the request on, as edited."""
+    """Return the work to do before a request is sent, if there is any.
+
+    That work returns an answer, or None to send the request on as edited.
+    """
     # A worker takes a while to start, which it can do while the server takes its screenshot.
     if call.tool and call.policy.images.verify and _MAKES_PICTURES.search(call.tool[:200]):
         call.conversation.services.workers.warm()
@@ -101,5 +107,5 @@ def intercept(request: Message, call: Call) -> Interception | None:
 
 
 def _target(message: Message, call: Call) -> Message:
-    """To observe is to do it all to a copy that is then thrown away."""
+    """The message to edit. In `observe` mode it is a copy, which is then thrown away."""
     return message.as_it_came() if call.policy.mode == "observe" else message

@@ -29,7 +29,7 @@ def carried_over(block: Mapping[str, Json]) -> Object:
 
 
 def with_source(block: Object, source: Object) -> Object:
-    """A resource's URI and a link's name have no place in what they become, other than `_meta`."""
+    """Record a resource's URI or a link's name in `_meta`, since the new block has no field for them."""
     if facts := {key: member for key, member in source.items() if key not in _CONTENT_KEYS}:
         return block | {"_meta": meta_of(block) | {SOURCE: facts | _source_of(block)}}
     return block
@@ -75,13 +75,13 @@ def joined(lines: Iterable[Json]) -> Raw:
 
 
 def json_text(node: Json) -> Raw:
-    """JSON as a string for a model to read, with its letters unescaped and its numbers as they were spelt."""
+    """JSON as a string for a model to read, with its letters unescaped and its numbers as written."""
     text = b"".join(rawjson.dump(node)).decode(errors="surrogateescape")
     return joined([_LETTER.sub(lambda found: chr(int(found[1], 16)) if found[1] else found[0], text)])
 
 
 def heading(uri: str | None) -> str:
-    """Opens the text of a resource that leaves as plain text."""
+    """The first line of a resource that is sent as plain text."""
     return "[Resource]" if (uri or "").startswith("data:") else f"[Resource at {uri}]"
 
 
@@ -110,7 +110,7 @@ def embedded(contents: Object, like: Mapping[str, Json] = {}) -> Object:
 
 
 def synthetic_uri(content: Json, mime: str | None) -> str:
-    """A resource needs one. The same content gets the same, and other content another."""
+    """A URI for a resource that lacks one, derived from its content."""
     return f"{SYNTHETIC_SCHEME}{zlib.crc32(rawjson.escaped(content)):08x}{extension(mime)}"
 
 
@@ -124,7 +124,7 @@ def name_of(block: Object) -> str | None:
 
 
 def is_nameless(uri: str | None) -> bool:
-    """Whether the URI says nothing of its file: the gateway made it up, or it is the content once more."""
+    """Whether the URI gives no file name: it is synthetic, or a `data:` URI."""
     return (uri or "").startswith((SYNTHETIC_SCHEME, "data:"))
 
 

@@ -16,7 +16,7 @@ from mcp_media_gateway.protocol.rawjson import Json
 
 NOTE_BYTES = 600
 MAX_PICTURES = 20
-"""That the gateway adds to one result."""
+"""The most pictures that the gateway adds to one result."""
 
 _NO_LIMIT = 1 << 40
 _MIN_TEXT = 400
@@ -69,6 +69,7 @@ def _may_be_scaled(client: Client) -> Callable[[File], bool]:
 
 
 def _shares(draft: Draft) -> dict[File, Budget]:
+    """Divide the reply's bytes, text and pictures among the files that need showing."""
     client, limit, files = draft.client, draft.limit, draft.files
     added = [file for file in files if file.kind == "image" and file.origin is not Origin.BLOCK]
     is_crowded_out = _would_spoil_long_text(draft)
@@ -76,7 +77,7 @@ def _shares(draft: Draft) -> dict[File, Budget]:
     adding = [file for file in due if any(not each.replaces for each in readers.needed(file, client))]
     spare = 0 if is_crowded_out else max(MAX_PICTURES - len(added), 0)
     shares = dict.fromkeys(due, Budget(max_block_bytes(limit), 0, 0))
-    # Dividing the bytes among many pictures now spares each a second conversion to fit.
+    # Divide the bytes among many pictures now, so that `fit` need not convert them again.
     converted = [file for file in due if readers.IMAGE.must_change(file, client, shares[file])]
     if len(converted) >= _MANY_PICTURES and limit // len(converted) >= _MIN_PICTURE_SHARE:
         total = sum(file.size for file in converted) or 1
@@ -100,7 +101,7 @@ def _shares(draft: Draft) -> dict[File, Budget]:
 
 
 def for_whole_reply(client: Client, file: File) -> Budget:
-    """For a file that has a reply to itself."""
+    """The budget of a file that has a reply to itself."""
     limits = client.policy.limits
     size, text = (
         max_block_bytes(limits.result_bytes),
@@ -112,7 +113,7 @@ def for_whole_reply(client: Client, file: File) -> Budget:
 
 
 def max_block_bytes(limit: int) -> int:
-    """What one block may take of a reply that holds nothing else."""
+    """The bytes that one block may take of a reply that holds nothing else."""
     return limit and max(limit - 4 * NOTE_BYTES, limit // 2, 4)
 
 
@@ -129,7 +130,7 @@ def _room_for_additions(policy: Policy) -> int:
 
 
 def text_room(draft: Draft) -> int:
-    """What the server's own text leaves for the gateway's, which must not push it over a client's limit."""
+    """The bytes of text that the gateway may add without pushing the result over a client's limit."""
     limits, room = draft.call.policy.limits, _room_for_additions(draft.call.policy)
     if not (limit := least_of(limits.text_bytes, limits.whole_text_bytes)):
         return room
@@ -139,7 +140,10 @@ def text_room(draft: Draft) -> int:
 
 
 def text_size(block: Block, policy: Policy) -> int:
-    """As the model gets it. A client may show an embedded text or a link as JSON, escapes and all."""
+    """The bytes of text that the model gets from a block.
+
+    A client may show an embedded text or a link as JSON, escapes and all.
+    """
     if block.file or block.json is None:
         return 0
     if block.text is not None and block.type == "resource" and policy.content.plain_text:
@@ -150,7 +154,7 @@ def text_size(block: Block, policy: Policy) -> int:
 
 
 def text_length(text: Json, policy: Policy) -> int:
-    """In bytes. A text that is past every limit whatever its escapes counts as it is spelt."""
+    """A text's size in bytes. Escapes are not subtracted if it is past every limit anyway."""
     limits, escaped_size = policy.limits, len(rawjson.escaped(text))
     highest = max(limits.text_bytes, limits.whole_text_bytes, limits.mixed_text_bytes)
     return escaped_size if escaped_size > _MAX_ESCAPE_BYTES * highest else strings.unescaped_size(text)
@@ -173,7 +177,7 @@ def is_saved_by_client(draft: Draft, saving: int = 0) -> bool:
 
 
 def _would_spoil_long_text(draft: Draft) -> bool:
-    """A client may save long text to a file only while the result holds no picture."""
+    """Whether adding a picture would keep the client from saving a long text to a file."""
     limits = draft.call.policy.limits
     if not (limits.mixed_text_bytes and draft.result) or draft.message.size < limits.whole_text_bytes:
         return False

@@ -1,4 +1,4 @@
-"""Who gets one reply, and what is at hand to make it: the workers, the store and the time that is left."""
+"""The client that gets one reply, and the means to make it: the workers, the store and a deadline."""
 
 import math
 from collections.abc import Awaitable, Callable, Hashable
@@ -65,11 +65,14 @@ class Client:
         return self.call.policy.takes_pictures
 
     async def prepare(self, *, is_tool_result: bool) -> None:
-        """Find out who reads the result, which may take a question to the server, and start the clock."""
+        """Adapt the policy to what reads the result, and set the deadline.
+
+        This may ask the server for its tools.
+        """
         call, content, limits = self.call, self.policy.content, self.policy.limits
         tool = await call.tool_definition() if is_tool_result else None
         if self.policy.links.tool is True:
-            await call.tools()  # notes name the tool, which gives way to a server's own
+            await call.tools()  # notes name `read_stored`, whose name depends on the server's tools
         self.shows_views = _shows_views(call)
         if definitions.is_for_app_only(tool):
             self.program = Program.APP
@@ -120,7 +123,7 @@ class Client:
     async def extract(
         self, file: File, label: str, kind: type[T], make: Callable[["Client"], Awaitable[T]]
     ) -> T:
-        """What `make` gives, which runs once for a file: its outcome is kept beside the original."""
+        """Run `make` once for a file, and cache its result in the store beside the original."""
 
         async def make_and_store() -> T:
             without_deadline = copy(self)
@@ -151,7 +154,7 @@ class Client:
 
 
 def least_of(*limits: int) -> int:
-    """In each limit, 0 means none."""
+    """The smallest of the limits, where 0 means no limit."""
     return min(filter(None, limits), default=0)
 
 
@@ -164,7 +167,10 @@ def _policy_for_errors(policy: Policy) -> Policy:
 
 
 def _shows_views(call: Call) -> bool:
-    """A replica that did not see the handshake cannot tell, and would rather not break a view."""
+    """Whether the client shows MCP Apps views.
+
+    A replica that did not see the handshake assumes so, to avoid breaking a view.
+    """
     if not isinstance(declared := call.client_capabilities, dict):
         return True
     return any(
@@ -174,5 +180,5 @@ def _shows_views(call: Call) -> bool:
 
 
 def _is_from_script(call: Call) -> bool:
-    """In Codex's code mode the model writes a script that calls the tools."""
+    """Whether the call comes from a script that the model wrote, as in Codex's code mode."""
     return (rawjson.string(call.meta.get("callId")) or "").startswith("exec-")

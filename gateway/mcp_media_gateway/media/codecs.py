@@ -92,14 +92,15 @@ ANSWER_TYPES: dict[str, object] = {
 async def in_worker(
     call: Call, function: Callable[Concatenate[bytes, P], T], data: Payload, *_: P.args, **named: P.kwargs
 ) -> T:
-    """Further arguments go by name, and one named `model` is a folder that may be read.
+    """Call a codec on `data` in a worker.
 
-    Raises CodecError, which is a `workers.NotReady` if the job may succeed on another try.
+    Further arguments go by name, and one named `model` is a folder that may be read. Raises CodecError,
+    which is a `workers.NotReady` if the job may succeed on another try.
     """
     name: str
     if isinstance(function, str):
         name, answer_type = function, ANSWER_TYPES[function]
-    else:  # one of the gateway's own, whose annotation is at hand
+    else:  # one of the gateway's own, whose annotation can be read
         name, answer_type = f"{function.__module__}.{function.__name__}", function.__annotations__["return"]
     conversation, seconds = call.conversation, call.policy.limits.transcode_seconds
     result: T = await conversation.services.workers.run(

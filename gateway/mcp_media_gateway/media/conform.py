@@ -1,4 +1,4 @@
-"""A block that its revision or its place does not take becomes one that is valid there, and loses nothing."""
+"""Converts a block that its revision or place does not allow into a valid one, without loss."""
 
 from gateway_codecs.labels import UNKNOWN_TYPE
 from mcp_media_gateway.media import blocks
@@ -17,7 +17,10 @@ def allows(kind: str | None, place: Place, revision: str) -> bool:
 
 
 def stand_in(block: Block) -> Json:
-    """Bytes that can only be text become a data: URI. None if there is nothing to make one of."""
+    """A valid block with the same content, or None if there is none.
+
+    Where only text is allowed, bytes become a `data:` URI.
+    """
     members, mime = block.members, block.label or UNKNOWN_TYPE
     if block.type == "resource_link":
         return blocks.text(link_as_text(members), members)
@@ -31,7 +34,7 @@ def stand_in(block: Block) -> Json:
 
 
 def link_as_text(link: Object) -> str:
-    """All that it says."""
+    """All of a link's fields, as text."""
     name, title, uri, mime, about = (
         rawjson.string(link.get(key)) for key in ("name", "title", "uri", "mimeType", "description")
     )

@@ -1,4 +1,4 @@
-"""Keeping a result's text within what the client takes. The server's own loses its middle."""
+"""Keeps a result's text within the client's limits, by cutting the middle out of the server's text."""
 
 import math
 
@@ -56,7 +56,7 @@ async def run(draft: Draft) -> None:
 
 
 def _is_text_hidden(draft: Draft) -> bool:
-    """Beside data that such a client shows, text costs its model nothing."""
+    """Whether the client shows its model the data and not the text, which then needs no cut."""
     policy = draft.call.policy
     if draft.data is None or not policy.limits.data_bytes or draft.embeds_text:
         return False
@@ -77,7 +77,7 @@ def _cannot_be_paged(sizes: dict[Block, int], draft: Draft) -> bool:
 
 
 async def _shorten_to_shares(sizes: dict[Block, int], room: int, draft: Draft) -> None:
-    """Short texts stay whole, and the long ones get equal shares."""
+    """Cut the long texts to equal shares of the room. Short ones stay whole."""
     long, left = sorted(sizes, key=sizes.__getitem__, reverse=True), room
     while long and sizes[long[-1]] <= max(left // len(long), cuts.MARKER_BYTES if len(sizes) < 10 else 0):
         left -= sizes[long.pop()]
@@ -109,7 +109,7 @@ def _with_heading(block: Block) -> list[rawjson.Json]:
 
 
 async def shorten(block: Block, room: int, draft: Draft) -> bool:
-    """The text keeps both its ends, with a marker between them. Tells whether it could be cut."""
+    """Replace the middle of a text with a marker. Returns whether it could be cut."""
     whole, json = block.text, blocks.text(block.text) if block.run else block.json
     size = len(rawjson.escaped(whole))
     room -= cuts.MARKER_BYTES
@@ -130,7 +130,10 @@ async def shorten(block: Block, room: int, draft: Draft) -> bool:
 
 
 async def _offer_stored_copy(block: Block, draft: Draft) -> None:
-    """A script may need all of a text. But the client drops the middle of what a script prints."""
+    """Store a long text and add a note with its URI, without cutting it.
+
+    A script may need all of the text, but the client drops the middle of what a script prints.
+    """
     call = draft.call
     text = await off_loop(draft.message.size, lambda: bytes(strings.unescape(block.text)))
     if call.policy.links.tool and (
@@ -145,7 +148,7 @@ async def _offer_stored_copy(block: Block, draft: Draft) -> None:
 
 
 async def _gather_notes(draft: Draft) -> None:
-    """Where even the notes on the files are too many, the last ones go into one stored text."""
+    """If the notes on the files do not fit, move the last ones into one stored text."""
     if len(draft.shown) < 2 or not (draft.result and draft.call.policy.limits.added_bytes):
         return
     shown = [draft.shown[file] for file in draft.files if file in draft.shown]

@@ -58,7 +58,10 @@ def _ui(tool: Object | None) -> Object:
 
 @lru_cache(maxsize=256)
 def fingerprint(server: Server) -> str:
-    """Tells servers apart across processes, though many are called `npx`. Credentials may change under it."""
+    """A digest that identifies a server across processes.
+
+    The name is not enough, since many are called `npx`. Credentials are left out, since they may change.
+    """
     import hashlib  # it costs `run` most of a megabyte
 
     to = server.connection

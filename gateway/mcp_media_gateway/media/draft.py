@@ -1,4 +1,4 @@
-"""One message on its way out: its blocks, and what is shown of their files. Only this changes."""
+"""One outgoing message: its blocks, and what is shown of their files. The steps' only mutable state."""
 
 from collections.abc import Awaitable, Callable, Iterable, Mapping
 from typing import TypeVar
@@ -37,7 +37,7 @@ class Draft:
         self.client = Client(call, is_error=flag is not None and rawjson.value(flag) is True)
         self.shown: dict[File, Shown] = {}
         self.notes: dict[str, Block | None] = {}
-        """What is said once: at a tool result's end, or else after that block."""
+        """Notes to add once each: at the end of a tool result, or elsewhere after the given block."""
 
     @property
     def blocks(self) -> list[Block]:
@@ -45,7 +45,7 @@ class Draft:
 
     @property
     def editable_blocks(self) -> list[Block]:
-        """Those that may be changed: all but the parts of a view that the client shows."""
+        """The blocks that may be changed: all but the parts of a view that the client shows."""
         return [block for block in self.blocks if not (self.client.shows_views and block.is_widget)]
 
     @property
@@ -62,7 +62,7 @@ class Draft:
 
     @property
     def is_sampling(self) -> bool:
-        """The model's answer goes to the server, where no marker is restored."""
+        """Whether this is sampling, where the model's answer goes to the server and no marker is restored."""
         return any(block.place is Place.SAMPLING for block in self.blocks)
 
     @property
@@ -81,7 +81,7 @@ class Draft:
 
 
 async def for_each(items: Iterable[T], step: Callable[[T], Awaitable[None]], at_once: int = 8) -> None:
-    """Several at once, and a failure costs only its own item."""
+    """Run `step` on several items at a time. A failure is logged, and does not stop the others."""
     remaining = list(items)[::-1]
 
     async def work() -> None:

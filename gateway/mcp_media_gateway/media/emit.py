@@ -1,4 +1,4 @@
-"""A draft becomes the blocks that leave: each file's own block or what stands for it, its note, its views."""
+"""Turns a draft into outgoing blocks: for each file, its block or a replacement, its note and its views."""
 
 from collections.abc import Callable, Iterator
 from itertools import count
@@ -24,7 +24,7 @@ class _Piece(NamedTuple):
     role: Role = "block"
     """Whether the gateway wrote it, and if so as a note or as the text of a file."""
     file: File | None = None
-    """Whose text it is, where that has to be said once it is parted from its note."""
+    """The file whose text this is, for a heading in case the text is moved away from its note."""
 
 
 def commit(draft: Draft) -> None:
@@ -44,7 +44,10 @@ def commit(draft: Draft) -> None:
 
 
 def excess(draft: Draft) -> int:
-    """How far the message, as it would leave now, is over its limit. A view never reaches the model."""
+    """The bytes by which the message, as it stands, is over its limit.
+
+    The parts of an MCP Apps view do not count, since they never reach the model.
+    """
     if not (limit := draft.limit):
         return 0
 
@@ -120,14 +123,17 @@ def _of_block(block: Block, draft: Draft, record: Callable[..., None]) -> list[_
 
 
 def _annotated(json: Json, block: Block) -> Json:
-    """What is made of a block keeps its annotations."""
+    """Copy a block's annotations to a block that was made from it."""
     if block.annotations is None or block.annotations == rawjson.NULL or "annotations" in json:
         return json
     return json | {"annotations": block.annotations}
 
 
 def _of_shown(shown: Shown, client: Client) -> Iterator[_Piece]:
-    """A note follows a picture or a sound that has taken the block's place, and precedes all else."""
+    """The pieces for one file, in order.
+
+    The note comes first, unless a picture or a sound has taken the block's place.
+    """
     file, replacement = shown.file, shown.replacement
     like, items = _template(file), [item for view in shown.views for item in view.items]
     if replacement and file.block:
@@ -172,7 +178,7 @@ def _is_changed(shown: Shown) -> bool:
 
 
 def _template(file: File) -> Object:
-    """The block whose other members go to its stand-in. What is stored whole need not."""
+    """The block whose other members are copied to its replacement. Empty if it is stored whole."""
     if file.block is None or file.is_whole_block:
         return {}
     contents = rawjson.members(file.block.get("resource")) or {}
@@ -185,7 +191,10 @@ def _binary(item: Picture | Sound) -> Object:
 
 
 def _with_final_notes(groups: list[list[_Piece]], draft: Draft) -> list[list[_Piece]]:
-    """Long text of the gateway's goes behind every note and all of the server's text, which must survive."""
+    """Append the draft's notes, and move long added text to the end.
+
+    A client may drop the last blocks, and the notes and the server's text must survive that.
+    """
     groups = [*groups, [_Piece(blocks.text(note), "note") for note in draft.notes]]
     pieces = [piece for group in groups for piece in group]
     essential = (
@@ -223,7 +232,7 @@ def _with_heading(piece: _Piece) -> _Piece:
 def _log(shown: Shown, block: Block, draft: Draft) -> None:
     file, made = shown.file, [piece.json for piece in _of_shown(shown, draft.client)]
     draft.changed |= made != [file.block]
-    if draft.args is not None:  # to read is to change nothing
+    if draft.args is not None:  # a reply to `read_stored` is no change to log
         return
     facts = {
         "at": block.number,

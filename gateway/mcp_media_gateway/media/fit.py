@@ -1,7 +1,7 @@
-"""Bringing a whole message within its limit in bytes, giving up as little as possible.
+"""Brings a whole message within its limit in bytes, giving up as little as possible.
 
-In this order: long strings in `structuredContent`, copies first; picture and sound quality; and the
-largest blocks, as links. For a file, to fit is to be shown again with less.
+It gives up, in this order: long strings in `structuredContent`, copies first; picture and sound quality;
+and the largest blocks, which become links. A file is shrunk by showing it again with a smaller budget.
 """
 
 import math
@@ -41,7 +41,7 @@ def applies(draft: Draft) -> bool:
 async def run(draft: Draft) -> None:
     if emit.excess(draft) <= 0:
         return
-    if draft.client.program is not Program.NONE:  # what a program reads is given up last
+    if draft.client.program is not Program.NONE:  # keep the text that a program reads for as long as possible
         await _Shrinker(draft, with_own_text=False).run([])
     if emit.excess(draft) > 0:
         await _Shrinker(draft, with_own_text=True).run(await walk.long_strings(draft.result, _MIN_MOVED))
@@ -63,7 +63,7 @@ class _Shrinker:
         self._linked = 0
 
     async def run(self, strings: list[Found]) -> None:
-        # Blocks that must go whatever else is given up go first, so that nothing is given up in vain.
+        # First link the blocks that cannot stay in any case, so that nothing else is degraded needlessly.
         draft, savings = self._draft, self._link_savings()
         squeezable = {each: self._squeeze_saving(each) for each in savings}
         by_markers = sum(sorted(map(_marker_saving, strings))[-_MAX_MOVED:])
@@ -82,7 +82,7 @@ class _Shrinker:
         return rawjson.size(emit.of_file(each, self._draft) if isinstance(each, File) else each.json)
 
     def _link_savings(self) -> dict[File | Block, int]:
-        """At best: what a link really takes is known only once it is made."""
+        """The most that linking each item could save. A link's real size is known only once it is made."""
         savings = {}
         for each in self._remaining:
             if (size := self._size(each)) >= _MIN_MOVED:
@@ -91,7 +91,7 @@ class _Shrinker:
         return savings
 
     def _squeeze_saving(self, each: File | Block) -> int:
-        """A block that stays beside what is added to it cannot be squeezed."""
+        """The most that recompressing an item could save. It is 0 if its block has to stay as it is."""
         if isinstance(each, Block) or each.flaw:
             return 0
         capable = readers.needed(each, self._draft.client, Budget(0, 0, 0, must_shrink=True))
@@ -133,7 +133,7 @@ class _Shrinker:
                     del savings[found]
 
     async def _squeeze(self) -> None:
-        """Pictures and sounds share what room there is. Those under their share stay as they are."""
+        """Recompress pictures and sounds to equal shares of the room. Smaller ones stay as they are."""
         if (excess := emit.excess(self._draft)) <= 0:
             return
         sizes = {
@@ -172,7 +172,7 @@ class _Shrinker:
 
 
 def _fewest_to_save(savings: Mapping[T, int], excess: int, max_count: int) -> list[T]:
-    """The fewest that save `excess` bytes."""
+    """The fewest candidates that together save `excess` bytes."""
     chosen: list[T] = []
     for candidate in sorted(savings, key=savings.__getitem__, reverse=True)[:max_count]:
         if excess <= 0 or savings[candidate] <= 0:

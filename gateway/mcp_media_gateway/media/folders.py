@@ -11,7 +11,7 @@ from mcp_media_gateway.system.confined import open_below
 
 
 def candidates(name: str, call: Call) -> list[Path]:
-    """Where inside the folders a path or `file:` URI may lead, going by its words alone."""
+    """The paths inside the folders that a path or `file:` URI may mean, without looking for the file."""
     folders = call.policy.files.folders
     if name[:5].lower() == "file:":
         try:
@@ -35,9 +35,10 @@ _resolved = lru_cache(maxsize=64)(os.path.realpath)
 
 
 def read(path: Path, call: Call, max_bytes: float, written: tuple[float, float] | None = None) -> bytes:
-    """Raises OSError or ValueError, whose message completes "... cannot be used: ".
+    """Read a file inside the folders.
 
-    A file that was `written` during a call may lie in a hidden folder, where servers keep their downloads.
+    Raises OSError or ValueError, whose message completes "... cannot be used: ". A file that was `written`
+    during a call may lie in a hidden folder, where servers keep their downloads.
     """
     real = Path(os.path.realpath(path))
     roots = (Path(_resolved(folder)) for folder in call.policy.files.folders)

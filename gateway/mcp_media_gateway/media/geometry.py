@@ -48,7 +48,7 @@ def is_too_large(file: File, client: Client) -> bool:
 
 
 def limits(policy: Policy, budget: Budget, max_edge: int, count: int = 1) -> ImageLimits:
-    """For each of `count` pictures that share the budget."""
+    """The limits for each of `count` pictures that share the budget."""
     images = policy.images
     max_bytes = least_of(images.max_bytes, budget.bytes // count)
     return ImageLimits(

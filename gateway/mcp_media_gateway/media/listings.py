@@ -28,7 +28,10 @@ _RECTANGLE = {"type": "object", "properties": dict.fromkeys(("x", "y", "width", 
 
 
 def _read_stored_tool(name: str, call: Call) -> Object:
-    """Every request to the model repeats this, so it is short and lists only what this client can use."""
+    """The definition of `read_stored`.
+
+    Every request to the model repeats it, so it is short and lists only what this client can use.
+    """
     policy = call.conversation.server.policy_for(READ_STORED)
     has_documents = policy.content.documents
     can_use_pictures = policy.takes_pictures or (policy.content.ocr and ocr.is_installed())
@@ -103,7 +106,10 @@ def adds_tool(call: Call) -> bool:
 
 
 def tool_name(call: Call) -> str:
-    """Agent frameworks refuse two servers with one tool name, and a server's own tool keeps its name."""
+    """The name under which `read_stored` is listed.
+
+    Agent frameworks refuse two servers with one tool name, and a server's own tool keeps its name.
+    """
     is_plain = _wants_plain_name(call) and not call.conversation.server_facts.known_tool(READ_STORED)
     return READ_STORED if is_plain or call.conversation.is_merged else _unique_name(call)
 
@@ -117,7 +123,7 @@ def _unique_name(call: Call) -> str:
 
 
 def may_be_own_tool(name: str) -> bool:
-    """Under any prefix, since another replica may have listed it."""
+    """Whether this names `read_stored`, under any prefix, since another replica may have listed it."""
     return name.endswith(READ_STORED) and bool(re.fullmatch(rf"(gw[0-9a-f]{{6}}_)?{READ_STORED}", name))
 
 
@@ -151,7 +157,10 @@ def _tools(result: Object) -> list[tuple[str, Object]]:
 
 
 def _add_tool(result: Object, call: Call) -> bool:
-    """A unique name goes on the first page; the plain one on the last, where the server's own are known."""
+    """Add `read_stored` to a page of the tool list, if it belongs on this one.
+
+    A unique name goes on the first page. The plain name goes on the last, when the server's own are known.
+    """
     cursor = rawjson.string(call.params.get("cursor"))
     # Many clients take "" for the end, though it is a cursor.
     is_last = not rawjson.string(result.get("nextCursor")) and cursor != ""
@@ -180,7 +189,10 @@ def may_drop_data(policy: Policy, call: Call) -> bool:
 
 
 def _drop_output_schemas(result: Object, call: Call) -> bool:
-    """Every client but Codex refuses a result without data from a tool that has an output schema."""
+    """Remove the output schemas of tools whose results may lose their data.
+
+    Every client but Codex refuses a result without data from a tool that has an output schema.
+    """
     server = call.conversation.server
     if call.client_name == _CODEX or not any(may_drop_data(policy, call) for policy in server.policies):
         return False

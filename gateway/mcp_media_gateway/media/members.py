@@ -54,7 +54,7 @@ async def stored(file: File, path: str, client: Client) -> File:
 
 
 def _match(path: str, names: list[str]) -> str:
-    """By the whole name, by the name of a member that the path goes through, or loosely if only one fits."""
+    """The member that a path names or goes through, or else its only loose match. Raises ValueError."""
     if path in names:
         return path
     if through := [name for name in names if path.startswith(f"{name}/")]:
@@ -74,7 +74,7 @@ def container_reader(file: File, client: Client) -> Paged | None:
 
 
 async def unwrapped(file: File, client: Client) -> File:
-    """A lone compressed file is the file that it holds. Any other is itself. Raises CodecError."""
+    """The file inside a lone compressed file, or else the file itself. Raises CodecError."""
     if file.type not in COMPRESSED_TYPES or file.wrapper or not readers.ARCHIVE.accepts(file, client):
         return file
 

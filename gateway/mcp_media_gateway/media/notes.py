@@ -31,7 +31,7 @@ def described(mime: str, size: int) -> str:
 
 
 def short_type(mime: str) -> str:
-    """The types of office files take twenty tokens, and their extensions say as much."""
+    """A type for a note. An office type takes twenty tokens, so its extension stands for it."""
     return extension(mime)[1:] if essence(mime) in DOCUMENT_TYPES and len(mime) > 30 else essence(mime)[:100]
 
 
@@ -55,7 +55,7 @@ def listed(names: Sequence[str], conjunction: str) -> str:
 
 
 def ranges(numbers: Iterable[int]) -> str:
-    """Such as "1-4, 9"."""
+    """Numbers as ranges, such as "1-4, 9"."""
     runs = [
         [number for _, number in run]
         for _, run in groupby(enumerate(numbers), lambda each: each[1] - each[0])
@@ -132,7 +132,10 @@ def _how_to_get_more(shown: Shown, call: Call) -> str:
 
 
 def where(stored: "Stored | None", call: Call, subject: str = "The original", *, by_tool: bool = True) -> str:
-    """Without `by_tool`, `read_stored` has nothing more to give, so a model is not sent there."""
+    """A sentence on where a stored file is, and how to read it.
+
+    Without `by_tool` it does not mention `read_stored`, which would have nothing more to give.
+    """
     if stored is None:
         return f"{subject} was not kept: the gateway's store cannot be written."
     policy, how = call.policy, " (use resources/read)."
@@ -144,7 +147,7 @@ def where(stored: "Stored | None", call: Call, subject: str = "The original", *,
 
 
 def _path_or_download(stored: "Stored", call: Call) -> str:
-    """Where a person, or a model with tools of its own, finds the file."""
+    """A line that tells a person, or a model with tools of its own, where to get the file."""
     services = call.conversation.services
     if services.shows_paths and stored.path:
         return f"Local file (read-only): {stored.path}"
@@ -160,7 +163,7 @@ def preview_length(size: int, limit: int) -> int:
 
 
 def factor(picture: Picture) -> str:
-    """By the longer side, since the other may be padded."""
+    """The factor by which a picture was scaled down. It goes by the longer side: the other may be padded."""
     return f"{max(picture.region[2:]) / max(picture.width, picture.height):.5g}"
 
 

@@ -1,4 +1,4 @@
-"""Work that grows with its input leaves the event loop, unless the trip would take longer than the work."""
+"""Runs work in a thread, unless its input is so small that the switch would take longer than the work."""
 
 from collections.abc import Callable
 from typing import TypeVar

@@ -1,4 +1,4 @@
-"""When nothing valid fits: the whole goes to the store, and the client is told where."""
+"""The last resort for a reply that cannot fit: it is stored whole, and the client is told where."""
 
 import anyio
 
@@ -41,7 +41,7 @@ def _as_arrived(message: Message) -> bytes:
 
 
 def _replace(result: Object, replacement: Object, limit: int) -> None:
-    """Small members such as `resultType` and `_meta` stay."""
+    """Replace a result's content. Small members such as `resultType` and `_meta` stay."""
     for key in list(result):
         if key == "structuredContent" or rawjson.size(result[key]) > max(limit // 10, 20):
             del result[key]

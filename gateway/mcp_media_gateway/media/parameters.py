@@ -1,4 +1,4 @@
-"""What a tool's input schema says of a parameter: whether it asks for base64, or speaks of a path."""
+"""What a tool's input schema says of a parameter: whether it asks for base64, or mentions a path."""
 
 import re
 from typing import NamedTuple
@@ -21,10 +21,10 @@ _MAX_DEPTH = 32
 class Parameter(NamedTuple):
     name: str
     schemas: list[Object]
-    """All that may apply to it."""
+    """All the schemas that may apply to it."""
     root: Json
     inherited: str = ""
-    """What is said of the array that holds it."""
+    """The name and descriptions of the array that holds it."""
 
     def child(self, key: str | int) -> "Parameter":
         if isinstance(key, str):
@@ -81,7 +81,7 @@ class Parameter(NamedTuple):
 
 
 def of_tool(tool: Object | None) -> Parameter:
-    """The arguments as a whole."""
+    """The parameter that stands for all of a tool's arguments."""
     root = rawjson.value((tool or {}).get("inputSchema"))
     return Parameter("", _alternatives([root], root), root)
 
@@ -124,7 +124,7 @@ def advertise(tool: Object, files: Files) -> bool:
 def _amended(
     node: Json, name: str | None, root: Json, files: Files, depth: int, *, holds_properties: bool = False
 ) -> Json:
-    """A changed copy, or None."""
+    """A copy of the schema with the offers added, or None if nothing changes."""
     if depth > _MAX_DEPTH or not (opened := rawjson.members(node) or rawjson.items(node)):
         return None
     inner = {}

@@ -1,4 +1,4 @@
-"""Whether a file's own block can leave, going by the client's settings."""
+"""Whether a file's block can be sent as it is, going by the client's settings."""
 
 from fnmatch import fnmatchcase
 
@@ -40,6 +40,6 @@ def is_read_whole(file: File, policy: Policy) -> bool:
 
 
 def is_offered(file: File, policy: Policy) -> bool:
-    """A file that is too long for a model to retype gets a URI, by which it can go to another tool."""
+    """Whether the file gets a URI by which to pass it to another tool, being too long to retype."""
     is_long = file.size > _MAX_RETYPED and not file.is_text and file.place is Place.RESULT
     return is_long and policy.files.references and policy.may_store

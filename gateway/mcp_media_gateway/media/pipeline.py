@@ -22,15 +22,15 @@ _MAX_PLAIN_BYTES = 1 << 16
 
 
 class Step(Protocol):
-    """A module. Each says itself whether a message needs it, so that most messages need no task."""
+    """A module that is one step. Each says whether a message needs it, so that most messages need no task."""
 
     __name__: str
 
     def skips_up_to(self, policy: Policy, has_data: bool) -> float:
-        """The size up to which it leaves alone a result of text without base64, with or without data."""
+        """The size up to which it has no work in a result of text without base64."""
 
     def applies(self, draft: "Draft") -> bool:
-        """Whether it may have work. It errs towards yes, never waits, and is cheap."""
+        """Whether it may have work. It must be cheap and never wait, and says yes when in doubt."""
 
     async def run(self, draft: "Draft") -> None: ...
 
@@ -62,7 +62,7 @@ def repair_only(message: Message, call: Call, sites: list[Site]) -> None:
 
 
 def finish_at_once(draft: "Draft") -> bool:
-    """Tells whether the message needed no step, and is ready to leave."""
+    """Finish a message that needs no step. Returns whether it is ready to be sent."""
     from mcp_media_gateway.media import emit
 
     steps = _steps()[-1:] if draft.is_read else _steps()
@@ -88,7 +88,7 @@ async def finish(draft: "Draft", *, yields: bool = False) -> "Draft":
 
 
 async def finish_own(draft: "Draft") -> "Draft":
-    """A reply of the gateway's own, whose file is shown already, is held to the same limits."""
+    """Apply the size limit to a reply of the gateway's own, whose file is shown already."""
     await _run_steps(draft, _steps()[-1:])
     return await _finalize(draft)
 
@@ -136,7 +136,10 @@ _skip_limits = Recent[int, tuple[Policy, float, float]](100)
 
 
 def is_plain_text(message: Message, call: Call) -> bool:
-    """The commonest answer, a short text that every step spares, told in one pass without a draft."""
+    """Whether this is a short text that every step would skip.
+
+    That is the commonest answer, so it is recognised in one pass, without a draft.
+    """
     source, policy = message.source, call.policy
     if call.method != "tools/call" or source is None or len(source) > _MAX_PLAIN_BYTES or message.is_edited:
         return False

@@ -1,4 +1,4 @@
-"""The server's blocks, in the forms that this client hands to its model."""
+"""Puts the server's blocks into the forms that this client passes to its model."""
 
 import json
 import math
@@ -61,7 +61,7 @@ def _is_flattened(block: Block, draft: Draft) -> bool:
 
 
 def _flattened(block: Block, draft: Draft) -> list[Block]:
-    """A link or an embedded text becomes a text block that says the same."""
+    """Turn a link or an embedded text into a text block that says the same."""
     if block.text is not None:
         named = blocks.joined([blocks.heading(block.uri), block.text])
         draft.record("lift", "text/plain", at=block.number, size=rawjson.size(named))
@@ -72,7 +72,7 @@ def _flattened(block: Block, draft: Draft) -> list[Block]:
 
 
 async def _fill(draft: Draft) -> None:
-    """Model APIs refuse an empty text, and a result without any block."""
+    """Remove or fill empty texts, and give an empty result a block. Model APIs refuse both."""
     result, blank = draft.result, [block for block in draft.blocks if block.is_blank]
     in_result = set(result.blocks if result else ())
     stand_ins = {each: None if each in in_result else blocks.text("(empty)", each.json) for each in blank}
@@ -105,7 +105,10 @@ async def _filler(spaces: str, draft: Draft) -> Json:
 
 
 def _may_be_bare_json(draft: Draft) -> bool:
-    """Gemini CLI takes a first text that is JSON for the result's data, which must be an object."""
+    """Whether the first text may be JSON, in a result without data.
+
+    Gemini CLI takes such a text for the result's data, which must be an object.
+    """
     result = draft.result
     if draft.call.policy.content.bare_json != "shield" or not (result and result.blocks):
         return False

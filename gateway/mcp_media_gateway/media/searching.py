@@ -1,4 +1,4 @@
-"""`find`, in a file and in all that it holds. A search that runs out of time is kept for the same call."""
+"""Runs `find` on a file and its members. A search that times out is resumed if the call is repeated."""
 
 import anyio
 
@@ -91,7 +91,7 @@ async def _in_member(
     pictures: list[tuple[File, str]] | None,
     client: Client,
 ) -> None:
-    """A member that cannot be read costs only itself."""
+    """Search one member. If it cannot be read, it is skipped."""
     waiting = len(pictures or ())
     try:
         await _search(await members.unwrapped(file, client), path, depth, progress, pictures, client)

@@ -1,6 +1,6 @@
-"""One file becomes what the model gets of it. Results, `read_stored`, `check` and `inspect` all come here.
+"""Turns one file into what the model gets of it, for results, `read_stored`, `check` and `inspect`.
 
-The original is stored before any lossy change, and a failure costs one file.
+The original is stored before any lossy change, and a failure affects only that file.
 """
 
 import anyio
@@ -23,7 +23,7 @@ _MAY_BE_READ_LATER = (passthrough.IN_AN_ERROR, passthrough.BESIDE_LONG_TEXT, pas
 
 
 def needs_showing(file: File, client: Client) -> bool:
-    """Whether the file's block cannot simply leave as it is."""
+    """Whether the file needs more than its block sent as it is."""
     if file.place is Place.READ:
         return False
     if (
@@ -37,7 +37,10 @@ def needs_showing(file: File, client: Client) -> bool:
 
 
 async def show(file: File, client: Client, budget: Budget, args: Args = FIRST_VIEW) -> Shown:
-    """With `args`, raises ValueError or CodecError, whose message is for the model."""
+    """Give the first view of a file, or the part that `args` asks for.
+
+    With `args`, raises ValueError or CodecError, whose message is for the model.
+    """
     if file.flaw:
         return await _broken(file, file.flaw, client, budget)
     if args.member:
@@ -105,7 +108,10 @@ async def _first_view(file: File, client: Client, budget: Budget) -> Shown:
 
 
 async def _learn_markers(file: File, views: list[View], client: Client) -> None:
-    """Markers in a file are the server's words. Those in a cut text are known already, or are ours."""
+    """Record the markers in a file's text as sent by the server.
+
+    Stored text is skipped: its markers are recorded already, or are the gateway's own.
+    """
     if not (file.is_text and file.origin is Origin.STORE):
         items = (item for view in views if not view.has_markers for item in view.items)
         for text in (item for item in items if isinstance(item, str)):
@@ -122,7 +128,7 @@ def _failure(reader: Reader, error: CodecError) -> View:
 
 
 def _final_left_out(shown: Shown, left_out: str | None, client: Client) -> str | None:
-    """Why the file's block does not leave, now that its readers have had their say."""
+    """Why the file's block is left out, given the views that its readers made."""
     file = shown.file
     if shown.replacement:
         return None
@@ -135,6 +141,7 @@ def _final_left_out(shown: Shown, left_out: str | None, client: Client) -> str |
 
 
 async def _with_original(shown: Shown, client: Client, budget: Budget) -> Shown:
+    """Store the original where it is needed. If that fails, undo the lossy changes where possible."""
     file = shown.file
     is_lossy = shown.left_out or any(view.offers or not view.is_exact for view in shown.views)
     is_asked_for = file.origin is Origin.STORE or (file.origin is Origin.MEMBER and file.block is not None)
@@ -160,7 +167,7 @@ async def _broken(file: File, flaw: str, client: Client, budget: Budget) -> Show
 
 
 def _is_offered(file: File, client: Client) -> bool:
-    """A file inside text has its URI in its marker."""
+    """Whether a note gives the file's URI. A file inside text has it in its marker instead."""
     return (
         file.origin is not Origin.TEXT
         and file.block is not None

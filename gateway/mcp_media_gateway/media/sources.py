@@ -12,7 +12,7 @@ from mcp_media_gateway.store import Stored
 
 
 def file_of(unpacked: Unpacked, *, in_block: bool = False) -> File:
-    """`in_block`: as if the server had sent it."""
+    """An unpacked member as a file. With `in_block` it gets a block, as if the server had sent it."""
     name, data, _, _ = unpacked
     mime = type_of(data, unpacked.label, name)
     if not in_block:
@@ -23,7 +23,7 @@ def file_of(unpacked: Unpacked, *, in_block: bool = False) -> File:
 
 
 def type_of(data: Sliceable, label: str | None, name: str | None) -> str:
-    """The bytes decide. Where they leave it open, the label does, and then the name."""
+    """A file's type, by its bytes, or else by its label, or else by its name."""
     by_name = essence(os.path.splitext(name or "")[1])
     if (not label or essence(label) == UNKNOWN_TYPE) and "/" in by_name:
         label = by_name

@@ -16,7 +16,7 @@ from mcp_media_gateway.store import Stored, StoreError
 async def put(
     call: Call, data: Sliceable, mime: str, *, is_text: bool, beside: int = 0, name: str | None = None
 ) -> Stored | None:
-    """None if the store cannot be written."""
+    """Store data for this call. Returns None if the store cannot be written."""
     conversation = call.conversation
     if call.policy.mode == "observe":
         return Stored(os.urandom(16).hex(), "", mime, len(data), is_text, None)
@@ -37,7 +37,7 @@ async def put(
 
 
 async def attach(call: Call, stored: Stored, label: str, data: Sliceable) -> bool:
-    """Tells whether it was kept."""
+    """Store an extract beside a file. Returns whether that worked."""
     with suppress(StoreError):
         if call.policy.mode == "enforce":
             await call.conversation.services.store.attach(stored, label, data)
@@ -61,7 +61,7 @@ async def works(call: Call) -> bool:
 
 
 class ReplyStore:
-    """What one reply stores. Equal content is stored once, and none of it evicts the rest."""
+    """Stores the files of one reply. Equal content is stored once, and none of it evicts the rest."""
 
     def __init__(self, call: Call) -> None:
         self.call = call
@@ -80,7 +80,10 @@ class ReplyStore:
         name: str | None = None,
         is_for_marker: bool = False,
     ) -> Stored | None:
-        """None if the store cannot be written. A marker is told by its ID, so no two share one."""
+        """Store data, or return None if the store cannot be written.
+
+        A marker is identified by its ID, so no two markers share one.
+        """
         write = self._by_content.get(data) if isinstance(data, Payload) else self._by_identity.get(id(data))
         if write and not (is_for_marker and write.has_marker):
             write.has_marker |= is_for_marker

@@ -41,19 +41,19 @@ class Origin(Enum):
 
 
 class File(Struct, frozen=True, eq=False, kw_only=True):
-    """What came as base64, behind a link or inside another file."""
+    """A file that came as base64, behind a link or inside another file."""
 
     mime: str
     size: int
     origin: Origin = Origin.BLOCK
     place: Place = Place.RESULT
     data: Payload | bytes | None = None
-    """None where it is to be had from `stored` or `wrapper`."""
+    """None where it has to be loaded from `stored` or `wrapper`."""
     stored: "Stored | None" = None
     wrapper: "File | None" = None
     """The gzip, bzip2 or xz file that holds only this one."""
     head: bytes = b""
-    """Its first bytes, where `data` is not at hand."""
+    """Its first bytes, where `data` is not loaded."""
     name: str | None = None
     source: str | None = None
     """The URI or path by which the server knows it."""
@@ -85,7 +85,7 @@ class Block(Struct, frozen=True, eq=False):
     """One of the server's blocks, with the files that were found in it or behind it."""
 
     json: Json
-    """None where only what was found leaves."""
+    """None where the block itself is dropped, and only the files in `found` are sent."""
     place: Place
     number: int | None = None
     """Which of the server's blocks it is."""
@@ -98,7 +98,7 @@ class Block(Struct, frozen=True, eq=False):
     arrived: tuple[Json, str | None] = (None, None)
     """Its data and its label as they came, by which copies of it are recognised."""
     was_url_in_data: bool = False
-    """A link that came as a URL in place of data."""
+    """It is a link that the server sent as a URL in place of base64."""
     run: Json = None
     """If `json` is a run of blocks that stay unopened: their texts as one, or True if not all are text."""
 
@@ -146,12 +146,12 @@ class Block(Struct, frozen=True, eq=False):
         return text is not None and _BLANK.fullmatch(rawjson.escaped(text)) is not None
 
     def has_same_position(self, other: "Block") -> bool:
-        """Steps make new values of a block, but it keeps its place."""
+        """Whether both are versions of the same block of the message."""
         return self.number == other.number and self.message is other.message
 
     @property
     def is_widget(self) -> bool:
-        """Part of an MCP Apps view, which the client loads itself."""
+        """Whether it is part of an MCP Apps view, which the client loads itself."""
         return (self.uri or "").startswith("ui://")
 
 
@@ -190,7 +190,7 @@ class Budget(Struct, frozen=True):
     """What one file may take of a reply."""
 
     bytes: int
-    """Of base64, where 0 is no limit."""
+    """Bytes of base64, where 0 is no limit."""
     text: int
     pictures: int
     must_shrink: bool = False

@@ -1,4 +1,4 @@
-"""Work that a reply waits for only until it is due. It then goes on, so that a later read finds it done."""
+"""Work that a reply waits for until a deadline. It then goes on, so that a later read finds it done."""
 
 from collections.abc import Awaitable, Callable, Hashable
 from copy import copy
@@ -22,9 +22,9 @@ _running: dict[Hashable, _Work] = {}
 
 
 async def until(deadline: float, key: Hashable, work: Callable[[], Awaitable[T]], tasks: TaskGroup) -> T:
-    """Raises TimeoutError at the deadline. Those who ask with one key share one run.
+    """Wait for `work`, and raise TimeoutError at the deadline.
 
-    It stops only if all who wait for it are cancelled.
+    Callers with the same key share one run, which stops only if all of them are cancelled.
     """
     if not (run := _running.get(key)):
         if anyio.current_time() >= deadline:
@@ -43,7 +43,7 @@ async def until(deadline: float, key: Hashable, work: Callable[[], Awaitable[T]]
     finally:
         run.waiting -= 1
     if isinstance(run.outcome, Exception):
-        raise copy(run.outcome)  # the very one would tie each waiter's frames, and its file, into a cycle
+        raise copy(run.outcome)  # the original would tie each waiter's frames and file into a cycle
     result: T = run.outcome
     return result
 

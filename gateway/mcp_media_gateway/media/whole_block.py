@@ -15,7 +15,7 @@ def as_file(block: Block) -> Block:
 
 
 def file_of(block: Block, text: Json, mime: str) -> File:
-    """Where there is more to the block than `text`, all of it is stored."""
+    """A file of the block's text, or of all its JSON if there is much more to it than `text`."""
     members, name = block.members, blocks.name_of(block.members)
     if text is None or rawjson.size(blocks.carried_over(members)) > _MAX_CARRIED_OVER:
         data, mime, is_whole = b"".join(rawjson.dump(block.json)), "application/json", True

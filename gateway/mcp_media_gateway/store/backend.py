@@ -1,4 +1,4 @@
-"""The little that the store needs of a folder or a bucket."""
+"""What the store needs of a folder or a bucket."""
 
 from collections.abc import Iterator, Sequence
 from typing import Protocol
@@ -31,16 +31,16 @@ class Entry(msgspec.Struct, gc=False):  # tracking a long listing would make eac
 
 
 class Backend(Protocol):
-    """Every method raises StoreError on failure."""
+    """A place to keep bytes. Every method raises StoreError on failure."""
 
     async def write(self, key: str, data: Sliceable, *, replace: bool = True) -> None:
-        """Readers see all of it or nothing. Without `replace`, a key that exists is left alone."""
+        """Write atomically. Without `replace`, a key that exists is left alone."""
 
     async def share(self, key: str, data: Sliceable, fresh_seconds: float) -> None:
-        """Write bytes that others may be writing too. A write of theirs that is this recent will do."""
+        """Write bytes that others may be writing too. An equal write within `fresh_seconds` is enough."""
 
     async def read(self, key: str, offset: int = 0, length: int | None = None) -> bytes | None:
-        """None if there is no such key."""
+        """Read bytes, or return None if there is no such key."""
 
     async def read_each(self, keys: Sequence[str]) -> list[bytes | None]: ...
 
@@ -49,10 +49,10 @@ class Backend(Protocol):
     async def delete(self, keys: Sequence[str]) -> None: ...
 
     async def delete_unchanged(self, entries: Sequence[Entry]) -> None:
-        """Leaves those that were written again after they were listed."""
+        """Delete these entries, except those that were written again after they were listed."""
 
     async def deduplicate(self, keys: Sequence[str]) -> None:
-        """These keys hold equal bytes: let the others share the room of the first."""
+        """Make keys that hold equal bytes share the storage of the first."""
 
     def path(self, key: str) -> str | None:
         """Where programs on this machine can open it, if anywhere."""

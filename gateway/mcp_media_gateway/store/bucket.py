@@ -30,7 +30,7 @@ _BACKOFF_SECONDS = 10.0
 _POLL_SECONDS = 0.25
 _MAX_CONCURRENT = 16
 _PAGE_KEYS = 1000
-_PAGE_BYTES = 4_000_000  # what a request on that many keys is allowed the time for
+_PAGE_BYTES = 4_000_000  # a request on that many keys gets the time for this many bytes
 _SILENT = "the bucket does not answer"
 
 
@@ -56,7 +56,10 @@ class Bucket:
                 await obstore.put_async(self._store, key, whole, mode=mode, use_multipart=False)
 
     async def share(self, key: str, data: Sliceable, fresh_seconds: float) -> None:
-        """Buckets make the writers of one key wait for each other, for seconds. The first does for all."""
+        """Write, unless or until another process has written the key.
+
+        Buckets make the writers of one key wait for each other, for seconds.
+        """
         oldest = time.time() - fresh_seconds
 
         async def is_written() -> bool:
@@ -122,7 +125,7 @@ class Bucket:
 
     @asynccontextmanager
     async def _request(self, size: int = 0) -> AsyncIterator[None]:
-        """A transfer gets the time that its size needs, provided that the bucket answers a small request."""
+        """Time a request out. A transfer gets the time that its size needs, if the bucket answers a probe."""
         if anyio.current_time() < self._backoff_until:
             raise Unreachable(_SILENT)
 
@@ -171,7 +174,7 @@ async def _task_group() -> AsyncIterator[TaskGroup]:
 
 @contextmanager
 def _translated() -> Iterator[None]:
-    """obstore's messages quote URLs and reply bodies, so only the kind of failure is passed on."""
+    """Turn obstore's errors into StoreError, without their messages, which quote URLs and reply bodies."""
     try:
         yield
     except Exception as errors:

@@ -12,7 +12,7 @@ from mcp_media_gateway.store.backend import Entry
 
 _ABANDONED_SECONDS = 3600
 _ABANDONED_SECONDS_WHEN_FULL = 60
-# However small it is, a delivery weighs this share of the cap, since each costs memory and sweeping time.
+# Each delivery counts as at least the cap divided by this, since each costs memory and sweeping time.
 _MAX_DELIVERIES = 500_000
 
 
@@ -61,7 +61,7 @@ class Sweep:
 
 
 def total_size(entries: Iterable[Entry]) -> int:
-    """Equal bytes count once, under however many extensions."""
+    """The bytes that these entries take. Equal content counts once, under however many extensions."""
     sizes = {
         each.key.partition(".")[0] if layout.is_content(each.key) else each.key: each.size for each in entries
     }
@@ -69,7 +69,7 @@ def total_size(entries: Iterable[Entry]) -> int:
 
 
 def target(cap: int) -> int:
-    """Evicting to below the cap spares the next writes a sweep each."""
+    """The size to evict down to. It is below the cap, so that the next writes do not each need a sweep."""
     return cap - cap // 16
 
 
@@ -81,9 +81,11 @@ def plan(
     protected: Mapping[str, int],
     shortfall: int = 0,
 ) -> Sweep:
-    """`claims` are by key. `protected`: how many of a holder's newest bytes belong to a result under way.
+    """Decide what a sweep removes.
 
-    `shortfall`: the bytes that a full disk lacks. They are freed too, if that can be done at all.
+    `claims` are by key. `protected` gives, for each holder, how many of its newest bytes belong to a result
+    that is still being made. `shortfall` is the bytes that a full disk lacks, which are freed too if that
+    is possible.
     """
     sweep = Sweep()
     contents: dict[str, _Content] = defaultdict(_Content)
@@ -130,7 +132,7 @@ def plan(
 
 
 def _victims(live: list[_Content], cap: int, protected: Mapping[str, int]) -> Iterator[_Content]:
-    """Again and again the oldest of whoever holds most, until the rest fits."""
+    """Yield the oldest content of whoever holds most, until the rest fits."""
 
     def weight(contents: Iterable[_Content]) -> int:
         return sum(max(each.size, len(each.records) * cap // _MAX_DELIVERIES) for each in contents)

@@ -31,7 +31,7 @@ class Folder:
         await in_thread(lambda: self._write(key, data, replace=replace))
 
     async def share(self, key: str, data: Sliceable, fresh_seconds: float) -> None:
-        """The file is read-only, since an edit would reach everyone who shares it."""
+        """Write a file and make it read-only, since an edit would reach everyone who shares it."""
 
         def share() -> None:
             self._write(key, data, replace=True)
@@ -69,7 +69,7 @@ class Folder:
                 os.unlink(partial)
 
     def _renew(self, key: str, data: Sliceable) -> bool:
-        """Date the file anew if it holds these bytes. It may not: people are given its path, and edit it."""
+        """Touch the file if it holds these bytes. It may not: people are given its path, and edit it."""
         with suppress(OSError), open(self.path(key), "rb") as file:
             if all(file.read(len(piece)) == piece for piece in pieces(data)) and not file.read(1):
                 os.utime(self.path(key))

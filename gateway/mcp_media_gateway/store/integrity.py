@@ -31,7 +31,7 @@ class Verifier:
     async def read(
         self, path: str, key: str, holder: str, size: int, offset: int, length: int
     ) -> bytes | None:
-        """None if the file is gone. Raises StoreError unless these are the bytes that were stored."""
+        """Read a range, or return None if the file is gone. Raises StoreError if it was changed."""
         async with self._first_reads.setdefault(key, anyio.Semaphore(1, fast_acquire=True)):
             checksums = self._checksums.get(key) or await in_thread(partial(_verify, path, key, holder, size))
             if checksums is None:

@@ -64,7 +64,7 @@ def extract_key(content_key: str, label: str) -> str:
 
 
 def content_digest(holder: str, pieces: Iterable[bytes]) -> str:
-    """Holders share nothing, so that none can find out what another has."""
+    """A digest of the holder and the bytes. Holders share nothing, so none learns what another has."""
     digest = hashlib.sha256(f"{holder}\n".encode())
     for piece in pieces:
         digest.update(piece)

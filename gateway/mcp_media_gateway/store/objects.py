@@ -93,7 +93,7 @@ class Store:
         server: str | None = None,
         tool: str | None = None,
     ) -> Stored:
-        """`beside`: the bytes just stored for the same result, which this must not evict."""
+        """Store data. `beside` is the bytes just stored for the same result, which this must not evict."""
         id, size, cap = secrets.token_hex(16), len(data), self._config.max_bytes
         record = Record(
             extension(mime), mime, size, is_text, name_digest(owner), 0, caller=name_digest(caller)
@@ -117,14 +117,17 @@ class Store:
 
     @timed("storing")
     async def find(self, id: str, owner: str | None, *, caller: str | None = None) -> Stored | None:
-        """None for an unknown, an expired and another's ID alike. A `caller` finds all that it was given."""
+        """Find an object, or return None if its ID is unknown, expired or another owner's.
+
+        A `caller` finds all that it was given.
+        """
         if (record := await self._record(id)) is None:
             return None
         is_callers = caller is not None and record.caller in self._digests_of(caller)
         return self._stored(id, record) if is_callers or record.owner in self._digests_of(owner) else None
 
     async def find_any(self, id: str) -> Stored | None:
-        """Whoever owns it. Only for the store's own user, who could read its files anyway."""
+        """Find an object, whoever owns it. Only for the store's own user, who can read its files anyway."""
         record = await self._record(id)
         return None if record is None else self._stored(id, record)
 
@@ -139,7 +142,7 @@ class Store:
 
     @timed("storing")
     async def read(self, stored: Stored, offset: int, length: int) -> bytes:
-        """Raises StoreError if these bytes are gone, or were changed on disk."""
+        """Read a range. Raises StoreError if these bytes are gone, or were changed on disk."""
         length = min(length, stored.size - offset)
         if length <= 0:
             return b""

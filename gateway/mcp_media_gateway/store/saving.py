@@ -48,7 +48,7 @@ def _cut(text: str, size: int) -> str:
 
 
 def _create(folder: Path, name: str) -> tuple[Path, BinaryIO]:
-    """Where the name is taken, also by a folder or a link, it gets a number."""
+    """Create a new file. If the name is taken, also by a folder or a link, it gets a number."""
     stem, suffix = os.path.splitext(name)
     numbered = (f"{stem} ({number}){suffix}" for number in itertools.count(2))
     paths = (folder / each for each in itertools.chain([name], numbered))

@@ -60,7 +60,7 @@ class Sweeper:
         return await write()
 
     async def count(self, holder: str, size: int) -> None:
-        """Take note of a write. It waits only where its holder writes faster than sweeps make room."""
+        """Count a write. It waits for a sweep only if its holder writes faster than sweeps make room."""
         self._unswept[holder] += size
         cap = self._config.max_bytes
         if self._is_ahead_of_sweeps(holder):

@@ -40,7 +40,7 @@ def for_request(request: Message, call: Call) -> Callable[[], Awaitable[Message 
 
 
 def _texts(node: Json) -> Iterator[bytes]:
-    """All of some JSON but its long base64."""
+    """The JSON in pieces, without its long base64."""
     if type(node) in (dict, list):
         children = node.values() if type(node) is dict else node
         for member in children:

@@ -27,7 +27,7 @@ _MAX_FILES = 100
 
 
 class Refused(Exception):
-    """The message tells the model what to do."""
+    """The call is not sent. The message tells the model what to do."""
 
 
 def cut_refusal(uri: str | None, call: Call) -> Refused:
@@ -49,7 +49,7 @@ class References:
         self._files = 0
 
     async def whole(self, node: Json, parameter: Parameter) -> Json:
-        """The content, if all of the string is one reference."""
+        """The file's content if the whole string is one reference, or else None."""
         files = self._call.policy.files
         if len(rawjson.escaped(node)) > MAX_PATH_LENGTH or not (text := (rawjson.string(node) or "").strip()):
             return None
@@ -106,7 +106,7 @@ class References:
         return await self.read(stored), stored.mime
 
     async def _file(self, name: str, form: str | None, parameter: Parameter) -> tuple[bytes, str] | None:
-        """None for what is no path at all: base64 too may start with a slash."""
+        """Read a file and its type. Returns None if `name` is no path: base64 too may start with a slash."""
         call = self._call
         if form not in (None, *_FORMS) or re.search(r"[\n*<>{}]|^//", name):
             return None

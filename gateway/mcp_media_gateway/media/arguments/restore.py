@@ -1,4 +1,4 @@
-"""A marker in a call. Only a file's marker is restored, and only where it came from."""
+"""Handles a marker in a call. Only a file's marker is restored, and only where it came from."""
 
 import re
 
@@ -58,7 +58,7 @@ async def base64_for(
 
 
 async def refuse_stripped_marker(found: re.Match[bytes], references: References, call: Call) -> None:
-    """A marker's URI that stands alone in the marker's place would lose the file as well."""
+    """Refuse a marker that was cut down to its URI, since sending that would lose the file."""
     stored = await references.find(found["id"].decode())
     if stored and (record := await files.look_up(call, stored)):
         place = files.surroundings_of(*_around(found))

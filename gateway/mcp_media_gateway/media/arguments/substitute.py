@@ -30,7 +30,7 @@ class _String(NamedTuple):
 
 
 async def substitute(request: Message, call: Call) -> Message | None:
-    """The refusal, or None once the request is ready to leave."""
+    """Edit the request's arguments. Returns a refusal, or None if the request is ready to be sent."""
     arguments, references = {"arguments": call.params.get("arguments")}, References(call)
     try:
         changes = await _changes(arguments, references, call)
@@ -106,7 +106,7 @@ async def _substituted(string: _String, references: References, call: Call) -> J
 
 
 def _strings(arguments: dict[str, Json], whole: Parameter, *, may_be_paths: bool) -> Iterator[_String]:
-    """Those that may hold a marker or a reference, at any depth."""
+    """The strings, at any depth, that may hold a marker or a reference."""
     stack = [_String(arguments, "arguments", whole)]
     while stack:
         holder, key, parameter = place = stack.pop()

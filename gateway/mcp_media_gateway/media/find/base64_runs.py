@@ -44,7 +44,10 @@ def has_any(text: Buffer) -> bool:
 
 
 def find(text: memoryview) -> Iterator[tuple[Run, ...]]:
-    """For each stretch, the ways to read it: after full lines, the next may be its last or other text."""
+    """Yield the possible readings of each stretch of base64.
+
+    There are two where full lines are followed by a shorter one, which may be its last line or other text.
+    """
     mask = bytearray()
     for at in range(0, len(text), _CHUNK_BYTES):
         mask += simd.translate(text[at : at + _CHUNK_BYTES], _MASK)

@@ -1,4 +1,4 @@
-"""Many clients show a model image blocks, but no embedded blob."""
+"""Turns pictures in embedded blobs into image blocks, since many clients show a model no blob."""
 
 import math
 

@@ -81,7 +81,7 @@ def _siblings(holder: Json, key: str | int) -> dict[str, str]:
 
 
 def _siblings_in_text(text: memoryview, start: int, end: int) -> dict[str, str]:
-    """The same, where the base64 is a whole member of JSON inside the text."""
+    """The short members of the same object, where the base64 is a member of JSON inside the text."""
     before = strings.ending(blocks.quoted([text[max(start - 2 * _CONTEXT_BYTES, 0) : start]]), _CONTEXT_BYTES)
     after = strings.beginning(blocks.quoted([text[end : end + _CONTEXT_BYTES]]), _CONTEXT_BYTES)
     opening = _OPENS_MEMBER.match(before, max(before.rfind("{"), before.rfind("}")) + 1)

@@ -10,7 +10,7 @@ def is_web(uri: str) -> bool:
 
 
 def may_fetch(url: str, links: Links) -> bool:
-    """An entry is a host name, with or without a port, and may start with `*.`."""
+    """Whether `links.fetch_hosts` allows the URL. An entry may have a port, and may start with `*.`."""
     try:
         parts = urlsplit(url)
         host, port = parts.hostname or "", parts.port or (443 if parts.scheme == "https" else 80)

@@ -1,4 +1,4 @@
-"""Base64 inside text costs a model many tokens and tells it nothing: its file is shown instead."""
+"""Shows base64 inside text as a file. As text it costs a model many tokens and tells it nothing."""
 
 import math
 from collections.abc import Callable
@@ -39,7 +39,10 @@ def applies(draft: Draft) -> bool:
 
 
 def _may_print_a_copy(draft: Draft) -> bool:
-    """Even without `content.lift`, a block's copy in the data must not reach the model as base64."""
+    """Whether the model may be shown a block's base64 in the data.
+
+    Such a copy is taken out even without `content.lift`.
+    """
     shows_data = draft.call.policy.content.structured != "hides_nothing"
     return shows_data and draft.data is not None and bool(draft.files)
 
@@ -136,7 +139,7 @@ def _select_files(
 async def _mark(
     texts: list[_Text], needs_marker: Callable[[Encoded], bool], draft: Draft
 ) -> dict[Block | walk.Found, Block | None]:
-    """Put markers in. Gives the places that took some, each with the block that it has become."""
+    """Replace files with markers. Returns the places that changed, each with its new block if any."""
     program, issuer = draft.client.program, files.MarkerIssuer(draft.client.reply_store)
     may_mark_blocks = program is not Program.VIEW and not draft.is_sampling
     marked: dict[Block | walk.Found, Block | None] = {}
@@ -169,7 +172,7 @@ async def _marked(
 def _add(
     texts: list[_Text], new: strings.Index[File], marked: dict[Block | walk.Found, Block | None], draft: Draft
 ) -> None:
-    """Each new file follows the block in which it first occurs."""
+    """Add each new file after the block in which it first occurs."""
     replacements = {}
     for at, _, found in texts:
         added = [each.file for each in found if new.get(each.file.data) is each.file]

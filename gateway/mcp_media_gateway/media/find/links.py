@@ -63,7 +63,7 @@ async def run(draft: Draft) -> None:
 
 
 async def _usable_contents(links: list[Block], draft: Draft) -> dict[Block, list[File]]:
-    """Repaired, for the links that answer in time."""
+    """The repaired files behind the links that answer in time."""
     contents: dict[Block, list[File]] = {}
     read = 0
 

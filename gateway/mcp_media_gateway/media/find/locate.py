@@ -51,7 +51,7 @@ class Site:
             self.holder[self.key] = blocks[0] if self.layout is Layout.ONE_BLOCK else blocks
 
     def _messages(self) -> Iterator[Json]:
-        """A message holds one block, so further blocks follow in messages of the same role."""
+        """Rebuild the messages. Each holds one block, so further blocks get messages of the same role."""
         previous = None
         for block, made in zip(self.blocks, self.made, strict=True):
             message = block.message
@@ -88,7 +88,10 @@ def _is_long_array(array: Json) -> bool:
 
 
 def _grouped(blocks: list[Json], place: Place) -> Iterator[Block]:
-    """Short texts stay unopened, each run of them as one block. So do others, past the first thousands."""
+    """Group a very long array into fewer blocks.
+
+    Each run of short texts stays unparsed, as one block. So do other blocks, past the first thousands.
+    """
     opened: Counter[bool] = Counter()
 
     def classify(block: Json) -> tuple[str, Json]:
@@ -160,7 +163,7 @@ def _messages(holder: Object, place: Place) -> Iterator[Site]:
 
 
 def _within(message: Object, place: Place) -> Iterator[Site]:
-    """Sampling allows an array of blocks in a message, and tool results among them."""
+    """The sites in one message. Sampling allows an array of blocks, with tool results among them."""
     array = _blocks(message, "content", place)
     blocks = message["content"] if array.blocks else [message.get("content")]
     for block in blocks:

@@ -1,4 +1,4 @@
-"""A server that answers "saved to /some/path" shows the model nothing: attach what it has just written."""
+"""Attaches the files that a server has just written, since "saved to /some/path" shows the model nothing."""
 
 import math
 import os
@@ -38,7 +38,7 @@ def skips_up_to(policy: Policy, _has_data: bool) -> float:
 
 
 def applies(draft: Draft) -> bool:
-    """What a remote server says is no evidence of anything on this machine."""
+    """Only a local server's results are searched: a remote one's paths are not on this machine."""
     call = draft.call
     return bool(call.policy.files.folders and call.conversation.server.connection.command and draft.result)
 
@@ -99,7 +99,7 @@ def _was_written(path: Path, during: tuple[float, float]) -> bool:
 
 
 def _read(path: Path, call: Call, room: float, during: tuple[float, float]) -> tuple[str, Payload] | None:
-    """A file that is skipped is logged with the cause, but not with its name."""
+    """Read a saved file and its type. One that is skipped is logged with the cause, but not its name."""
     try:
         data = folders.read(path, call, room, written=(during[0] - 2, during[1]))
         if not _is_shown(mime := sniff(data) or ""):
@@ -111,7 +111,10 @@ def _read(path: Path, call: Call, room: float, during: tuple[float, float]) -> t
 
 
 def _names(texts: Iterable[str], folders: tuple[str, ...]) -> Iterator[str]:
-    """A path may hold spaces, so every start on its line is tried, the farthest first."""
+    """The strings in these texts that may be paths.
+
+    A path may hold spaces, so every start on its line is tried, the farthest first.
+    """
     lines = [line for text in texts for line in _WEB.sub("", text).splitlines()]
     ends = [(line, end.end()) for line in lines for end in _END.finditer(line) if _may_be_shown(end, folders)]
     if len(ends) > _MAX_TRIED:
@@ -124,7 +127,7 @@ def _names(texts: Iterable[str], folders: tuple[str, ...]) -> Iterator[str]:
 
 
 def _may_be_shown(end: re.Match[str], folders: tuple[str, ...]) -> bool:
-    """By its extension, unless the line names one of the folders outright."""
+    """Whether a name is worth trying: its extension is one that is shown, or its line names a folder."""
     before = end.string[max(end.start() - _MAX_PATH_LENGTH, 0) : end.start()]
     return (end[0][0] == "." and _is_shown(essence(end[0]))) or any(folder in before for folder in folders)
 

@@ -1,4 +1,4 @@
-"""Text that lost its middle. It is remembered, so that it is not written back without it."""
+"""Cuts the middle out of a text, and remembers the cut so that the text is not written back without it."""
 
 import re
 from functools import partial
@@ -91,7 +91,10 @@ def _takes_sql(text: bytes, call: Call) -> bool:
 
 
 async def is_cut(call: Call, stored: "Stored") -> bool:
-    """A cut that another process made is remembered from now on, since the retry will come here."""
+    """Whether this is the whole of a text that was cut.
+
+    A cut that another process made is remembered from now on, since the retry will come here.
+    """
     record = stored.is_text and await call.conversation.services.store.attachment(stored, _label(stored))
     if record:
         _remember(call, stored, msgspec.msgpack.decode(record, type=Samples))

@@ -40,7 +40,7 @@ def _find(text: bytes | bytearray) -> list[bytes]:
 
 
 async def learn(text: bytes | bytearray, call: Call) -> None:
-    """Take note of what a server sent, before the model sees it."""
+    """Record the markers and references that a server sent, before the model sees them."""
     from mcp_media_gateway.store import StoreError
 
     conversation = call.conversation

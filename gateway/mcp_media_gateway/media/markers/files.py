@@ -36,7 +36,7 @@ class Surroundings(msgspec.Struct, frozen=True):
 
 
 class MarkerRecord(msgspec.Struct):
-    """What a marker took the place of."""
+    """What is stored about a marker: where it stood, and what it replaced."""
 
     place: Surroundings
     quoting: bytes
@@ -51,7 +51,7 @@ class MarkerRecord(msgspec.Struct):
 
 
 def surroundings_of(before: bytes, after: bytes) -> Surroundings:
-    """A place is told by a JSON key or the last two words of its line, and by the next word or sign."""
+    """A marker's surroundings: a JSON key or the last two words of its line, and the next word or sign."""
     before, data_uris = _DATA_URI.subn(b"", _unescaped(before[-CONTEXT_BYTES:]))
     line = before.rstrip().rpartition(b"\n")[2]
     key, words = _JSON_KEY.search(line), _TWO_WORDS.match(line[::-1].lstrip(_PUNCTUATION))
@@ -63,7 +63,7 @@ def surroundings_of(before: bytes, after: bytes) -> Surroundings:
 
 
 def surroundings_of_member(key: str | int) -> Surroundings:
-    """The place of a marker that is all of a JSON member."""
+    """The surroundings of a marker that is a whole JSON member."""
     return surroundings_of(f'"{key}":"'.encode(errors="replace"), b'"')
 
 
@@ -73,14 +73,14 @@ def quoting_before(before: bytes) -> bytes:
 
 
 def _unescaped(text: bytes) -> bytes:
-    """As it reads at any depth of JSON."""
+    """The text without its escapes, so that it reads the same at any depth of JSON."""
     text = re.sub(rb"\\+u([0-9a-fA-F]{4})", lambda code: chr(int(code[1], 16)).encode(errors="ignore"), text)
     text = re.sub(rb"[\xf0-\xf4][\x80-\xbf]{3}", b"", text)  # escaped, these are two halves, dropped above
     return re.sub(rb"\\+[rt]", b" ", re.sub(rb"\\+n", b"\n", text)).replace(b"\\", b"")
 
 
 class MarkerIssuer:
-    """The same base64 in the same place gets the same marker, as in a text and its copy."""
+    """Makes markers. The same base64 in the same place gets the same one, as in a text and its copy."""
 
     def __init__(self, reply_store: store_access.ReplyStore) -> None:
         self._reply_store = reply_store
@@ -135,5 +135,5 @@ async def look_up(call: Call, stored: "Stored") -> MarkerRecord | None:
 
 
 def _label(stored: "Stored") -> str:
-    """Equal bytes share their attachments, so the label holds the ID."""
+    """The label of a marker's record. It holds the ID, since equal bytes share their attachments."""
     return f"place-{stored.id}"

@@ -37,7 +37,10 @@ class Samples(Struct):
     """Between which the letters of the two sides fall, without the missing part."""
 
     def match_without_middle(self, letters: bytes) -> bool:
-        """Whether the two sides meet in this text, or most of one side reaches the cut, without the rest."""
+        """Whether these letters are the cut text without its missing part.
+
+        They are if the two sides meet, or if most of one side reaches the cut.
+        """
 
         def share(samples: list[bytes]) -> float:
             return sum(each in letters for each in samples) / (len(samples) or 1)
@@ -55,7 +58,10 @@ class Samples(Struct):
 
 
 def sample(text: bytes, start: int, stop: int) -> Samples:
-    """Each sample occurs only once in what is compared, so that quoting other lines does not match it."""
+    """Take samples of a text that is cut from `start` to `stop`.
+
+    Each occurs only once in what is compared, so that quoting other lines does not match it.
+    """
     pieces = (text[:start], text[start : min(stop, start + _MAX_COMPARED)], text[stop:])
     head, missing, tail = map(letters_of, pieces)
     whole = head + missing + tail

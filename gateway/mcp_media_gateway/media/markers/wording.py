@@ -27,7 +27,7 @@ _SHAPES = (
 )
 _OPENING = b"|".join(_SHAPES).replace(b" ?", b"(?:%b)?" % _SPACE).replace(b" ", _SPACE)
 LOOKALIKE = re.compile(rb'(?:%b)(?:(?:[^\[\]"\n\\]|\\++[/u]){0,300}+\])?' % _OPENING, re.IGNORECASE)
-"""A marker, whole or as a model may have shortened, respelt or escaped it."""
+"""A marker, whole or as a model may have shortened, reworded or escaped it."""
 
 
 def may_hold_any(text: bytes | bytearray) -> bool:

@@ -42,7 +42,7 @@ _NO_BUDGET = Budget(0, 0, 0)
 
 
 def accepting(file: File, client: Client) -> list[Reader]:
-    """A file that no other reader takes may still be text."""
+    """The readers that accept a file. One that no other reader takes may still be text."""
     capable = [reader for reader in READERS if reader.accepts(file, client)]
     if all(reader.is_extra for reader in capable) and TEXT.accepts(file, client):
         capable.insert(0, TEXT)
@@ -50,7 +50,7 @@ def accepting(file: File, client: Client) -> list[Reader]:
 
 
 def needed(file: File, client: Client, budget: Budget = _NO_BUDGET) -> list[Reader]:
-    """Those that the first view calls for. Nothing replaces a block that is left out anyway."""
+    """The readers that the first view needs. None replaces a block that is left out anyway."""
     capable = (
         each for each in accepting(file, client) if not (each.replaces and budget.left_out and file.block)
     )
@@ -58,7 +58,7 @@ def needed(file: File, client: Client, budget: Budget = _NO_BUDGET) -> list[Read
 
 
 def arguments(file: File, client: Client) -> list[str]:
-    """Those of `read_stored` that work for this file in this client."""
+    """The arguments of `read_stored` that work for this file in this client."""
     argument_sets = (
         names for reader in accepting(file, client) for names in reader.argument_sets(file, client)
     )

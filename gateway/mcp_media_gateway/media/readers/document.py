@@ -102,7 +102,7 @@ def _max_scans(client: Client, budget: Budget) -> int:
 
 
 def _scans_to_show(paged: PagedText, client: Client, budget: Budget, args: Args) -> list[int]:
-    """Those among the pages asked for. In a first view, all of a few, and else only the first."""
+    """The scanned pages to show, of those asked for. A first view has all of a few, or else the first."""
     scans = list(paged.index.scans)
     if args.given:
         numbers = paged.fitting(page_range(args.page, args.last_page, paged.count), budget.text)
@@ -115,7 +115,7 @@ def _scans_to_show(paged: PagedText, client: Client, budget: Budget, args: Args)
 
 
 def _without_bare_scans(view: View) -> View:
-    """The note lists the scanned pages, so the text need not name each of them again."""
+    """Remove the placeholders of scanned pages from the text, since the note lists those pages."""
     items = [_BARE_SCAN.sub("", each).rstrip() if isinstance(each, str) else each for each in view.items]
     sentences = (
         view.sentences
@@ -194,7 +194,7 @@ async def _ocr_view(file: File, client: Client, budget: Budget, args: Args) -> V
 
 
 async def _raise_if_locked(file: File, client: Client, budget: Budget) -> None:
-    """The model reads this file itself, so all that matters is whether it is locked."""
+    """Raise Locked for a locked PDF. Nothing else matters in a file that the model reads itself."""
     try:
         if file.type == PDF:
             await client.run(

@@ -45,7 +45,7 @@ class Image(Reader):
         return (("region", "show"), ("tile", "show")) if client.takes_pictures else ()
 
     async def measured(self, file: File, client: Client) -> File:
-        """With its size, where only a decoder can tell whether it is past a limit."""
+        """The file with its header, where only a decoder can tell whether it is past a limit."""
         if _is_unmeasured(file, client):
             with suppress(CodecError):  # whoever converts it will say why
                 return replace(file, header=await _header(file, client))
@@ -96,7 +96,7 @@ async def _header(file: File, client: Client) -> ImageHeader:
 
 
 async def _verify(file: File, client: Client) -> None:
-    """Only damage counts: a picture that was merely not checked is better passed than linked."""
+    """Raise Damaged if the picture does not decode. One that could not be checked passes."""
     policy = client.policy
     try:
         if (file.is_suspect or policy.images.verify) and policy.content.broken == "note":

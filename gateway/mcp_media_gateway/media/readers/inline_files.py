@@ -1,4 +1,4 @@
-"""Base64 in a text file, such as a notebook's plots: it gives way to markers, and pictures are shown."""
+"""Replaces base64 in a text file, such as a notebook's plots, with markers, and shows the pictures."""
 
 from itertools import accumulate
 
@@ -58,7 +58,7 @@ def _distinct(pictures: list[File]) -> list[File]:
 
 
 def _fitting(pictures: list[File], budget: Budget) -> list[File]:
-    """As many as fit, but at least the first, which can be made smaller."""
+    """The pictures that fit, but at least the first, which can be made smaller."""
     totals = accumulate(encoded_size(each.size) for each in pictures)
     count = sum(not budget.bytes or total <= budget.bytes for total in totals)
     return pictures[: min(max(count, 1), budget.pictures)]

@@ -75,7 +75,7 @@ def is_available(client: Client) -> bool:
 
 
 def view(words: Document, budget: Budget, *, is_own_text: bool = False) -> View:
-    """`is_own_text`: the words are the file's own text, as an SVG's are."""
+    """A view of a picture's words. `is_own_text`: they are the file's own text, as an SVG's are."""
     if not (text := words.parts[0].strip()):
         return View("ocr", sentences=words.remarks or ("It shows no writing.",))
     shown = text.encode(errors="replace")[: budget.text].decode(errors="ignore")
@@ -90,7 +90,7 @@ def view(words: Document, budget: Budget, *, is_own_text: bool = False) -> View:
 
 
 async def of_pages(file: File, client: Client, numbers: Sequence[int]) -> list[Document]:
-    """A PDF's pages, read side by side, up to the first that fails. Raises CodecError if that is all."""
+    """Read a PDF's pages concurrently, up to the first that fails. Raises CodecError if none precedes it."""
     outcomes: dict[int, Document | CodecError] = {}
 
     async def read(number: int) -> None:
@@ -139,14 +139,14 @@ async def _of_frame(file: File, client: Client, frame: int) -> Document:
 async def _cached(
     file: File, client: Client, what: str, read: Callable[[Client], Awaitable[Document]]
 ) -> Document:
-    """An SVG gives less without the extra, so that is kept under another label."""
+    """Read words once, and cache them. Without the extra an SVG gives less, so that has another label."""
     return await client.extract(
         file, f"{'ocr' if is_available(client) else 'words'}-1-{what}", Document, read
     )
 
 
 async def _page_count(file: File, client: Client) -> int:
-    """Of a TIFF, as a fax or a scanner writes it. An animation's first frame stands for it."""
+    """The pages of a TIFF, as a fax or a scanner writes it. Any other picture counts as one."""
     if file.type != "image/tiff":
         return 1
     return (await client.run(codecs.images.fit, file, limits=_THUMBNAIL)).frames_dropped + 1

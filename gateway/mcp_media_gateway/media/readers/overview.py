@@ -1,4 +1,4 @@
-"""A glance at a text that is too long to give: its outline, and how it begins and ends."""
+"""An overview of a text that is too long to give: its outline, and how it begins and ends."""
 
 import re
 
@@ -13,7 +13,10 @@ _MAX_TITLE = 80
 
 
 async def of(paged: PagedText, room: int, *, is_plain: bool) -> tuple[str, str]:
-    """The text, and what it holds. Rows matter at both ends, as a log's last line or a table's total does."""
+    """The overview, and a phrase that says what it holds.
+
+    A text of rows shows its end too, since a log's last line or a table's total matters.
+    """
     listed = outline(paged.index.outline, room // 2)
     room -= len(listed.encode()) + _GAP_BYTES
     has_end = paged.index.is_rows and not paged.index.outline
@@ -28,7 +31,10 @@ async def of(paged: PagedText, room: int, *, is_plain: bool) -> tuple[str, str]:
 
 
 def outline(entries: list[OutlineEntry], room: int) -> str:
-    """The deepest levels go first. If the top level alone is too long, it is thinned out evenly."""
+    """The outline, within `room`.
+
+    The deepest levels go first. If the top level alone is too long, it is thinned out evenly.
+    """
     levels = sorted({entry.level for entry in entries})
     for deepest in reversed(levels):
         lines = [_line(entry, levels.index(entry.level)) for entry in entries if entry.level <= deepest]

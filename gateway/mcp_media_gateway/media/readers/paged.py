@@ -1,4 +1,4 @@
-"""A reader whose file becomes text. It says how to extract that, and gets the rest from here."""
+"""The base of readers whose file becomes text. A subclass only has to say how to extract that text."""
 
 import re
 from collections.abc import AsyncIterator, Callable
@@ -57,7 +57,7 @@ class Paged(Reader):
         return await self._part(paged, paged.fitting(numbers, budget.text))
 
     async def _first_view(self, file: File, paged: PagedText, client: Client, budget: Budget) -> View:
-        """Whole, or an overview."""
+        """The whole text if it fits, or else an overview."""
         index, is_whole = paged.index, paged.size <= budget.text
         is_table = (
             paged.size > _MAX_BYTES_WITHOUT_SQL and client.policy.content.documents and table.is_table(file)
@@ -117,7 +117,7 @@ class Paged(Reader):
         return (await self.open(file, client)).index.members if self.unpacker(file) else ()
 
     async def unpack(self, file: File, names: tuple[str, ...], client: Client) -> tuple[Unpacked, ...]:
-        """All that one reply unpacks shares `files.max_bytes`."""
+        """Unpack members. All that one reply unpacks shares `files.max_bytes`."""
         function, max_bytes = self.unpacker(file), client.policy.files.max_bytes or 1 << 40
         assert function
         unpacked = await client.run(
@@ -129,7 +129,10 @@ class Paged(Reader):
     async def _small_members(
         self, file: File, members: tuple[Member, ...], client: Client, room: int
     ) -> list[File]:
-        """Short texts cost less than the calls that would fetch them. Possible secrets come only by name."""
+        """The short text members to show at once, which costs less than the calls that would fetch them.
+
+        Those that may be secrets are given only when asked for by name.
+        """
         room, names = min(room, _SMALL_MEMBERS_BYTES), []
         small = [each for each in members if not each.remark and 0 < each.size <= _MAX_SMALL_MEMBER]
         if len(small) > _MAX_SMALL_MEMBERS:  # any choice among so many would be arbitrary

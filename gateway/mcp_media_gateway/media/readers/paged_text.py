@@ -79,7 +79,7 @@ class PagedText:
         ]
 
     def fitting(self, numbers: range, room: int) -> range:
-        """The first of these pages, and as many more as fit."""
+        """The first of these pages, and as many more as fit in `room`."""
         offsets, last = self.index.offsets, numbers.start
         while last + 1 in numbers and offsets[last + 1] - offsets[numbers.start - 1] <= room:
             last += 1
@@ -94,7 +94,7 @@ class PagedText:
 
 
 def page_bytes(client: Client) -> int:
-    """The same for every tool, so that a page's number always means the same."""
+    """The size of a page. It is the same for every tool, so that a page's number always means the same."""
     limits = client.call.conversation.server.policy_for(READ_STORED).limits
     by_size = limits.result_bytes // _MAX_ESCAPE_BYTES
     limit = least_of(limits.added_bytes or _MAX_PAGE_BYTES, limits.text_bytes, by_size)
@@ -109,7 +109,10 @@ async def open(
     *,
     is_plain: bool,
 ) -> PagedText:
-    """`label` names the reader and its version. `is_plain`: the file is text already."""
+    """Open a file's text, extracting it on first use.
+
+    `label` names the reader and its version. `is_plain`: the file is text already.
+    """
     size = page_bytes(client)
     label = f"{label}-{size}"
 
@@ -149,7 +152,10 @@ async def open(
 
 
 def _index(document: Document, file: File, size: int, is_plain: bool) -> Index:
-    """Each PDF page, slide and sheet starts a page, so that the numbers are those that people use."""
+    """Divide a document into pages.
+
+    Each PDF page, slide and sheet starts a page, so that the numbers are those that people use.
+    """
     parts = document.parts if document.unit else ("\n\n".join(document.parts),)
     is_markdown = not is_plain or file.type == "text/markdown" or (file.name or "").endswith(".md")
     pieces, offsets, first_pages, tables = [], [0], [], []
@@ -188,7 +194,7 @@ def _index(document: Document, file: File, size: int, is_plain: bool) -> Index:
 
 
 def _page_ends(text: bytes, size: int) -> Iterator[int]:
-    """Between lines or records where it can, else between words, and never inside a character."""
+    """Where pages end: between lines or records if possible, else between words, never in a character."""
     start = 0
     while True:
         end = min(start + size, len(text))

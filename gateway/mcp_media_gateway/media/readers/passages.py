@@ -46,7 +46,7 @@ def around(text: str, start: int, end: int, batch: Batch) -> Span:
 
 
 def _entry_end(text: str, first: int, last: int) -> int:
-    """A log's entry goes on over the lines without a time, such as those of a stack trace."""
+    """Where a log's entry ends. It goes on over lines without a time, such as those of a stack trace."""
     if not _TIME.match(text, first):
         return last
     for _ in range(_MAX_FOLLOWING_LINES):
@@ -69,7 +69,7 @@ def _is_same_paragraph(line: str) -> bool:
 
 
 def _window(text: str, start: int, end: int, first: int, last: int) -> Span:
-    """Of a long line, the words around the hit."""
+    """The words around a hit in a long line."""
     left, right = max(start - _CONTEXT, first), min(end + 2 * _CONTEXT, last)
     if left > first and (space := text.find(" ", left, min(start, left + _MAX_WORD))) >= 0:
         left = space + 1

@@ -1,4 +1,4 @@
-"""What a reader is. It holds no state: all that it knows comes as arguments."""
+"""The base class of readers. A reader holds no state: all that it knows comes as arguments."""
 
 from collections.abc import AsyncIterator
 from typing import NamedTuple
@@ -29,7 +29,7 @@ class Batch(NamedTuple):
     remarks: tuple[str, ...] = ()
     """What a search of this file cannot see."""
     remarks_if_no_hits: tuple[str, ...] = ()
-    """The same, where it is worth saying only if the phrase is not found."""
+    """Remarks that are given only if the phrase is not found."""
 
 
 class Reader:
@@ -48,11 +48,11 @@ class Reader:
         return True
 
     def argument_sets(self, file: File, client: Client) -> ArgumentSets:
-        """The arguments of `read_stored` that it takes together."""
+        """The sets of `read_stored` arguments that it takes together."""
         return ()
 
     async def read(self, file: File, client: Client, budget: Budget, args: Args) -> View | None:
-        """None where the file turns out to need nothing. Raises CodecError, or ValueError for `args`."""
+        """Make a view, or return None if the file needs none. Raises CodecError, or ValueError for `args`."""
         raise NotImplementedError
 
     def pages(self, file: File, client: Client, first: int = 1) -> AsyncIterator[Batch]:
@@ -61,7 +61,7 @@ class Reader:
 
 
 def page_range(page: int | None, last_page: int | None, count: int) -> range:
-    """Raises ValueError, with a message for the model."""
+    """The pages that `page` and `last_page` ask for. Raises ValueError, with a message for the model."""
     first = page or 1
     if first > count:
         raise ValueError(f"There is no page {first}: the last is {count}")

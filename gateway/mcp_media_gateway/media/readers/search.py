@@ -166,7 +166,7 @@ class Search:
 def _passages(
     pattern: re.Pattern[str], text: str, folded: str, batch: Batch
 ) -> Iterator[tuple[re.Match[str], int, int]]:
-    """No two overlap, so nothing is shown twice."""
+    """Each match with the start and end of its passage. No two overlap, so nothing is shown twice."""
     end = at = 0
     while found := pattern.search(folded, at):
         if _is_notation(folded, found.start(), batch):
@@ -195,7 +195,7 @@ def _shown(text: str, start: int, stop: int, batch: Batch) -> str:
 
 
 def _lines(hits: list[_Hit]) -> Iterator[str]:
-    """Under each place, its hits. A table's header comes once."""
+    """The hits as lines, each under its member and page. A table's header comes once."""
     place, header = None, ""
     for hit in hits:
         if (hit.member, hit.page) != place:
@@ -212,7 +212,7 @@ def _lines(hits: list[_Hit]) -> Iterator[str]:
 
 
 def _fold(text: str) -> str:
-    """Lower case, with every letter in its place."""
+    """The text in lower case, with every letter at the same index."""
     return text.replace("İ", "i").lower().replace("ς", "σ").replace("’", "'")  # noqa: RUF001
 
 
@@ -221,7 +221,7 @@ def _pattern(word: str) -> str:
 
 
 def _letter_pattern(letter: str) -> str:
-    """JSON, which may stand inside any text, can write a letter as an escape."""
+    """A pattern for a letter and its JSON escapes, since JSON may stand inside any text."""
     forms = {"ss", "ß"} if letter in ("ss", "ß") else {letter}
     cases = (each for form in forms for each in (form, form.upper()) if not each.isascii())
     forms |= {json.dumps(each)[1:-1] for each in cases} | _SIGN_ESCAPES.get(letter, set())
@@ -230,17 +230,17 @@ def _letter_pattern(letter: str) -> str:
 
 
 def _word_pattern(word: str) -> str:
-    """A short word counts only by itself. A longer one may have an ending."""
+    """A pattern for a word. A short one must stand alone, and a longer one may have an ending."""
     return rf"\b{_pattern(word)}\b" if len(word) < 4 and word.isascii() else _pattern(word)
 
 
 def _parts(word: str) -> list[str]:
-    """A script without spaces is matched two letters at a time."""
+    """The parts of a word to match: pairs of letters in a script without spaces, or else the whole."""
     return [word[at : at + 2] for at in range(len(word) - 1)] if _UNSPACED.search(word) else [word]
 
 
 def _unescaped(found: re.Match[str]) -> str:
-    """A letter is easier to read than its escape, and in JSON it means the same."""
+    """The letter for a JSON escape, which is easier to read and means the same."""
     return (
         found[0] if found[0] == "\\\\" else str(json.loads(f'"{found[0]}"')).encode(errors="replace").decode()
     )

@@ -98,7 +98,7 @@ async def _model(client: Client) -> str | None:
 
 
 async def _start_model_download(client: Client) -> str:
-    """Starts its download, for which no call waits, and gives what to say in place of a transcript."""
+    """Start the download without waiting for it, and return what to say in place of a transcript."""
     name = client.policy.speech.model
     if not speech_model.is_installed():
         return f"For transcripts, the user can install {PROGRAM} with its extra [speech]."

@@ -18,7 +18,7 @@ class Table(Reader):
         return client.policy.content.documents and is_table(file)
 
     def is_needed(self, file: File, client: Client, budget: Budget) -> bool:
-        """Any other table has a text, whose reader gives the first view."""
+        """Only binary tables need it for their first view. Any other has a text, which its reader gives."""
         return file.type in TABLE_TYPES - DOCUMENT_TYPES and not is_text(file.mime)
 
     def argument_sets(self, file: File, client: Client) -> ArgumentSets:
@@ -43,7 +43,7 @@ def is_table(file: File) -> bool:
 
 
 async def described(file: File, client: Client, room: int) -> str | None:
-    """None if it turns out to be no table, or cannot be read as one now."""
+    """An overview of the table, or None if it turns out to be no table or cannot be read as one now."""
     try:
         return await client.run(codecs.tables.overview, file, label=_label(file), max_bytes=room)
     except CodecError:

@@ -17,7 +17,7 @@ class Text(Paged):
     is_plain = True
 
     def accepts(self, file: File, client: Client) -> bool:
-        """Any text may be called an octet stream, so the bytes decide."""
+        """Whether the file is text. The bytes decide, since any text may be labelled an octet stream."""
         if file.is_text:
             return True
         if file.kind != "resource" or file.type.startswith(("image/", "audio/", "video/", "font/")):
@@ -53,7 +53,7 @@ class Text(Paged):
             return view
         if file.is_text and file.block and not client.policy.content.captions:
             return None  # it is an embedded text already
-        # The whole text speaks for itself, and stands where its blob stood.
+        # A whole text needs no introduction, and replaces its blob.
         is_read_by_view = client.program is Program.VIEW and file.origin is Origin.BLOCK
         sentences = view.sentences[1:] if view.items else view.sentences
         replaces = file.block is not None and not is_read_by_view

@@ -22,7 +22,7 @@ _TEXT_ARGUMENTS = ("member", "find", "sql")
 
 
 async def read_stored(call: Call, id: Id | None) -> Message | None:
-    """A mistake in the arguments is a tool error, which the model gets to see and correct."""
+    """Answer the call. A mistake in the arguments is a tool error, which the model can see and correct."""
     if call.conversation.server_facts.has_tools is not False and await call.tool_definition():
         return None  # a server's own tool keeps its name
     reply = Message.result(id, result := call.complete({"content": []}))

@@ -20,7 +20,7 @@ _reading: WeakValueDictionary[str | None, anyio.CapacityLimiter] = WeakValueDict
 
 
 async def find(call: Call, id: str) -> Stored | None:
-    """Where servers are merged, a caller reads what any of them gave it."""
+    """Find stored content for a caller. Where servers are merged, it reads what any of them gave it."""
     conversation = call.conversation
     caller = conversation.caller if conversation.is_merged else None
     return await conversation.services.store.find(id, conversation.owner, caller=caller)
@@ -60,7 +60,7 @@ async def read(call: Call, uri: str, id: Id | None) -> Message:
 
 
 def _text_or_blob(data: bytes, as_text: bool) -> Object:
-    """A range is always a blob: it may begin or end inside a character."""
+    """The data as `text` or `blob`. A range is always a blob: it may begin or end inside a character."""
     with suppress(UnicodeDecodeError):
         if as_text:
             return {"text": data.decode()}

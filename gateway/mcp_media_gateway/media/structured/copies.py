@@ -1,4 +1,4 @@
-"""Where one block became one block, its copy in `structuredContent` and the label beside that follow it."""
+"""Keeps a block's copy in `structuredContent`, and the label beside it, in step with the block."""
 
 import math
 import re
@@ -30,7 +30,7 @@ def applies(draft: Draft) -> bool:
 
 
 async def run(draft: Draft) -> None:
-    """It runs twice: after the repairs, and after the files have been shown."""
+    """Update the copies. It runs twice: after the repairs, and after the files have been shown."""
     if draft.data is None or not (draft.changed or draft.shown):
         return
     outgoing = {block: now for block in draft.blocks if (now := _outgoing(block, draft))}
@@ -68,7 +68,7 @@ def by_content(draft: Draft) -> strings.Index[Block]:
 
 
 def _outgoing(block: Block, draft: Draft) -> Block | None:
-    """The one block that its file leaves in, if there is one."""
+    """The block in which its file is sent, or None unless there is exactly one."""
     if not block.file or block.file.flaw or block.file.is_text:
         return None
     if not (shown := draft.shown.get(block.file)) or not (shown.replacement or shown.left_out):
@@ -87,7 +87,10 @@ def _update_for(found: Found, block: Block, now: Block) -> Update:
 
 
 def _labels_beside(copy: Found, new: str, old: str | None) -> list[str]:
-    """Where an object holds other media too, a label is the copy's only if it is named after it."""
+    """The keys of the labels that belong to a copy.
+
+    Where an object holds other media too, a label is the copy's only if it is named after it.
+    """
     if not isinstance(copy.holder, dict) or len(copy.holder) > 100:
         return []
     others = {key: node for key, node in copy.holder.items() if key != copy.key and rawjson.is_string(node)}

@@ -34,7 +34,10 @@ class Edit:
 
 
 async def move(texts: Mapping[Found, Json], draft: Draft) -> list[Found]:
-    """Put in strings that hold markers, and tell which took. A lone marker may give way to ""."""
+    """Put in strings that hold markers, and return the places that changed.
+
+    Where the schema refuses a marker that stands alone, the empty string is tried.
+    """
     edits = {}
     for found, text in texts.items():
         escaped = bytes(rawjson.escaped(text)[:_MAX_MARKER_BYTES])
@@ -86,12 +89,12 @@ async def _refusals(changed: list[Path], draft: Draft) -> set[Path]:
         return await codecs.in_worker(
             call, schemas.refusals, await anyio.to_thread.run_sync(question), changed=changed
         )
-    except CodecError:  # what takes us too long would take the client too long
+    except CodecError:  # refuse every edit: a check that takes too long here would at the client too
         return {()}
 
 
 def _pruned(node: Json, changed: list[Path]) -> Json:
-    """Only what changed is checked, and the small values beside it, which may select a branch."""
+    """The data to validate: what changed, and the small values beside it, which may select a branch."""
     if () in changed:
         return node
     if not changed:

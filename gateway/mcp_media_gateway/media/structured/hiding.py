@@ -130,7 +130,10 @@ def _says_more_than_data(draft: Draft) -> bool:
 
 
 def _is_rendering(said: list[str], in_values: str, in_order: str) -> bool:
-    """Any word is found in a long text by chance, so there it counts only together with the next."""
+    """Whether a text's words mostly come from the data.
+
+    A long string holds any word by chance, so there a word counts only together with the next.
+    """
     places = range(0, len(said), len(said) // _MAX_WORDS_COMPARED + 1)
     held = sum(
         said[at] in in_values or " ".join(said[max(min(at, len(said) - 2), 0) : at + 2]) in in_order
@@ -166,7 +169,7 @@ def _repeats(data: Json, draft: Draft) -> list[Block]:
 
 
 def _with_the_same_letters(form: Json, texts: list[Block]) -> list[Block]:
-    """For what is too large to parse: all of the texts, all but a heading, or the longest."""
+    """The texts that repeat data too large to parse: all of them, all but a heading, or the longest."""
 
     def size(block: Block) -> int:
         return len(rawjson.escaped(block.text or ""))
@@ -185,7 +188,7 @@ def _with_the_same_letters(form: Json, texts: list[Block]) -> list[Block]:
 
 
 def _without_ids(text: bytes | bytearray) -> bytes:
-    """A text and its copy may have got different markers for one file."""
+    """The text without stored URIs, since a text and its copy may have different markers for one file."""
     return wording.ADDRESS.sub(b"", text)
 
 

@@ -70,7 +70,7 @@ def refusals(question: bytes, changed: list[Path]) -> set[Path]:
             holder[key] = UNCHECKED
         before = validator.iter_errors(content) if after and () not in changed else ()
         return after - {tuple(error.absolute_path) for error in before}
-    except Exception:  # a schema that cannot be used here is one that we cannot be held to
+    except Exception:  # a schema that cannot be used refuses nothing
         return set()
     finally:
         faulthandler.cancel_dump_traceback_later()
@@ -83,7 +83,7 @@ def _holder_and_key(holder: Any, path: Path) -> tuple[Any, str | int]:
 
 
 def _is_base64(text: str) -> bool:
-    """A copy of a block is as much base64 as it was before."""
+    """Whether the text is base64. A block's updated copy is, so its pattern and format need no check."""
     is_padded = len(text) >= 16 and len(text) % 4 == 0
     return is_padded and bool(re.fullmatch(r"[A-Za-z0-9+/]+=*", text[:_MAX_CHECKED_LENGTH]))
 

@@ -164,7 +164,7 @@ def _repair_media(block: Block, kind: str, draft: Draft) -> Block:
 
 
 def _true_label(claimed: str | None, found: str | None, payload: Payload) -> str | None:
-    """In an image or audio block, a label of some other kind has no claim to be respected."""
+    """The true type of an image or audio block. Media bytes overrule a label that is not for media."""
     mime = reconcile(claimed, payload)
     is_media = found is not None and found.startswith(("image/", "audio/"))
     return found if is_media and not essence(mime or "").startswith(("image/", "audio/", "video/")) else mime
@@ -178,7 +178,7 @@ def _kind_for(mime: str, kind: str, *, is_recognised: bool) -> Kind:
 
 
 def _beyond_repair(block: Block, flaw: str, draft: Draft, file: File | None = None) -> Block:
-    """Without `file`, what is kept is the data as it came, or else the whole block."""
+    """Mark a block as broken. Without `file`, its data is stored as it came, or else the whole block."""
     if draft.call.policy.content.broken == "pass" or draft.is_for_server:
         draft.call.record("broken", applied=False, at=block.number, size=rawjson.size(block.json), cause=flaw)
         return block

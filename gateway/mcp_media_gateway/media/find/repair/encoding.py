@@ -1,4 +1,4 @@
-"""From whatever a server put where base64 belongs to plain padded base64."""
+"""Turns whatever a server put where base64 belongs into plain, padded base64."""
 
 import re
 from typing import NamedTuple
@@ -27,7 +27,7 @@ class Decoded(NamedTuple):
 
 
 def read(node: Json) -> Decoded | None:
-    """None if the string is no encoding of any bytes. JSON escapes are ordinary, and no fault."""
+    """Decode a string, or return None if it encodes no bytes. JSON escapes do not count as a fault."""
     if type(node) is Payload:
         return Decoded(node, True)
     if payload := Payload.check(rawjson.escaped(node)):
@@ -38,7 +38,7 @@ def read(node: Json) -> Decoded | None:
 
 
 def decoded_again(payload: Payload) -> Payload | None:
-    """What was encoded twice, where a strong signature proves it."""
+    """The inner payload of data that was encoded twice, if a strong signature proves it."""
     if not _COULD_BE_TEXT_OF_BASE64.match(payload[:16]) or has_strong_signature(payload):
         return None
     inner = _cleaned(bytearray(payload[:]))
@@ -46,7 +46,7 @@ def decoded_again(payload: Payload) -> Payload | None:
 
 
 def _cleaned(text: bytearray) -> Decoded | None:
-    """Works in place: `text` may be most of the gateway's memory."""
+    """Decode text that is not plain base64. It works in place: `text` may be most of the gateway's memory."""
     label = None
     if uri := _DATA_URI.match(text):
         header = uri[1].decode("latin-1")
@@ -90,7 +90,7 @@ def _base64(text: bytearray) -> Payload | None:
 
 
 def _joined(text: bytes | bytearray) -> Payload | None:
-    """Chunks that were encoded one by one, each with its own padding."""
+    """Join chunks that were encoded one by one, each with its own padding."""
     data = bytearray()
     for chunk in re.finditer(rb"[^=]+", text):
         if (payload := Payload.check(chunk[0] + b"=" * (-len(chunk[0]) % 4))) is None:

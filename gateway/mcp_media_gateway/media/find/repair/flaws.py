@@ -16,7 +16,7 @@ _WITH_READABLE_HEADER = ("image/png", "image/apng", "image/jpeg", "image/gif", "
 
 
 def of(payload: Payload, found: str | None, kind: str) -> str | None:
-    """Audio of an unknown format has no flaw: it may be headerless PCM."""
+    """Why the data is beyond repair, or None. Audio of an unknown format passes: it may be headerless PCM."""
     if not payload:
         return "its data is empty"
     middle = len(payload) // 2
@@ -37,7 +37,7 @@ def why_not_base64(head: bytes) -> str:
 
 
 def examined(file: File) -> File:
-    """An image whose header or trailer is wrong is a suspect, which only decoding can clear."""
+    """Read an image's header. If that or the trailer is wrong, mark it as suspect until it is decoded."""
     if file.kind != "image" or file.data is None:
         return file
     header = image_header(file.data)

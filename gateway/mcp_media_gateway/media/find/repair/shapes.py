@@ -20,7 +20,7 @@ _KNOWN = ("text", "image", "audio", "resource", "resource_link", "image_url", "b
 
 
 def reshape_block(block: Object, kind: str | None) -> bool:
-    """Tells whether anything changed. Blocks of unknown types are not ours to judge."""
+    """Repair a block's shape in place, and return whether it changed. Unknown types are left alone."""
     if changed := kind not in _KNOWN:
         if (kind := _intended_type(block, kind)) is None:
             return False
@@ -42,7 +42,7 @@ def reshape_block(block: Object, kind: str | None) -> bool:
 
 
 def _intended_type(block: Object, kind: str | None) -> str | None:
-    """The type of a block that names its content where it should name its form."""
+    """The MCP type of a block whose `type` names its content, such as "json" or "pdf"."""
     name = (kind or "").lower()
     if name in _KNOWN:
         return name
@@ -110,7 +110,7 @@ def _rename(holder: Object, wrong_keys: tuple[str, ...], key: str) -> bool:
 
 
 def _unwrap_source(block: Object) -> bool:
-    """Anthropic's shape."""
+    """Repair a block in Anthropic's shape."""
     source = {} if "data" in block else rawjson.members(block.get("source")) or {}
     data = source.get("data", source.get("url"))
     if not rawjson.is_string(data):
@@ -124,7 +124,7 @@ def _unwrap_source(block: Object) -> bool:
 
 
 def _unwrap_image_url(block: Object) -> bool:
-    """OpenAI's shape."""
+    """Repair a block in OpenAI's shape."""
     key = "image_url" if "image_url" in block else "url"
     url = (rawjson.members(block.get(key)) or {"url": block.get(key)}).get("url")
     if not rawjson.is_string(url):
