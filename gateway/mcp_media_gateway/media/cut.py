@@ -163,9 +163,8 @@ async def _gather_notes(draft: Draft) -> None:
         for each in shown[count:]
         if emit.text_size(each, draft) and not emit.holds_picture(each.file, draft)
     ]
-    text = "\n\n".join(words for each in late for words in emit.words(each, draft.client)).encode(
-        errors="replace"
-    )
+    paragraphs = (words for each in late for words in emit.words(each, draft.client))
+    text = "\n\n".join(paragraphs).encode(errors="replace")
     if len(late) > 1 and (stored := await draft.client.reply_store.put(text, "text/plain", is_text=True)):
         draft.shown |= {each.file: replace(each, is_gathered=True) for each in late}
         where = notes.where(stored, draft.call, f"What there is to say of {len(late)} more files")

@@ -3,7 +3,7 @@
 import math
 from typing import NamedTuple
 
-from gateway_codecs import ImageHeader, ImageLimits
+from gateway_codecs import ImageHeader, ImageLimits, Region
 from gateway_codecs.tiling import is_long
 from mcp_media_gateway.config.settings import Images, Policy
 from mcp_media_gateway.media.client import Client, least_of
@@ -38,6 +38,13 @@ def edge_for(width: int, height: int, images: Images) -> int:
 
 def tile_edge(images: Images) -> int:
     return least_of(images.max_edge, math.isqrt(images.max_pixels), _MAX_TILE)
+
+
+def tile(tiles: list[Region], number: int) -> Region:
+    """The tile with this number, from 1. Raises ValueError, with a message for the model."""
+    if number > len(tiles):
+        raise ValueError(f"There is no tile {number}: the last is {len(tiles)}")
+    return tiles[number - 1]
 
 
 def is_too_large(file: File, client: Client) -> bool:

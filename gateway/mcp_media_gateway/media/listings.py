@@ -88,12 +88,10 @@ def amend(message: Message, call: Call) -> None:
         if is_tools:
             is_added = _add_tool(result, call)
         else:
-            is_added = call.method not in LISTS and _add_capabilities(result, call)
+            is_added = call.method not in LISTS and _declare_capabilities(result, call)
         if is_added or any(changes.values()):
             message.edited()
-    elif (
-        call.method in LISTS and message.error_code == Code.METHOD_NOT_FOUND and is_declared_by_gateway(call)
-    ):
+    elif call.method in LISTS and message.error_code == Code.METHOD_NOT_FOUND and adds_capability(call):
         message.become(Message.result(message.id, own_list(call)))
 
 
@@ -127,7 +125,7 @@ def may_be_own_tool(name: str) -> bool:
     return name.endswith(READ_STORED) and bool(re.fullmatch(rf"(gw[0-9a-f]{{6}}_)?{READ_STORED}", name))
 
 
-def is_declared_by_gateway(call: Call) -> bool:
+def adds_capability(call: Call) -> bool:
     """Whether the gateway has declared the capability behind this list."""
     if call.method == "tools/list":
         return adds_tool(call)
@@ -139,7 +137,7 @@ def own_list(call: Call) -> Object:
     return call.complete({LISTS[call.method or ""]: listed}, cacheable=True)
 
 
-def _add_capabilities(result: Object, call: Call) -> bool:
+def _declare_capabilities(result: Object, call: Call) -> bool:
     facts = call.conversation.server_facts
     missing = {
         "resources": not facts.has_resources and adds_resources(call),

@@ -57,10 +57,9 @@ class Parameter(NamedTuple):
         if self.takes_only_base64:
             return True
         is_choice = any("enum" in each or "const" in each for each in self.schemas)
-        is_about_a_file = re.search(_ABOUT_A_FILE, self._name)
-        return not (is_choice or is_about_a_file) and bool(
-            re.search(_BASE64, re.sub(_NEGATED, "", self._words))
-        )
+        if is_choice or re.search(_ABOUT_A_FILE, self._name):
+            return False
+        return bool(re.search(_BASE64, re.sub(_NEGATED, "", self._words)))
 
     @property
     def takes_only_base64(self) -> bool:

@@ -55,9 +55,9 @@ def _is_flattened(block: Block, draft: Draft) -> bool:
         return policy.links.style == "text"
     if kind != "resource" or block.text is None or not policy.content.plain_text:
         return False
-    return draft.client.program is not Program.VIEW and not policy.content.links_type(
-        block.label or "", as_text=True
-    )
+    if draft.client.program is Program.VIEW:
+        return False
+    return not policy.content.links_type(block.label or "", as_text=True)
 
 
 def _flattened(block: Block, draft: Draft) -> list[Block]:

@@ -48,10 +48,9 @@ async def base64_for(
         is_in_place = place == record.place and not (is_whole and parameter.takes_only_base64)
         is_url_safe = (is_whole and parameter.is_url_safe) or (is_in_place and record.is_url_safe)
         # At another depth of JSON its escapes would be wrong, while plain base64 is right at any.
-        is_as_deep = files.quoting_before(before) == record.quoting or not re.search(
-            rb"[\\\n]", record.base64
-        )
-        if record.base64 and is_in_place and is_as_deep and is_url_safe == record.is_url_safe:
+        is_same_depth = files.quoting_before(before) == record.quoting
+        has_right_escapes = is_same_depth or not re.search(rb"[\\\n]", record.base64)
+        if record.base64 and is_in_place and has_right_escapes and is_url_safe == record.is_url_safe:
             return record.base64
         return await encoded(await references.read(stored), is_url_safe=is_url_safe)
     raise _refusal(stored, record, place, problem, call)

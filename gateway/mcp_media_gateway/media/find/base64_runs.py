@@ -55,10 +55,8 @@ def find(text: memoryview) -> Iterator[tuple[Run, ...]]:
     end = 0
     while (start := mask.find(_RUN, end)) >= 0:
         end = mask.find(0, start)
-        if not _DIGITS_IN_A_ROW.search(
-            text, start, min(end, start + _CHUNK_BYTES)
-        ):  # a column of short words
-            continue
+        if not _DIGITS_IN_A_ROW.search(text, start, min(end, start + _CHUNK_BYTES)):
+            continue  # a column of short words
         lines, first = list(_lines(text, start, end)), 0
         while first < len(lines):
             width, last = len(lines[first].digits), first

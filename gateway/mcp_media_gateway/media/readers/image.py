@@ -164,9 +164,7 @@ async def _tiles(file: File, header: ImageHeader, edge: int, client: Client, bud
 async def _zoom(file: File, header: ImageHeader, client: Client, budget: Budget, args: Args) -> View:
     images = client.policy.images
     tiles = tile_regions(header.width, header.height, geometry.tile_edge(images))
-    if args.tile and args.tile > len(tiles):
-        raise ValueError(f"There is no tile {args.tile}: the last is {len(tiles)}")
-    region = tiles[args.tile - 1] if args.tile else args.area
+    region = geometry.tile(tiles, args.tile) if args.tile else args.area
     width, height = map(min, header[:2], region[2:]) if region else header[:2]
     limits = geometry.limits(client.policy, budget, geometry.edge_for(width, height, images))
     picture = await client.run(

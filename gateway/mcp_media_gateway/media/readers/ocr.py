@@ -44,9 +44,7 @@ class Ocr(Reader):
         if args.tile:
             header = await client.run(codecs.images.probe, file, max_pixels=pixels)
             tiles = tile_regions(header.width, header.height, geometry.tile_edge(client.policy.images))
-            if args.tile > len(tiles):
-                raise ValueError(f"There is no tile {args.tile}: the last is {len(tiles)}")
-            region = tiles[args.tile - 1]
+            region = geometry.tile(tiles, args.tile)
         if region:
             return view(
                 await client.run(codecs.ocr.read, file, region=region, frame=frame, max_pixels=pixels), budget

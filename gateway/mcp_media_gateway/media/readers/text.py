@@ -26,9 +26,8 @@ class Text(Paged):
             return False
         head = file.beginning
         found = None if is_text(file.mime) else sniff(head)
-        return (not found or is_text(found) or found in MAIL_TYPES) and charsets.looks_like_text(
-            head, file.mime
-        )
+        may_be_text = not found or is_text(found) or found in MAIL_TYPES
+        return may_be_text and charsets.looks_like_text(head, file.mime)
 
     def is_needed(self, file: File, client: Client, budget: Budget) -> bool:
         if file.block is None:

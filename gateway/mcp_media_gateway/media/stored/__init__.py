@@ -26,7 +26,7 @@ def for_request(request: Message, call: Call) -> Callable[[], Awaitable[Message 
         from mcp_media_gateway.media.stored.read_stored import read_stored
 
         return partial(read_stored, call, request.id)
-    elif call.method in listings.LISTS and _is_enforcing(call) and listings.is_declared_by_gateway(call):
+    elif call.method in listings.LISTS and _is_enforcing(call) and listings.adds_capability(call):
         facts = call.conversation.server_facts
         if (facts.has_tools if call.method == "tools/list" else facts.has_resources) is False:
             return partial(_own_list, call, request.id)
