@@ -1,4 +1,4 @@
-"""Keeping a result's text within what the client takes. The server's own loses its middle."""
+"""Keeps a result's text within the client's limits, by cutting the middle out of the server's text."""
 
 import math
 
@@ -18,14 +18,14 @@ _MIN_SHARE = 600
 _PEEKED_BYTES = 1 << 18
 
 
-def spares(policy: Policy, _has_data: bool) -> float:
+def skips_up_to(policy: Policy, _has_data: bool) -> float:
     limits = policy.limits
     return least_of(limits.text_bytes, limits.line_bytes and limits.whole_text_bytes) or math.inf
 
 
 def applies(draft: Draft) -> bool:
     limits, size = draft.call.policy.limits, draft.message.size
-    if size <= min(spares(draft.call.policy, False), limits.mixed_text_bytes or math.inf):
+    if size <= min(skips_up_to(draft.call.policy, False), limits.mixed_text_bytes or math.inf):
         return False
     return draft.result is not None and any(block.text is not None for block in draft.blocks)
 
@@ -37,26 +37,26 @@ async def run(draft: Draft) -> None:
     limit = least_of(limits.text_bytes, limits.mixed_text_bytes if has_picture else 0)
     if not (draft.result and (limit or limits.line_bytes)) or _is_text_hidden(draft):
         return
-    texts = [block for block in draft.open_blocks if block.text is not None and not block.is_blank]
+    texts = [block for block in draft.editable_blocks if block.text is not None and not block.is_blank]
     sizes = await off_loop(
         draft.message.size, lambda: {block: budget.text_size(block, draft.call.policy) for block in texts}
     )
     if limits.line_bytes and not has_picture and _cannot_be_paged(sizes, draft):
         limit = least_of(limit, limits.whole_text_bytes)
     others = sum(
-        budget.text_size(block, draft.call.policy) for block in draft.open_blocks if block not in sizes
+        budget.text_size(block, draft.call.policy) for block in draft.editable_blocks if block not in sizes
     )
     room = limit - others - emit.added_text_size(draft)
     if not (limit and sizes) or sum(sizes.values()) <= room + 2:
         return
     if draft.client.program is Program.NONE:
-        await _share(sizes, room, draft)
+        await _shorten_to_shares(sizes, room, draft)
     elif draft.client.program is Program.SCRIPT:
-        await _offer(max(sizes, key=sizes.__getitem__), draft)
+        await _offer_stored_copy(max(sizes, key=sizes.__getitem__), draft)
 
 
 def _is_text_hidden(draft: Draft) -> bool:
-    """Beside data that such a client shows, text costs its model nothing."""
+    """Whether the client shows its model the data and not the text, which then needs no cut."""
     policy = draft.call.policy
     if draft.data is None or not policy.limits.data_bytes or draft.embeds_text:
         return False
@@ -76,8 +76,8 @@ def _cannot_be_paged(sizes: dict[Block, int], draft: Draft) -> bool:
     return 2 * sum(length for length in lengths if length > limits.line_bytes) > len(sample)
 
 
-async def _share(sizes: dict[Block, int], room: int, draft: Draft) -> None:
-    """Short texts stay whole, and the long ones get equal shares."""
+async def _shorten_to_shares(sizes: dict[Block, int], room: int, draft: Draft) -> None:
+    """Cut the long texts to equal shares of the room. Short ones stay whole."""
     long, left = sorted(sizes, key=sizes.__getitem__, reverse=True), room
     while long and sizes[long[-1]] <= max(left // len(long), cuts.MARKER_BYTES if len(sizes) < 10 else 0):
         left -= sizes[long.pop()]
@@ -109,7 +109,7 @@ def _with_heading(block: Block) -> list[rawjson.Json]:
 
 
 async def shorten(block: Block, room: int, draft: Draft) -> bool:
-    """The text keeps both its ends, with a marker between them. Tells whether it could be cut."""
+    """Replace the middle of a text with a marker. Returns whether it could be cut."""
     whole, json = block.text, blocks.text(block.text) if block.run else block.json
     size = len(rawjson.escaped(whole))
     room -= cuts.MARKER_BYTES
@@ -121,7 +121,7 @@ async def shorten(block: Block, room: int, draft: Draft) -> bool:
             if draft.call.policy.content.plain_text
             else room * length // taken * 9 // 10 - 200
         )
-    if not (made := await cuts.cut(whole, room, draft.client.shelf)):
+    if not (made := await cuts.cut(whole, room, draft.client.reply_store)):
         return False
     text, marker = made
     draft.replace({block: [replace(block, json=blocks.with_text(json, text), run=None)]})
@@ -129,11 +129,16 @@ async def shorten(block: Block, room: int, draft: Draft) -> bool:
     return True
 
 
-async def _offer(block: Block, draft: Draft) -> None:
-    """A script may need all of a text. But the client drops the middle of what a script prints."""
+async def _offer_stored_copy(block: Block, draft: Draft) -> None:
+    """Store a long text and add a note with its URI, without cutting it.
+
+    A script may need all of the text, but the client drops the middle of what a script prints.
+    """
     call = draft.call
     text = await off_loop(draft.message.size, lambda: bytes(strings.unescape(block.text)))
-    if call.policy.links.tool and (stored := await draft.client.shelf.put(text, "text/plain", is_text=True)):
+    if call.policy.links.tool and (
+        stored := await draft.client.reply_store.put(text, "text/plain", is_text=True)
+    ):
         note = (
             f"The text above is {notes.amount(stored.size)}: printed whole, it loses its middle. "
             f"Filter it in the script, or call {tool_name(call)} with find or page on {stored.uri} instead."
@@ -143,7 +148,7 @@ async def _offer(block: Block, draft: Draft) -> None:
 
 
 async def _gather_notes(draft: Draft) -> None:
-    """Where even the notes on the files are too many, the last ones go into one stored text."""
+    """If the notes on the files do not fit, move the last ones into one stored text."""
     if len(draft.shown) < 2 or not (draft.result and draft.call.policy.limits.added_bytes):
         return
     shown = [draft.shown[file] for file in draft.files if file in draft.shown]
@@ -158,10 +163,9 @@ async def _gather_notes(draft: Draft) -> None:
         for each in shown[count:]
         if emit.text_size(each, draft) and not emit.holds_picture(each.file, draft)
     ]
-    text = "\n\n".join(words for each in late for words in emit.words(each, draft.client)).encode(
-        errors="replace"
-    )
-    if len(late) > 1 and (stored := await draft.client.shelf.put(text, "text/plain", is_text=True)):
+    paragraphs = (words for each in late for words in emit.words(each, draft.client))
+    text = "\n\n".join(paragraphs).encode(errors="replace")
+    if len(late) > 1 and (stored := await draft.client.reply_store.put(text, "text/plain", is_text=True)):
         draft.shown |= {each.file: replace(each, is_gathered=True) for each in late}
         where = notes.where(stored, draft.call, f"What there is to say of {len(late)} more files")
         draft.notes[where] = None

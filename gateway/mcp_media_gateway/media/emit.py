@@ -1,4 +1,4 @@
-"""A draft becomes the blocks that leave: each file's own block or what stands for it, its note, its views."""
+"""Turns a draft into outgoing blocks: for each file, its block or a replacement, its note and its views."""
 
 from collections.abc import Callable, Iterator
 from itertools import count
@@ -24,7 +24,7 @@ class _Piece(NamedTuple):
     role: Role = "block"
     """Whether the gateway wrote it, and if so as a note or as the text of a file."""
     file: File | None = None
-    """Whose text it is, where that has to be said once it is parted from its note."""
+    """The file whose text this is, for a heading in case the text is moved away from its note."""
 
 
 def commit(draft: Draft) -> None:
@@ -34,16 +34,20 @@ def commit(draft: Draft) -> None:
         if (has_nulls and shapes.reshape_result(site.holder, draft.call.is_stateless)) or site.was_one_block:
             site.was_one_block = False
             draft.record("shape", size=rawjson.size(site.holder))
-    for block in draft.blocks if draft.shown else ():
-        for shown in filter(None, map(draft.shown.get, block.files)):
-            _log(shown, block, draft)
+    if draft.shown:
+        for block in draft.blocks:
+            for shown in filter(None, map(draft.shown.get, block.files)):
+                _log(shown, block, draft)
     _write(draft, draft.record)
     if draft.changed:
         draft.message.edited()
 
 
 def excess(draft: Draft) -> int:
-    """How far the message, as it would leave now, is over its limit. A view never reaches the model."""
+    """The bytes by which the message, as it stands, is over its limit.
+
+    The parts of an MCP Apps view do not count, since they never reach the model.
+    """
     if not (limit := draft.limit):
         return 0
 
@@ -90,22 +94,26 @@ def _write(draft: Draft, record: Callable[..., None]) -> None:
     for site in draft.sites:
         groups = [_of_block(block, draft, record) for block in site.blocks]
         if site is draft.result and (draft.shown or draft.notes):
-            groups = _with_the_end(groups, draft)
+            groups = _with_final_notes(groups, draft)
         site.made = [[piece.json for piece in group] for group in groups]
-    for site in draft.sites if draft.changed else ():
-        site.write()
+    if draft.changed:
+        for site in draft.sites:
+            site.write()
 
 
 def _of_block(block: Block, draft: Draft, record: Callable[..., None]) -> list[_Piece]:
     is_own = block.json is not None and block.file not in draft.shown
     pieces = [_Piece(block.json)] if is_own else []
-    for file in block.found if is_own else block.files:
+    files = block.found if is_own else block.files
+    for file in files:
         made = _of_shown(draft.shown.get(file) or Shown(file), draft.client)
         pieces += (piece._replace(json=_annotated(piece.json, block)) for piece in made)
     if draft.notes and not draft.result:
-        following = (note for note, after in draft.notes.items() if after and after.has_place_of(block))
+        following = (note for note, after in draft.notes.items() if after and after.has_same_position(block))
         pieces += (_Piece(blocks.text(note), "note") for note in following)
-    for at, piece in enumerate(pieces if block.place is not Place.READ else ()):
+    if block.place is Place.READ:
+        return pieces
+    for at, piece in enumerate(pieces):
         kind = rawjson.string(piece.json.get("type")) if type(piece.json) is dict else None
         is_invalid = kind != "text" and not conform.allows(kind, block.place, draft.call.revision)
         if is_invalid and (valid := conform.stand_in(Block(piece.json, block.place))):
@@ -115,16 +123,19 @@ def _of_block(block: Block, draft: Draft, record: Callable[..., None]) -> list[_
 
 
 def _annotated(json: Json, block: Block) -> Json:
-    """What is made of a block keeps its annotations."""
+    """Copy a block's annotations to a block that was made from it."""
     if block.annotations is None or block.annotations == rawjson.NULL or "annotations" in json:
         return json
     return json | {"annotations": block.annotations}
 
 
 def _of_shown(shown: Shown, client: Client) -> Iterator[_Piece]:
-    """A note follows a picture or a sound that has taken the block's place, and precedes all else."""
+    """The pieces for one file, in order.
+
+    The note comes first, unless a picture or a sound has taken the block's place.
+    """
     file, replacement = shown.file, shown.replacement
-    like, items = _like(file), [item for view in shown.views for item in view.items]
+    like, items = _template(file), [item for view in shown.views for item in view.items]
     if replacement and file.block:
         for media in (each for each in replacement.items if isinstance(each, Picture | Sound)):
             items.remove(media)
@@ -166,8 +177,8 @@ def _is_changed(shown: Shown) -> bool:
     return bool(shown.views or shown.stored or shown.left_out or shown.flaw or shown.file.about)
 
 
-def _like(file: File) -> Object:
-    """The block whose other members go to its stand-in. What is stored whole need not."""
+def _template(file: File) -> Object:
+    """The block whose other members are copied to its replacement. Empty if it is stored whole."""
     if file.block is None or file.is_whole_block:
         return {}
     contents = rawjson.members(file.block.get("resource")) or {}
@@ -179,18 +190,21 @@ def _binary(item: Picture | Sound) -> Object:
     return blocks.binary("image" if isinstance(item, Picture) else "audio", item.mime, Payload.of(item.data))
 
 
-def _with_the_end(groups: list[list[_Piece]], draft: Draft) -> list[list[_Piece]]:
-    """Long text of the gateway's goes behind every note and all of the server's text, which must survive."""
+def _with_final_notes(groups: list[list[_Piece]], draft: Draft) -> list[list[_Piece]]:
+    """Append the draft's notes, and move long added text to the end.
+
+    A client may drop the last blocks, and the notes and the server's text must survive that.
+    """
     groups = [*groups, [_Piece(blocks.text(note), "note") for note in draft.notes]]
     pieces = [piece for group in groups for piece in group]
-    vital = (
+    essential = (
         at
         for at, each in enumerate(pieces)
         if each.role == "note" or (each.role == "block" and _is_text(each))
     )
-    in_the_way = (piece for piece in pieces[: max(vital, default=0)] if piece.role == "text")
+    in_the_way = (piece for piece in pieces[: max(essential, default=0)] if piece.role == "text")
     if sum(len(piece.json["text"]) for piece in in_the_way) > _MAX_BEFORE_A_NOTE:
-        late = [_headed(piece) for piece in pieces if piece.role == "text"]
+        late = [_with_heading(piece) for piece in pieces if piece.role == "text"]
         groups = [*([piece for piece in group if piece.role != "text"] for group in groups), late]
     if not draft.embeds_text:
         return groups
@@ -208,7 +222,7 @@ def _is_text(piece: _Piece) -> bool:
     return type(piece.json) is not dict or Block(piece.json, Place.RESULT).text is not None
 
 
-def _headed(piece: _Piece) -> _Piece:
+def _with_heading(piece: _Piece) -> _Piece:
     if not piece.file:
         return piece
     heading = piece.file.source or notes.name_of(piece.file)
@@ -218,7 +232,7 @@ def _headed(piece: _Piece) -> _Piece:
 def _log(shown: Shown, block: Block, draft: Draft) -> None:
     file, made = shown.file, [piece.json for piece in _of_shown(shown, draft.client)]
     draft.changed |= made != [file.block]
-    if draft.args is not None:  # to read is to change nothing
+    if draft.args is not None:  # a reply to `read_stored` is no change to log
         return
     facts = {
         "at": block.number,

@@ -11,7 +11,7 @@ from mcp_media_gateway.system.confined import open_below
 
 
 def candidates(name: str, call: Call) -> list[Path]:
-    """Where inside the folders a path or `file:` URI may lead, going by its words alone."""
+    """The paths inside the folders that a path or `file:` URI may mean, without looking for the file."""
     folders = call.policy.files.folders
     if name[:5].lower() == "file:":
         try:
@@ -34,10 +34,11 @@ def candidates(name: str, call: Call) -> list[Path]:
 _resolved = lru_cache(maxsize=64)(os.path.realpath)
 
 
-def read(path: Path, call: Call, most: float, written: tuple[float, float] | None = None) -> bytes:
-    """Raises OSError or ValueError, whose message completes "... cannot be used: ".
+def read(path: Path, call: Call, max_bytes: float, written: tuple[float, float] | None = None) -> bytes:
+    """Read a file inside the folders.
 
-    A file that was `written` during a call may lie in a hidden folder, where servers keep their downloads.
+    Raises OSError or ValueError, whose message completes "... cannot be used: ". A file that was `written`
+    during a call may lie in a hidden folder, where servers keep their downloads.
     """
     real = Path(os.path.realpath(path))
     roots = (Path(_resolved(folder)) for folder in call.policy.files.folders)
@@ -50,6 +51,6 @@ def read(path: Path, call: Call, most: float, written: tuple[float, float] | Non
         status = os.fstat(file.fileno())
         if written and not written[0] <= status.st_mtime <= written[1]:
             raise ValueError("it was not written during the call")
-        if status.st_size > most:
+        if status.st_size > max_bytes:
             raise ValueError(f"it is over files.max_bytes ({call.policy.files.max_bytes:,})")
         return file.read(status.st_size)

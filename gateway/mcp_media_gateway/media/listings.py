@@ -28,10 +28,13 @@ _RECTANGLE = {"type": "object", "properties": dict.fromkeys(("x", "y", "width", 
 
 
 def _read_stored_tool(name: str, call: Call) -> Object:
-    """Every request to the model repeats this, so it is short and lists only what this client can use."""
+    """The definition of `read_stored`.
+
+    Every request to the model repeats it, so it is short and lists only what this client can use.
+    """
     policy = call.conversation.server.policy_for(READ_STORED)
-    has_documents, sees = policy.content.documents, policy.takes_pictures
-    sees = sees or (policy.content.ocr and ocr.is_installed())
+    has_documents = policy.content.documents
+    can_use_pictures = policy.takes_pictures or (policy.content.ocr and ocr.is_installed())
     arguments = (
         ("uri", _TEXT, None, True),
         ("find", _TEXT, "Words to search for", True),
@@ -39,10 +42,10 @@ def _read_stored_tool(name: str, call: Call) -> Object:
         ("last_page", _NUMBER, None, True),
         ("member", _TEXT, "A file inside it", has_documents),
         ("sql", _TEXT, "One DuckDB SELECT over a table or JSON; the first table is `data`", has_documents),
-        ("picture", _NUMBER, "N of a [Picture N] mark", has_documents and sees),
-        ("show", _NUMBER, "Page or frame to see", sees),
-        ("tile", _NUMBER, None, sees),
-        ("region", _RECTANGLE, "Pixels to zoom in on", sees),
+        ("picture", _NUMBER, "N of a [Picture N] mark", has_documents and can_use_pictures),
+        ("show", _NUMBER, "Page or frame to see", can_use_pictures),
+        ("tile", _NUMBER, None, can_use_pictures),
+        ("region", _RECTANGLE, "Pixels to zoom in on", can_use_pictures),
         (
             "seconds",
             {"type": "number"},
@@ -81,14 +84,14 @@ def amend(message: Message, call: Call) -> None:
         }
         for kind in filter(changes.get, changes):
             call.record(kind, before=message.size, after=rawjson.size(message.body))
-        # These say nothing of the server's media, so they are no changes to count.
+        # These additions are not logged as changes, since they say nothing of the server's media.
         if is_tools:
             is_added = _add_tool(result, call)
         else:
-            is_added = call.method not in LISTS and _add_capabilities(result, call)
+            is_added = call.method not in LISTS and _declare_capabilities(result, call)
         if is_added or any(changes.values()):
             message.edited()
-    elif call.method in LISTS and message.error_code == Code.METHOD_NOT_FOUND and is_promised(call):
+    elif call.method in LISTS and message.error_code == Code.METHOD_NOT_FOUND and adds_capability(call):
         message.become(Message.result(message.id, own_list(call)))
 
 
@@ -101,7 +104,10 @@ def adds_tool(call: Call) -> bool:
 
 
 def tool_name(call: Call) -> str:
-    """Agent frameworks refuse two servers with one tool name, and a server's own tool keeps its name."""
+    """The name under which `read_stored` is listed.
+
+    Agent frameworks refuse two servers with one tool name, and a server's own tool keeps its name.
+    """
     is_plain = _wants_plain_name(call) and not call.conversation.server_facts.known_tool(READ_STORED)
     return READ_STORED if is_plain or call.conversation.is_merged else _unique_name(call)
 
@@ -115,11 +121,11 @@ def _unique_name(call: Call) -> str:
 
 
 def may_be_own_tool(name: str) -> bool:
-    """Under any prefix, since another replica may have listed it."""
+    """Whether this names `read_stored`, under any prefix, since another replica may have listed it."""
     return name.endswith(READ_STORED) and bool(re.fullmatch(rf"(gw[0-9a-f]{{6}}_)?{READ_STORED}", name))
 
 
-def is_promised(call: Call) -> bool:
+def adds_capability(call: Call) -> bool:
     """Whether the gateway has declared the capability behind this list."""
     if call.method == "tools/list":
         return adds_tool(call)
@@ -131,7 +137,7 @@ def own_list(call: Call) -> Object:
     return call.complete({LISTS[call.method or ""]: listed}, cacheable=True)
 
 
-def _add_capabilities(result: Object, call: Call) -> bool:
+def _declare_capabilities(result: Object, call: Call) -> bool:
     facts = call.conversation.server_facts
     missing = {
         "resources": not facts.has_resources and adds_resources(call),
@@ -149,7 +155,10 @@ def _tools(result: Object) -> list[tuple[str, Object]]:
 
 
 def _add_tool(result: Object, call: Call) -> bool:
-    """A unique name goes on the first page; the plain one on the last, where the server's own are known."""
+    """Add `read_stored` to a page of the tool list, if it belongs on this one.
+
+    A unique name goes on the first page. The plain name goes on the last, when the server's own are known.
+    """
     cursor = rawjson.string(call.params.get("cursor"))
     # Many clients take "" for the end, though it is a cursor.
     is_last = not rawjson.string(result.get("nextCursor")) and cursor != ""
@@ -178,7 +187,10 @@ def may_drop_data(policy: Policy, call: Call) -> bool:
 
 
 def _drop_output_schemas(result: Object, call: Call) -> bool:
-    """Every client but Codex refuses a result without data from a tool that has an output schema."""
+    """Remove the output schemas of tools whose results may lose their data.
+
+    Every client but Codex refuses a result without data from a tool that has an output schema.
+    """
     server = call.conversation.server
     if call.client_name == _CODEX or not any(may_drop_data(policy, call) for policy in server.policies):
         return False

@@ -31,14 +31,14 @@ def described(mime: str, size: int) -> str:
 
 
 def short_type(mime: str) -> str:
-    """The types of office files take twenty tokens, and their extensions say as much."""
+    """A type for a note. An office type takes twenty tokens, so its extension stands for it."""
     return extension(mime)[1:] if essence(mime) in DOCUMENT_TYPES and len(mime) > 30 else essence(mime)[:100]
 
 
 def duration(seconds: float) -> str:
-    return f"{round(seconds, 1):g} second{'' if round(seconds, 1) == 1 else 's'}" + (
-        f" ({clock(seconds)})" if seconds >= 60 else ""
-    )
+    rounded = round(seconds, 1)
+    text = f"{rounded:g} second{'' if rounded == 1 else 's'}"
+    return f"{text} ({clock(seconds)})" if seconds >= 60 else text
 
 
 def clock(seconds: float) -> str:
@@ -55,7 +55,7 @@ def listed(names: Sequence[str], conjunction: str) -> str:
 
 
 def ranges(numbers: Iterable[int]) -> str:
-    """Such as "1-4, 9"."""
+    """Numbers as ranges, such as "1-4, 9"."""
     runs = [
         [number for _, number in run]
         for _, run in groupby(enumerate(numbers), lambda each: each[1] - each[0])
@@ -72,18 +72,21 @@ def name_of(file: File) -> str:
 def of(shown: Shown, call: Call) -> str:
     """The one note on a file: its name and extent, what follows, what is left out, and how to get more."""
     file = shown.file
-    says = [sentence for view in shown.views for sentence in view.says]
+    sentences = [sentence for view in shown.views for sentence in view.sentences]
     if shown.flaw:
         what = "audio" if file.kind == "audio" else "an image"
         place = where(shown.stored, call, "What arrived", by_tool=False) if file.size else ""
         return f"The server sent {what} that was removed because {shown.flaw}. {place}".rstrip()
     if shown.is_part and not shown.stored:
-        return " ".join(says)
+        return " ".join(sentences)
     has_text = any(isinstance(item, str) for view in shown.views for item in view.items)
-    is_explained = any(view.items or view.says for view in shown.views)
+    is_explained = any(view.items or view.sentences for view in shown.views)
     if shown.left_out and (shown.left_out != NOT_TAKEN or not is_explained):
-        says.insert(0, f"It is not included because {shown.left_out}.")
-    lines = [" ".join(filter(None, (_heading(shown, call), file.about, *says))), _way_on(shown, call)]
+        sentences.insert(0, f"It is not included because {shown.left_out}.")
+    lines = [
+        " ".join(filter(None, (_heading(shown, call), file.about, *sentences))),
+        _how_to_get_more(shown, call),
+    ]
     if shown.left_out and not has_text and (file.is_text or is_text(file.mime)):
         length = preview_length(file.size, call.policy.limits.result_bytes)
         lines.append(f"It begins:\n{charsets.decode(file.beginning, file.mime).text[:length]}")
@@ -107,7 +110,7 @@ def _heading(shown: Shown, call: Call) -> str:
     return f"{name} ({described(file.mime, file.size)}{pixels}){f': {extent}' if extent else ''}."
 
 
-def _way_on(shown: Shown, call: Call) -> str:
+def _how_to_get_more(shown: Shown, call: Call) -> str:
     stored, file = shown.stored, shown.file
     if not stored:
         return where(None, call) if shown.is_lost else ""
@@ -116,7 +119,10 @@ def _way_on(shown: Shown, call: Call) -> str:
         arguments = [name for name in offers if name != "uri"]
         how = f"with {listed(arguments, 'or')}." if arguments else "to read it."
         return "\n".join(
-            filter(None, (f"For more, call {tool_name(call)} on {stored.uri} {how}", _copy(stored, call)))
+            filter(
+                None,
+                (f"For more, call {tool_name(call)} on {stored.uri} {how}", _path_or_download(stored, call)),
+            )
         )
     if file.origin is Origin.STORE:
         return ""
@@ -126,7 +132,10 @@ def _way_on(shown: Shown, call: Call) -> str:
 
 
 def where(stored: "Stored | None", call: Call, subject: str = "The original", *, by_tool: bool = True) -> str:
-    """Without `by_tool`, `read_stored` has nothing more to give, so a model is not sent there."""
+    """A sentence on where a stored file is, and how to read it.
+
+    Without `by_tool` it does not mention `read_stored`, which would have nothing more to give.
+    """
     if stored is None:
         return f"{subject} was not kept: the gateway's store cannot be written."
     policy, how = call.policy, " (use resources/read)."
@@ -134,11 +143,11 @@ def where(stored: "Stored | None", call: Call, subject: str = "The original", *,
         how = f" (use the {tool_name(call)} tool)." if by_tool else ""
     elif 0 < policy.limits.read_bytes < encoded_size(stored.size) + _READ_REPLY_BYTES:
         how = " (use resources/read, in parts with ?offset=N&length=N)."
-    return "\n".join(filter(None, (f"{subject} is at {stored.uri}{how}", _copy(stored, call))))
+    return "\n".join(filter(None, (f"{subject} is at {stored.uri}{how}", _path_or_download(stored, call))))
 
 
-def _copy(stored: "Stored", call: Call) -> str:
-    """Where a person, or a model with tools of its own, finds the file."""
+def _path_or_download(stored: "Stored", call: Call) -> str:
+    """A line that tells a person, or a model with tools of its own, where to get the file."""
     services = call.conversation.services
     if services.shows_paths and stored.path:
         return f"Local file (read-only): {stored.path}"
@@ -154,7 +163,7 @@ def preview_length(size: int, limit: int) -> int:
 
 
 def factor(picture: Picture) -> str:
-    """By the longer side, since the other may be padded."""
+    """The factor by which a picture was scaled down. It goes by the longer side: the other may be padded."""
     return f"{max(picture.region[2:]) / max(picture.width, picture.height):.5g}"
 
 

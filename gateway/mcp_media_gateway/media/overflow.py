@@ -1,4 +1,4 @@
-"""When nothing valid fits: the whole goes to the store, and the client is told where."""
+"""The last resort for a reply that cannot fit: it is stored whole, and the client is told where."""
 
 import anyio
 
@@ -15,7 +15,7 @@ async def replace_whole(draft: Draft) -> None:
         file = only.file or await anyio.to_thread.run_sync(
             whole_block.file_of, only, only.text, only.label or "text/plain"
         )
-        stored = await draft.client.keep(file)
+        stored = await draft.client.store_original(file)
     elif message.method is None or draft.result:
         whole = await anyio.to_thread.run_sync(_as_arrived, message)
         stored = await store_access.put(call, whole, "application/json", is_text=True)
@@ -41,7 +41,7 @@ def _as_arrived(message: Message) -> bytes:
 
 
 def _replace(result: Object, replacement: Object, limit: int) -> None:
-    """Small members such as `resultType` and `_meta` stay."""
+    """Replace a result's content. Small members such as `resultType` and `_meta` stay."""
     for key in list(result):
         if key == "structuredContent" or rawjson.size(result[key]) > max(limit // 10, 20):
             del result[key]

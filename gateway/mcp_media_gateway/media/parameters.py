@@ -1,4 +1,4 @@
-"""What a tool's input schema says of a parameter: whether it asks for base64, or speaks of a path."""
+"""What a tool's input schema says of a parameter: whether it asks for base64, or mentions a path."""
 
 import re
 from typing import NamedTuple
@@ -11,20 +11,20 @@ _MAY_ASK = re.compile(rb'(?i)base.?64|b64|"(?:byte|binary)"')
 _BASE64 = r"base[ _-]?64|(?<![a-z])b64"
 _NEGATED = rf"(?:\bnot?|n't|\bnever|\bwithout)\W+(?:\w+\W+){{0,2}}(?:{_BASE64})"
 _URL_SAFE = r"base[ _-]?64[ _-]?url(?!\w)|(?:url|web)[ _-]?safe"
-_PLACE = r"(?<![a-z])(?:(?:file)?paths?|folders?|dir(?:s|ector(?:y|ies))?|ur[li]s?)(?![a-z])"
+_PATH_WORDS = r"(?<![a-z])(?:(?:file)?paths?|folders?|dir(?:s|ector(?:y|ies))?|ur[li]s?)(?![a-z])"
 _ABOUT_A_FILE = r"(?:names?|type|encoding|format|title|(?<![a-z])id)$"
 _FORMATS = ("byte", "binary", "base64", "base64url")
 _MAX_ALTERNATIVES = 100
-_DEEPEST = 32
+_MAX_DEPTH = 32
 
 
 class Parameter(NamedTuple):
     name: str
     schemas: list[Object]
-    """All that may apply to it."""
+    """All the schemas that may apply to it."""
     root: Json
     inherited: str = ""
-    """What is said of the array that holds it."""
+    """The name and descriptions of the array that holds it."""
 
     def child(self, key: str | int) -> "Parameter":
         if isinstance(key, str):
@@ -45,8 +45,8 @@ class Parameter(NamedTuple):
 
     @property
     def _words(self) -> str:
-        said = (str(each.get(key, ""))[:2000] for each in self.schemas for key in ("title", "description"))
-        return " ".join((self._name, self.inherited, *said)).lower()
+        text = (str(each.get(key, ""))[:2000] for each in self.schemas for key in ("title", "description"))
+        return " ".join((self._name, self.inherited, *text)).lower()
 
     @property
     def _declared(self) -> list[str]:
@@ -57,10 +57,9 @@ class Parameter(NamedTuple):
         if self.takes_only_base64:
             return True
         is_choice = any("enum" in each or "const" in each for each in self.schemas)
-        is_about_a_file = re.search(_ABOUT_A_FILE, self._name)
-        return not (is_choice or is_about_a_file) and bool(
-            re.search(_BASE64, re.sub(_NEGATED, "", self._words))
-        )
+        if is_choice or re.search(_ABOUT_A_FILE, self._name):
+            return False
+        return bool(re.search(_BASE64, re.sub(_NEGATED, "", self._words)))
 
     @property
     def takes_only_base64(self) -> bool:
@@ -71,8 +70,8 @@ class Parameter(NamedTuple):
         return "base64url" in self._declared or bool(re.search(_URL_SAFE, self._words))
 
     @property
-    def speaks_of_a_path(self) -> bool:
-        return bool(re.search(_PLACE, re.sub(_URL_SAFE, "", self._words)))
+    def mentions_path(self) -> bool:
+        return bool(re.search(_PATH_WORDS, re.sub(_URL_SAFE, "", self._words)))
 
     @property
     def may_be_string(self) -> bool:
@@ -81,7 +80,7 @@ class Parameter(NamedTuple):
 
 
 def of_tool(tool: Object | None) -> Parameter:
-    """The arguments as a whole."""
+    """The parameter that stands for all of a tool's arguments."""
     root = rawjson.value((tool or {}).get("inputSchema"))
     return Parameter("", _alternatives([root], root), root)
 
@@ -100,7 +99,8 @@ def _alternatives(schemas: list[Json], root: Json) -> list[Object]:
         if isinstance(schema := schemas.pop(), dict) and not any(schema is each for each in found):
             found.append(schema)
             for key in ("anyOf", "oneOf", "allOf"):
-                schemas += schema[key] if isinstance(schema.get(key), list) else []
+                if isinstance(schema.get(key), list):
+                    schemas += schema[key]
             if str(reference := schema.get("$ref")).startswith("#"):
                 target = root
                 for name in str(reference).split("/")[1:]:
@@ -123,35 +123,37 @@ def advertise(tool: Object, files: Files) -> bool:
 def _amended(
     node: Json, name: str | None, root: Json, files: Files, depth: int, *, holds_properties: bool = False
 ) -> Json:
-    """A changed copy, or None."""
-    if depth > _DEEPEST or not (opened := rawjson.members(node) or rawjson.items(node)):
+    """A copy of the schema with the offers added, or None if nothing changes."""
+    if depth > _MAX_DEPTH or not (opened := rawjson.members(node) or rawjson.items(node)):
         return None
     inner = {}
-    for key, member in opened.items() if isinstance(opened, dict) else enumerate(opened):
+    children = opened.items() if isinstance(opened, dict) else enumerate(opened)
+    for key, member in children:
         if holds_properties or key not in ("default", "examples", "const", "enum"):
-            called = str(key) if holds_properties else None
+            property_name = str(key) if holds_properties else None
             is_table = key == "properties" and not holds_properties
-            inner[key] = _amended(member, called, root, files, depth + 1, holds_properties=is_table)
+            inner[key] = _amended(member, property_name, root, files, depth + 1, holds_properties=is_table)
     changes = {key: member for key, member in inner.items() if member is not None}
     if isinstance(opened, list):
         return [changes.get(index, item) for index, item in enumerate(opened)] if changes else None
     if name is not None and (
         sentence := _offer(Parameter(name, _alternatives([rawjson.value(node)], root), root), files)
     ):
-        said = (rawjson.string(opened.get("description")) or "").rstrip()
-        changes["description"] = f"{said}{'' if said[-1:] in '.!?' else '.'} {sentence}".lstrip()
+        text = (rawjson.string(opened.get("description")) or "").rstrip()
+        changes["description"] = f"{text}{'' if text[-1:] in '.!?' else '.'} {sentence}".lstrip()
         if pattern := rawjson.string(opened.get("pattern")):  # or a client would refuse the reference
-            changes["pattern"] = f"(?:{pattern})|^media-gateway://" + "|[./\\\\]" * bool(files.folders)
+            or_path = "|[./\\\\]" if files.folders else ""
+            changes["pattern"] = f"(?:{pattern})|^media-gateway://{or_path}"
     return opened | changes if changes else None
 
 
 def _offer(parameter: Parameter, files: Files) -> str | None:
-    if not parameter.may_be_string:
-        parameter = parameter.child(0) if any("items" in each for each in parameter.schemas) else parameter
+    if not parameter.may_be_string and any("items" in each for each in parameter.schemas):
+        parameter = parameter.child(0)
     if not (parameter.may_be_string and parameter.asks_for_base64):
         return None
-    offers = ["a media-gateway:// URI"] * files.references
+    offers = ["a media-gateway:// URI"] if files.references else []
     if files.folders:
-        suffix = " followed by ?as=base64" if parameter.speaks_of_a_path else ""
+        suffix = " followed by ?as=base64" if parameter.mentions_path else ""
         offers.append(f"the path of a file in {' or '.join(files.folders)}{suffix}")
     return f"In place of base64 you may give {', or '.join(offers)}."

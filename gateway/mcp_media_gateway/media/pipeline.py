@@ -22,15 +22,15 @@ _MAX_PLAIN_BYTES = 1 << 16
 
 
 class Step(Protocol):
-    """A module. Each says itself whether a message needs it, so that most messages need no task."""
+    """A module that is one step. Each says whether a message needs it, so that most messages need no task."""
 
     __name__: str
 
-    def spares(self, policy: Policy, has_data: bool) -> float:
-        """The size up to which it leaves alone a result of text without base64, with or without data."""
+    def skips_up_to(self, policy: Policy, has_data: bool) -> float:
+        """The size up to which it has no work in a result of text without base64."""
 
     def applies(self, draft: "Draft") -> bool:
-        """Whether it may have work. It errs towards yes, never waits, and is cheap."""
+        """Whether it may have work. It must be cheap and never wait, and says yes when in doubt."""
 
     async def run(self, draft: "Draft") -> None: ...
 
@@ -62,53 +62,54 @@ def repair_only(message: Message, call: Call, sites: list[Site]) -> None:
 
 
 def finish_at_once(draft: "Draft") -> bool:
-    """Tells whether the message needed no step, and is ready to leave."""
+    """Finish a message that needs no step. Returns whether it is ready to be sent."""
     from mcp_media_gateway.media import emit
 
-    for step in _steps()[-1:] if draft.is_read else _steps():
+    steps = _steps()[-1:] if draft.is_read else _steps()
+    for step in steps:
         if step.applies(draft):
             return False
     emit.commit(draft)
     return not 0 < draft.limit < draft.message.size
 
 
-async def finish(draft: "Draft", *, gives_way: bool = False) -> "Draft":
+async def finish(draft: "Draft", *, yields: bool = False) -> "Draft":
     from mcp_media_gateway.media import emit
     from mcp_media_gateway.media.client import Program
 
-    await draft.client.meet(is_tool_result=draft.result is not None)
+    await draft.client.prepare(is_tool_result=draft.result is not None)
     if draft.client.program is Program.APP:
-        await _take(draft, _steps()[:1])
+        await _run_steps(draft, _steps()[:1])
         emit.commit(draft)
         return draft
-    await _take(draft, () if draft.is_read else _steps(), gives_way=gives_way)
-    return await leave(draft)
+    if not draft.is_read:
+        await _run_steps(draft, _steps(), yields=yields)
+    return await _finalize(draft)
 
 
 async def finish_own(draft: "Draft") -> "Draft":
-    """A reply of the gateway's own, whose file is shown already, is held to the same limits."""
-    await _take(draft, _steps()[-1:])
-    return await leave(draft)
+    """Apply the size limit to a reply of the gateway's own, whose file is shown already."""
+    await _run_steps(draft, _steps()[-1:])
+    return await _finalize(draft)
 
 
-async def leave(draft: "Draft") -> "Draft":
+async def _finalize(draft: "Draft") -> "Draft":
     from mcp_media_gateway.media import emit, overflow
 
     if emit.excess(draft) > 0:
-        await overflow.replace_whole(
-            draft
-        )  # should this fail, an error is better than a message over the limit
+        # Should this fail, an error is better than a message over the limit.
+        await overflow.replace_whole(draft)
     emit.commit(draft)
     return draft
 
 
-async def _take(draft: "Draft", steps: tuple[Step, ...], *, gives_way: bool = False) -> None:
+async def _run_steps(draft: "Draft", steps: tuple[Step, ...], *, yields: bool = False) -> None:
     for step in steps:
         try:
             await step.run(draft)
         except Exception as error:  # the message is still better sent than lost
             log_bug(error, step=step.__name__)
-        if gives_way:
+        if yields:
             await anyio.lowlevel.checkpoint()
 
 
@@ -131,28 +132,33 @@ class _PlainAnswer(msgspec.Struct):
 
 _read_plain = msgspec.json.Decoder(_PlainAnswer).decode
 _IS_NOT_BLANK = re.compile(rb'"(?: |\\[nrt])*+[^"]').match
-_spared = Recent[int, tuple[Policy, float, float]](100)
+_skip_limits = Recent[int, tuple[Policy, float, float]](100)
 
 
 def is_plain_text(message: Message, call: Call) -> bool:
-    """The commonest answer, a short text that every step spares, told in one pass without a draft."""
+    """Whether this is a short text that every step would skip.
+
+    That is the commonest answer, so it is recognised in one pass, without a draft.
+    """
     source, policy = message.source, call.policy
     if call.method != "tools/call" or source is None or len(source) > _MAX_PLAIN_BYTES or message.is_edited:
         return False
-    if not (spared := _spared.get(id(policy))):  # it holds the policy, so no other can get that id
+    # An entry holds on to its policy, so that no other policy can get that id.
+    if not (limits := _skip_limits.get(id(policy))):
         without_data, with_data = (
-            min(step.spares(policy, each) for step in _steps()) for each in (False, True)
+            min(step.skips_up_to(policy, each) for step in _steps()) for each in (False, True)
         )
-        spared = _spared[id(policy)] = policy, without_data, with_data
-    if len(source) > spared[1]:
+        limits = _skip_limits[id(policy)] = policy, without_data, with_data
+    _, without_data, with_data = limits
+    if len(source) > without_data:
         return False
     try:
         result = _read_plain(source).result
     except (ValueError, RecursionError):
         return False
-    if result.isError or (result.structuredContent is not msgspec.UNSET and len(source) > spared[2]):
+    if result.isError or (result.structuredContent is not msgspec.UNSET and len(source) > with_data):
         return False
     for block in result.content:
         if not _IS_NOT_BLANK(block.text):
             return False
-    return not (policy.content.lift and len(source) > base64_runs.SHORTEST and base64_runs.has_any(source))
+    return not (policy.content.lift and len(source) > base64_runs.MIN_LENGTH and base64_runs.has_any(source))

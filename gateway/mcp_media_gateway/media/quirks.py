@@ -1,4 +1,4 @@
-"""The server's blocks, in the forms that this client hands to its model."""
+"""Puts the server's blocks into the forms that this client passes to its model."""
 
 import json
 import math
@@ -23,7 +23,7 @@ _MAX_RESTATED = 2000
 _MAY_BE_BARE_JSON = re.compile(rb'(?: |\\[nrt])*+(?:\[|\\"|[-0-9]|true|false|null)')
 
 
-def spares(policy: Policy, has_data: bool) -> float:
+def skips_up_to(policy: Policy, has_data: bool) -> float:
     return 0 if policy.content.bare_json == "shield" and not has_data else math.inf
 
 
@@ -37,7 +37,9 @@ def applies(draft: Draft) -> bool:
 
 
 async def run(draft: Draft) -> None:
-    draft.replace({each: _flattened(each, draft) for each in draft.open_blocks if _is_flattened(each, draft)})
+    draft.replace(
+        {each: _flattened(each, draft) for each in draft.editable_blocks if _is_flattened(each, draft)}
+    )
     if draft.call.policy.content.empty == "fill":
         await _fill(draft)
     if draft.result and _may_be_bare_json(draft):
@@ -53,13 +55,13 @@ def _is_flattened(block: Block, draft: Draft) -> bool:
         return policy.links.style == "text"
     if kind != "resource" or block.text is None or not policy.content.plain_text:
         return False
-    return draft.client.program is not Program.VIEW and not policy.content.links_type(
-        block.label or "", as_text=True
-    )
+    if draft.client.program is Program.VIEW:
+        return False
+    return not policy.content.links_type(block.label or "", as_text=True)
 
 
 def _flattened(block: Block, draft: Draft) -> list[Block]:
-    """A link or an embedded text becomes a text block that says the same."""
+    """Turn a link or an embedded text into a text block that says the same."""
     if block.text is not None:
         named = blocks.joined([blocks.heading(block.uri), block.text])
         draft.record("lift", "text/plain", at=block.number, size=rawjson.size(named))
@@ -70,7 +72,7 @@ def _flattened(block: Block, draft: Draft) -> list[Block]:
 
 
 async def _fill(draft: Draft) -> None:
-    """Model APIs refuse an empty text, and a result without any block."""
+    """Remove or fill empty texts, and give an empty result a block. Model APIs refuse both."""
     result, blank = draft.result, [block for block in draft.blocks if block.is_blank]
     in_result = set(result.blocks if result else ())
     stand_ins = {each: None if each in in_result else blocks.text("(empty)", each.json) for each in blank}
@@ -95,13 +97,18 @@ async def _filler(spaces: str, draft: Draft) -> Json:
     text = await anyio.to_thread.run_sync(blocks.json_text, data)
     room = least_of(policy.limits.added_bytes, policy.limits.text_bytes)
     shortened = (
-        await cuts.cut(text, room - cuts.MARKER_BYTES, draft.client.shelf) if 0 < room < len(text) else None
+        await cuts.cut(text, room - cuts.MARKER_BYTES, draft.client.reply_store)
+        if 0 < room < len(text)
+        else None
     )
     return shortened[0] if shortened else text
 
 
 def _may_be_bare_json(draft: Draft) -> bool:
-    """Gemini CLI takes a first text that is JSON for the result's data, which must be an object."""
+    """Whether the first text may be JSON, in a result without data.
+
+    Gemini CLI takes such a text for the result's data, which must be an object.
+    """
     result = draft.result
     if draft.call.policy.content.bare_json != "shield" or not (result and result.blocks):
         return False

@@ -1,4 +1,4 @@
-"""Work that a reply waits for only until it is due. It then goes on, so that a later read finds it done."""
+"""Work that a reply waits for until a deadline. It then goes on, so that a later read finds it done."""
 
 from collections.abc import Awaitable, Callable, Hashable
 from copy import copy
@@ -18,32 +18,32 @@ class _Work:
         self.outcome: Any = None
 
 
-_under_way: dict[Hashable, _Work] = {}
+_running: dict[Hashable, _Work] = {}
 
 
 async def until(deadline: float, key: Hashable, work: Callable[[], Awaitable[T]], tasks: TaskGroup) -> T:
-    """Raises TimeoutError at the deadline. Those who ask with one key share one run.
+    """Wait for `work`, and raise TimeoutError at the deadline.
 
-    It stops only if all who wait for it are cancelled.
+    Callers with the same key share one run, which stops only if all of them are cancelled.
     """
-    if not (run := _under_way.get(key)):
+    if not (run := _running.get(key)):
         if anyio.current_time() >= deadline:
             raise TimeoutError
-        run = _under_way[key] = _Work()
+        run = _running[key] = _Work()
         tasks.start_soon(_run, key, run, work)
     run.waiting += 1
     try:
         with anyio.fail_after(deadline - anyio.current_time()):
             await run.done.wait()
     except anyio.get_cancelled_exc_class():
-        if run.waiting == 1 and _under_way.get(key) is run:
-            del _under_way[key]
+        if run.waiting == 1 and _running.get(key) is run:
+            del _running[key]
             run.scope.cancel()
         raise
     finally:
         run.waiting -= 1
     if isinstance(run.outcome, Exception):
-        raise copy(run.outcome)  # the very one would tie each waiter's frames, and its file, into a cycle
+        raise copy(run.outcome)  # the original would tie each waiter's frames and file into a cycle
     result: T = run.outcome
     return result
 
@@ -55,6 +55,6 @@ async def _run(key: Hashable, run: _Work, work: Callable[[], Awaitable[Any]]) ->
     except Exception as error:
         run.outcome = error
     finally:
-        if _under_way.get(key) is run:
-            del _under_way[key]
+        if _running.get(key) is run:
+            del _running[key]
         run.done.set()

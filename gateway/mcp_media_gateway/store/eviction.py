@@ -12,7 +12,7 @@ from mcp_media_gateway.store.backend import Entry
 
 _ABANDONED_SECONDS = 3600
 _ABANDONED_SECONDS_WHEN_FULL = 60
-# However small it is, a delivery weighs this share of the cap, since each costs memory and sweeping time.
+# Each delivery counts as at least the cap divided by this, since each costs memory and sweeping time.
 _MAX_DELIVERIES = 500_000
 
 
@@ -44,7 +44,7 @@ class _Content(msgspec.Struct, gc=False):
 
     @property
     def size(self) -> int:
-        return room(self.files + self.records)
+        return total_size(self.files + self.records)
 
 
 @dataclass
@@ -60,8 +60,8 @@ class Sweep:
     """Of all that stays."""
 
 
-def room(entries: Iterable[Entry]) -> int:
-    """Equal bytes count once, under however many extensions."""
+def total_size(entries: Iterable[Entry]) -> int:
+    """The bytes that these entries take. Equal content counts once, under however many extensions."""
     sizes = {
         each.key.partition(".")[0] if layout.is_content(each.key) else each.key: each.size for each in entries
     }
@@ -69,7 +69,7 @@ def room(entries: Iterable[Entry]) -> int:
 
 
 def target(cap: int) -> int:
-    """Evicting to below the cap spares the next writes a sweep each."""
+    """The size to evict down to. It is below the cap, so that the next writes do not each need a sweep."""
     return cap - cap // 16
 
 
@@ -78,12 +78,14 @@ def plan(
     claims: Mapping[str, Claim],
     now: float,
     cap: int,
-    building: Mapping[str, int],
+    protected: Mapping[str, int],
     shortfall: int = 0,
 ) -> Sweep:
-    """`claims` are by key. `building`: how many of a holder's newest bytes belong to a result under way.
+    """Decide what a sweep removes.
 
-    `shortfall`: the bytes that a full disk lacks. They are freed too, if that can be done at all.
+    `claims` are by key. `protected` gives, for each holder, how many of its newest bytes belong to a result
+    that is still being made. `shortfall` is the bytes that a full disk lacks, which are freed too if that
+    is possible.
     """
     sweep = Sweep()
     contents: dict[str, _Content] = defaultdict(_Content)
@@ -110,15 +112,18 @@ def plan(
     is_full = shortfall > 0 or 0 < cap < sweep.size + sum(entry.size for entry in unclaimed)
     abandoned = now - (_ABANDONED_SECONDS_WHEN_FULL if is_full else _ABANDONED_SECONDS)
     sweep.files += (entry for entry in unclaimed if entry.modified < abandoned)
-    if shortfall and 0 < (lacking := shortfall - room(sweep.files)) <= sweep.size - sum(building.values()):
+    if shortfall and 0 < (lacking := shortfall - total_size(sweep.files)) <= sweep.size - sum(
+        protected.values()
+    ):
         cap = min(cap or sweep.size, max(sweep.size - lacking, 1))
 
-    for content in _victims(live, cap, building) if cap else ():
-        sweep.size -= content.size
-        sweep.evicted[content.holder] += len(content.records)
-        sweep.records += (entry.key for entry in content.records)
-        sweep.files += content.files
-        content.files = []
+    if cap:
+        for content in _victims(live, cap, protected):
+            sweep.size -= content.size
+            sweep.evicted[content.holder] += len(content.records)
+            sweep.records += (entry.key for entry in content.records)
+            sweep.files += content.files
+            content.files = []
     sweep.size += sum(entry.size for entry in unclaimed if entry.modified >= abandoned)
     for content in live:
         if len(content.files) > 1 and len(copies := content.copies) > 1:
@@ -126,8 +131,8 @@ def plan(
     return sweep
 
 
-def _victims(live: list[_Content], cap: int, building: Mapping[str, int]) -> Iterator[_Content]:
-    """Again and again the oldest of whoever holds most, until the rest fits."""
+def _victims(live: list[_Content], cap: int, protected: Mapping[str, int]) -> Iterator[_Content]:
+    """Yield the oldest content of whoever holds most, until the rest fits."""
 
     def weight(contents: Iterable[_Content]) -> int:
         return sum(max(each.size, len(each.records) * cap // _MAX_DELIVERIES) for each in contents)
@@ -138,9 +143,9 @@ def _victims(live: list[_Content], cap: int, building: Mapping[str, int]) -> Ite
     for content in sorted(live, key=lambda content: content.renewed, reverse=True):
         holdings[content.holder].append(content)
     largest = sorted((-weight(contents), holder) for holder, contents in holdings.items())
-    for holder, spared in building.items():
-        while spared > 0 and holdings[holder]:
-            spared -= holdings[holder].pop(0).size
+    for holder, protected_bytes in protected.items():
+        while protected_bytes > 0 and holdings[holder]:
+            protected_bytes -= holdings[holder].pop(0).size
 
     goal = target(cap)
     while largest and total > goal:

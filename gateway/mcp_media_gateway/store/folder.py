@@ -31,7 +31,7 @@ class Folder:
         await in_thread(lambda: self._write(key, data, replace=replace))
 
     async def share(self, key: str, data: Sliceable, fresh_seconds: float) -> None:
-        """The file is read-only, since an edit would reach everyone who shares it."""
+        """Write a file and make it read-only, since an edit would reach everyone who shares it."""
 
         def share() -> None:
             self._write(key, data, replace=True)
@@ -69,7 +69,7 @@ class Folder:
                 os.unlink(partial)
 
     def _renew(self, key: str, data: Sliceable) -> bool:
-        """Date the file anew if it holds these bytes. It may not: people are given its path, and edit it."""
+        """Touch the file if it holds these bytes. It may not: people are given its path, and edit it."""
         with suppress(OSError), open(self.path(key), "rb") as file:
             if all(file.read(len(piece)) == piece for piece in pieces(data)) and not file.read(1):
                 os.utime(self.path(key))
@@ -101,20 +101,26 @@ class Folder:
         return await in_thread(entries)
 
     async def delete(self, keys: Sequence[str]) -> None:
-        await in_thread(lambda: [self._delete(key) for key in keys])
+        def delete() -> None:
+            for key in keys:
+                self._delete(key)
+
+        await in_thread(delete)
 
     async def delete_unchanged(self, entries: Sequence[Entry]) -> None:
-        await in_thread(lambda: [self._delete(entry.key, entry.modified) for entry in entries])
+        def delete() -> None:
+            for entry in entries:
+                self._delete(entry.key, entry.modified)
 
-    def _delete(self, key: str, modified: float | None = None) -> bool:
+        await in_thread(delete)
+
+    def _delete(self, key: str, modified: float | None = None) -> None:
         with suppress(FileNotFoundError, PermissionError):  # Windows keeps a file that is open
             if modified is None or os.stat(self.path(key)).st_mtime <= modified:
                 read_only.remove(self.path(key))
-                return True
-        return False
 
-    async def unite(self, keys: Sequence[str]) -> None:
-        def unite() -> None:
+    async def deduplicate(self, keys: Sequence[str]) -> None:
+        def deduplicate() -> None:
             first, *others = map(self.path, keys)
             for other in others:
                 partial = f"{other}.{secrets.token_hex(4)}.partial"
@@ -123,7 +129,7 @@ class Folder:
                         os.link(first, partial)
                         read_only.replace(partial, other)
 
-        await in_thread(unite)
+        await in_thread(deduplicate)
 
 
 async def in_thread(job: Callable[[], T]) -> T:

@@ -1,4 +1,4 @@
-"""Many clients show a model image blocks, but no embedded blob."""
+"""Turns pictures in embedded blobs into image blocks, since many clients show a model no blob."""
 
 import math
 
@@ -15,7 +15,7 @@ from mcp_media_gateway.protocol import rawjson
 from mcp_media_gateway.protocol.payload import Payload
 
 
-def spares(_policy: Policy, _has_data: bool) -> float:
+def skips_up_to(_policy: Policy, _has_data: bool) -> float:
     return math.inf
 
 

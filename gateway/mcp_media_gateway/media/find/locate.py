@@ -17,9 +17,9 @@ from mcp_media_gateway.protocol import rawjson
 from mcp_media_gateway.protocol.message import Message
 from mcp_media_gateway.protocol.rawjson import Json, Object
 
-_CROWD = 1000
+_MANY_BLOCKS = 1000
 _MAX_OPENED = 8000
-_SHORT = 230
+_SHORT_BLOCK_BYTES = 230
 _PLAIN_TEXT = re.compile(rb'\{\s*"type"\s*:\s*"text"\s*,\s*"text"\s*:\s*"((?!")(?:[^"\\]++|\\.)++)"\s*\}')
 
 
@@ -51,7 +51,7 @@ class Site:
             self.holder[self.key] = blocks[0] if self.layout is Layout.ONE_BLOCK else blocks
 
     def _messages(self) -> Iterator[Json]:
-        """A message holds one block, so further blocks follow in messages of the same role."""
+        """Rebuild the messages. Each holds one block, so further blocks get messages of the same role."""
         previous = None
         for block, made in zip(self.blocks, self.made, strict=True):
             message = block.message
@@ -59,9 +59,8 @@ class Site:
                 yield message
                 continue
             for each in made:
-                yield ({"role": message.get("role", "user")} if message is previous else message) | {
-                    "content": each
-                }
+                envelope = {"role": message.get("role", "user")} if message is previous else message
+                yield envelope | {"content": each}
                 previous = message
 
 
@@ -71,40 +70,45 @@ def _block(json: Json, place: Place, number: int | None, message: Json = None) -
 
 
 def _blocks(holder: Object, key: Literal["content", "contents"], place: Place) -> Site:
-    if not _is_crowd(holder.get(key)):
+    if not _is_long_array(holder.get(key)):
         found = enumerate(rawjson.open_objects(holder, key))
         return Site(holder, key, Layout.BLOCKS, [_block(json, place, number) for number, json in found])
-    if crowd := rawjson.items(holder[key]):
-        blocks = list(_crowd(crowd, place))
+    if items := rawjson.items(holder[key]):
+        blocks = list(_grouped(items, place))
     else:  # too many even to list
         blocks = [Block(Raw(memoryview(holder[key])[1:-1]), place, run=True)]
     holder[key] = [block.json for block in blocks]
     return Site(holder, key, Layout.BLOCKS, blocks)
 
 
-def _is_crowd(array: Json) -> bool:
-    if type(array) is Raw and len(array) > _CROWD * 20 and rawjson.opener(array) == b"[":
-        return bytes(array).count(b"{") > _CROWD
-    return type(array) is list and len(array) > _CROWD
+def _is_long_array(array: Json) -> bool:
+    if type(array) is Raw and len(array) > _MANY_BLOCKS * 20 and rawjson.opener(array) == b"[":
+        return bytes(array).count(b"{") > _MANY_BLOCKS
+    return type(array) is list and len(array) > _MANY_BLOCKS
 
 
-def _crowd(blocks: list[Json], place: Place) -> Iterator[Block]:
-    """Short texts stay unopened, each run of them as one block. So do others, past the first thousands."""
+def _grouped(blocks: list[Json], place: Place) -> Iterator[Block]:
+    """Group a very long array into fewer blocks.
+
+    Each run of short texts stays unparsed, as one block. So do other blocks, past the first thousands.
+    """
     opened: Counter[bool] = Counter()
 
-    def sorted_out(block: Json) -> tuple[str, Json]:
+    def classify(block: Json) -> tuple[str, Json]:
         try:
             text = bytes(block) if type(block) is Raw else msgspec.json.encode(block)
         except (TypeError, ValueError):  # it holds a payload
             return "open", block
-        if (len(text) < _SHORT or opened[False] >= _MAX_OPENED // 4) and _PLAIN_TEXT.fullmatch(text):
+        if (len(text) < _SHORT_BLOCK_BYTES or opened[False] >= _MAX_OPENED // 4) and _PLAIN_TEXT.fullmatch(
+            text
+        ):
             return "text", text
         opened[has_data := b'"data"' in text or b'"blob"' in text] += 1
         return ("open", block) if opened[has_data] <= _MAX_OPENED else ("other", text)
 
     number = 0
-    blocks.reverse()  # each is let go of as it is read
-    for kind, run in groupby((sorted_out(blocks.pop()) for _ in range(len(blocks))), lambda each: each[0]):
+    blocks.reverse()  # so that each can be popped, and freed, as it is read
+    for kind, run in groupby((classify(blocks.pop()) for _ in range(len(blocks))), lambda each: each[0]):
         whole = bytearray()
         for _, each in run:
             if kind == "open":
@@ -159,9 +163,10 @@ def _messages(holder: Object, place: Place) -> Iterator[Site]:
 
 
 def _within(message: Object, place: Place) -> Iterator[Site]:
-    """Sampling allows an array of blocks in a message, and tool results among them."""
+    """The sites in one message. Sampling allows an array of blocks, with tool results among them."""
     array = _blocks(message, "content", place)
-    for block in message["content"] if array.blocks else [message.get("content")]:
+    blocks = message["content"] if array.blocks else [message.get("content")]
+    for block in blocks:
         if type(block) is dict and rawjson.string(block.get("type")) == "tool_result":
             site = _blocks(block, "content", Place.RESULT)
             if site.blocks:
@@ -222,12 +227,12 @@ def may_answer_with_media(method: str | None) -> bool:
     return method is not None and method in _IN_RESULTS
 
 
-def is_crowded(message: Message, answered_method: str | None) -> bool:
+def has_many_blocks(message: Message, answered_method: str | None) -> bool:
     """Whether there are so many blocks that looking at them would hold up other messages."""
-    if message.size < _CROWD * 20 or message.method is not None or answered_method not in _IN_RESULTS:
+    if message.size < _MANY_BLOCKS * 20 or message.method is not None or answered_method not in _IN_RESULTS:
         return False
     result = rawjson.open_object(message.body, "result")
-    return any(_is_crowd(result.get(key)) for key in ("content", "contents", "messages"))
+    return any(_is_long_array(result.get(key)) for key in ("content", "contents", "messages"))
 
 
 def towards_client(message: Message, answered_method: str | None) -> list[Site]:
@@ -235,8 +240,9 @@ def towards_client(message: Message, answered_method: str | None) -> list[Site]:
         finders, key = _IN_RESULTS.get(answered_method), "result"
     else:
         finders, key = _IN_PARAMS.get(message.method), "params"
-    holder = rawjson.open_object(message.body, key) if finders else None
-    return [site for find in finders or () for site in find(holder)] if holder else []
+    if not (finders and (holder := rawjson.open_object(message.body, key))):
+        return []
+    return [site for find in finders for site in find(holder)]
 
 
 def towards_server(message: Message) -> list[Site]:

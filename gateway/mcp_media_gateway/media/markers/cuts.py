@@ -1,4 +1,4 @@
-"""Text that lost its middle. It is remembered, so that it is not written back without it."""
+"""Cuts the middle out of a text, and remembers the cut so that the text is not written back without it."""
 
 import re
 from functools import partial
@@ -17,7 +17,7 @@ from mcp_media_gateway.recent import Recent
 from mcp_media_gateway.system import simd
 
 if TYPE_CHECKING:
-    from mcp_media_gateway.media.store_access import Shelf
+    from mcp_media_gateway.media.store_access import ReplyStore
     from mcp_media_gateway.store import Stored
 
 MARKER_BYTES = 200
@@ -42,9 +42,11 @@ def cut_points(text: bytes | bytearray, room: int) -> tuple[int, int]:
     while stop < len(text) and (_is_continuation(text, stop) or text[stop - 1] == ord("\\")):
         stop += 1
     for found in wording.MARKER.finditer(text, max(start - 400, 0), start + 400):
-        start = found.start() if found.start() < start < found.end() else start
+        if found.start() < start < found.end():
+            start = found.start()
     for found in wording.MARKER.finditer(text, max(stop - 400, 0), stop + 400):
-        stop = found.end() if found.start() < stop < found.end() else stop
+        if found.start() < stop < found.end():
+            stop = found.end()
     return start, stop
 
 
@@ -56,13 +58,15 @@ def _is_continuation(text: bytes | bytearray, at: int) -> bool:
     return text[at] & 0xC0 == 0x80
 
 
-async def cut(node: Json, room: int, shelf: "Shelf") -> tuple[Json, str] | None:
+async def cut(node: Json, room: int, reply_store: "ReplyStore") -> tuple[Json, str] | None:
     """The string without its middle, and the marker that stands there. None if the whole cannot be kept."""
     from mcp_media_gateway.media import store_access
 
-    call, text = shelf.call, await off_loop(rawjson.size(node), lambda: bytes(strings.unescape(node)))
+    call, text = reply_store.call, await off_loop(rawjson.size(node), lambda: bytes(strings.unescape(node)))
     start, stop = cut_points(text, room) if room < len(text) else (0, 0)
-    if start >= stop or not (stored := await shelf.put(text, "text/plain", is_text=True, is_for_marker=True)):
+    if start >= stop or not (
+        stored := await reply_store.put(text, "text/plain", is_text=True, is_for_marker=True)
+    ):
         return None
     sampled = await off_loop(len(text), partial(samples.sample, text, start, stop))
     if not await store_access.attach(call, stored, _label(stored), msgspec.msgpack.encode(sampled)):
@@ -87,7 +91,10 @@ def _takes_sql(text: bytes, call: Call) -> bool:
 
 
 async def is_cut(call: Call, stored: "Stored") -> bool:
-    """A cut that another process made is remembered from now on, since the retry will come here."""
+    """Whether this is the whole of a text that was cut.
+
+    A cut that another process made is remembered from now on, since the retry will come here.
+    """
     record = stored.is_text and await call.conversation.services.store.attachment(stored, _label(stored))
     if record:
         _remember(call, stored, msgspec.msgpack.decode(record, type=Samples))
@@ -105,11 +112,11 @@ def recent(call: Call) -> dict[str, Samples]:
     return dict(_recent.get(call.conversation.caller, ()))
 
 
-def closed_in(arguments: bytes | bytearray, cuts: dict[str, Samples]) -> str | None:
+def find_written_back(arguments: bytes | bytearray, cuts: dict[str, Samples]) -> str | None:
     """The URI of a cut text that these arguments hold without its missing part."""
     if len(letters := samples.letters_of(arguments)) < samples.MIN_LETTERS:
         return None
-    return next((uri for uri, cut in reversed(cuts.items()) if cut.are_closed_in(letters)), None)
+    return next((uri for uri, cut in reversed(cuts.items()) if cut.match_without_middle(letters)), None)
 
 
 def _label(stored: "Stored") -> str:

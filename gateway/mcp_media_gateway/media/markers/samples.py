@@ -18,7 +18,7 @@ _SAMPLES = 12
 _SAMPLE_LENGTHS = (16, 48)
 _EDGE_LETTERS = 600
 _MAX_COMPARED = 60_000
-_SIGNS = (string.punctuation + string.whitespace).encode()
+_PUNCTUATION = (string.punctuation + string.whitespace).encode()
 _LINE_NUMBERS = re.compile(rb'(?:\\n|")(?: *+\d++(?:\\++t|:|\||\\++u2192))++')
 _ESCAPED_SIGN = re.compile(rb"\\(?:[nrtbf]|u00[0-7].)")
 
@@ -36,8 +36,11 @@ class Samples(Struct):
     lengths: tuple[int, int]
     """Between which the letters of the two sides fall, without the missing part."""
 
-    def are_closed_in(self, letters: bytes) -> bool:
-        """Whether the two sides meet in this text, or most of one side reaches the cut, without the rest."""
+    def match_without_middle(self, letters: bytes) -> bool:
+        """Whether these letters are the cut text without its missing part.
+
+        They are if the two sides meet, or if most of one side reaches the cut.
+        """
 
         def share(samples: list[bytes]) -> float:
             return sum(each in letters for each in samples) / (len(samples) or 1)
@@ -55,7 +58,10 @@ class Samples(Struct):
 
 
 def sample(text: bytes, start: int, stop: int) -> Samples:
-    """Each sample occurs only once in what is compared, so that quoting other lines does not match it."""
+    """Take samples of a text that is cut from `start` to `stop`.
+
+    Each occurs only once in what is compared, so that quoting other lines does not match it.
+    """
     pieces = (text[:start], text[start : min(stop, start + _MAX_COMPARED)], text[stop:])
     head, missing, tail = map(letters_of, pieces)
     whole = head + missing + tail
@@ -82,4 +88,4 @@ def sample(text: bytes, start: int, stop: int) -> Samples:
 
 def letters_of(text: bytes | bytearray) -> bytes:
     escaped = _LINE_NUMBERS.sub(b"", json.dumps(text.decode(errors="ignore")).encode().lower())
-    return _ESCAPED_SIGN.sub(b"", escaped).translate(None, _SIGNS)
+    return _ESCAPED_SIGN.sub(b"", escaped).translate(None, _PUNCTUATION)

@@ -3,7 +3,7 @@
 import json
 import re
 
-from mcp_media_gateway.media.readers.book import ROW
+from mcp_media_gateway.media.readers.paged_text import ROW
 from mcp_media_gateway.media.readers.reader import Batch
 
 Span = tuple[int, int]
@@ -34,20 +34,22 @@ def around(text: str, start: int, end: int, batch: Batch) -> Span:
         return _window(text, start, end, first, last)
     while first and start - first < _CONTEXT // 2:
         earlier = text.rfind("\n", 0, first - 1) + 1
-        if not _runs_on(text[earlier : first - 1]):
+        if not _is_same_paragraph(text[earlier : first - 1]):
             break
         first = earlier
     while last < len(text) and last - end < _CONTEXT:
         later = _line_end(text, last + 1)
-        if not _runs_on(text[last + 1 : later]):
+        if not _is_same_paragraph(text[last + 1 : later]):
             break
         last = later
     return first, last
 
 
 def _entry_end(text: str, first: int, last: int) -> int:
-    """A log's entry goes on over the lines without a time, such as those of a stack trace."""
-    for _ in range(_MAX_FOLLOWING_LINES if _TIME.match(text, first) else 0):
+    """Where a log's entry ends. It goes on over lines without a time, such as those of a stack trace."""
+    if not _TIME.match(text, first):
+        return last
+    for _ in range(_MAX_FOLLOWING_LINES):
         later = _line_end(text, last + 1)
         if _TIME.match(text, last + 1) or not text[last:later].strip() or later - first > _MAX_WHOLE:
             break
@@ -60,14 +62,14 @@ def _line_end(text: str, at: int) -> int:
     return end if end >= 0 else min(at + _MAX_WHOLE, len(text))
 
 
-def _runs_on(line: str) -> bool:
+def _is_same_paragraph(line: str) -> bool:
     """Whether a neighbouring line belongs to the same paragraph."""
     is_mark = line.startswith(("[Page ", "[Slide ", "[Sheet "))
     return 0 < len(line.strip()) < 2 * _CONTEXT and not (is_mark or ROW.match(line))
 
 
 def _window(text: str, start: int, end: int, first: int, last: int) -> Span:
-    """Of a long line, the words around the hit."""
+    """The words around a hit in a long line."""
     left, right = max(start - _CONTEXT, first), min(end + 2 * _CONTEXT, last)
     if left > first and (space := text.find(" ", left, min(start, left + _MAX_WORD))) >= 0:
         left = space + 1

@@ -1,4 +1,4 @@
-"""What a reader is. It holds no state: all that it knows comes as arguments."""
+"""The base class of readers. A reader holds no state: all that it knows comes as arguments."""
 
 from collections.abc import AsyncIterator
 from typing import NamedTuple
@@ -6,9 +6,9 @@ from typing import NamedTuple
 from mcp_media_gateway.media.client import Client
 from mcp_media_gateway.media.values import Args, Budget, File, View
 
-Forms = tuple[tuple[str, ...], ...]
+ArgumentSets = tuple[tuple[str, ...], ...]
 
-PAGING: Forms = (("find", "page"), ("page", "last_page"))
+PAGING: ArgumentSets = (("find", "page"), ("page", "last_page"))
 
 
 class Page(NamedTuple):
@@ -28,8 +28,8 @@ class Batch(NamedTuple):
     is_last: bool = True
     remarks: tuple[str, ...] = ()
     """What a search of this file cannot see."""
-    if_nothing: tuple[str, ...] = ()
-    """The same, where it is worth saying only if the phrase is not found."""
+    remarks_if_no_hits: tuple[str, ...] = ()
+    """Remarks that are given only if the phrase is not found."""
 
 
 class Reader:
@@ -47,12 +47,12 @@ class Reader:
         """Whether the first view of a file that it accepts calls for it."""
         return True
 
-    def forms(self, file: File, client: Client) -> Forms:
-        """The arguments of `read_stored` that it takes together."""
+    def argument_sets(self, file: File, client: Client) -> ArgumentSets:
+        """The sets of `read_stored` arguments that it takes together."""
         return ()
 
     async def read(self, file: File, client: Client, budget: Budget, args: Args) -> View | None:
-        """None where the file turns out to need nothing. Raises CodecError, or ValueError for `args`."""
+        """Make a view, or return None if the file needs none. Raises CodecError, or ValueError for `args`."""
         raise NotImplementedError
 
     def pages(self, file: File, client: Client, first: int = 1) -> AsyncIterator[Batch]:
@@ -60,8 +60,8 @@ class Reader:
         raise NotImplementedError
 
 
-def wanted(page: int | None, last_page: int | None, count: int) -> range:
-    """Raises ValueError, with a message for the model."""
+def page_range(page: int | None, last_page: int | None, count: int) -> range:
+    """The pages that `page` and `last_page` ask for. Raises ValueError, with a message for the model."""
     first = page or 1
     if first > count:
         raise ValueError(f"There is no page {first}: the last is {count}")

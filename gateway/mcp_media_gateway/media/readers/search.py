@@ -64,7 +64,7 @@ class Search:
         self._order = 0
         self._skipped: dict[str, str] = {}
         self._remarks: dict[str, None] = {}
-        self._if_nothing: dict[str, None] = {}
+        self._remarks_if_no_hits: dict[str, None] = {}
         self._reached = ""
 
     def skip(self, member: str, cause: str) -> None:
@@ -101,7 +101,8 @@ class Search:
                 )
                 note(self._partial.setdefault(held, _Hits()), found.start(), start, stop)
         self._remarks |= dict.fromkeys(f"{member}: {each}" if member else each for each in batch.remarks)
-        self._if_nothing |= dict.fromkeys(() if member else batch.if_nothing)
+        if not member:
+            self._remarks_if_no_hits |= dict.fromkeys(batch.remarks_if_no_hits)
         self._reached = f"page {batch.pages[-1].number}{f' of {member}' if member else ''}"
 
     @property
@@ -120,25 +121,25 @@ class Search:
             if (room := room - len(hit.text.encode(errors="replace")) - 15) < 0 and shown:
                 break
             shown.append(hit)
-        says = [summary]
+        sentences = [summary]
         if shown and (room < 0 or len(shown) == _MAX_KEPT) and count > len(shown):
             where = "a member" if any(hit.member for hit in shown) else "a page to start from"
-            says.append(f"Below: {len(shown)} of them. For others, add words, or give {where}.")
+            sentences.append(f"Below: {len(shown)} of them. For others, add words, or give {where}.")
         elif 0 < len(shown) < count:
-            says.append("Equal ones are shown once.")
+            sentences.append("Equal ones are shown once.")
         if self._skipped:
-            named, more = (
-                list(self._skipped.values())[:_MAX_SKIPPED_NAMED],
-                len(self._skipped) - _MAX_SKIPPED_NAMED,
-            )
-            says.append(f"Not searched: {', '.join(named)}{f', and {more} more' if more > 0 else ''}.")
+            named = list(self._skipped.values())[:_MAX_SKIPPED_NAMED]
+            more = len(self._skipped) - _MAX_SKIPPED_NAMED
+            sentences.append(f"Not searched: {', '.join(named)}{f', and {more} more' if more > 0 else ''}.")
         if not is_finished:
             reached = f"after {self._reached}" if self._reached else "before the first page"
-            says.append(f"Time ran out {reached}: the same call goes on from there.")
+            sentences.append(f"Time ran out {reached}: the same call goes on from there.")
         if not self._exact_count:
-            says += self._if_nothing
+            sentences += self._remarks_if_no_hits
         ordered = sorted(shown) if self._exact_count else shown
-        return View("document", ("\n".join(_lines(ordered)),) if shown else (), says=(*says, *self._remarks))
+        return View(
+            "document", ("\n".join(_lines(ordered)),) if shown else (), sentences=(*sentences, *self._remarks)
+        )
 
     def _best(self) -> tuple[int, list[_Hit], str]:
         if count := self._exact_count:
@@ -165,7 +166,7 @@ class Search:
 def _passages(
     pattern: re.Pattern[str], text: str, folded: str, batch: Batch
 ) -> Iterator[tuple[re.Match[str], int, int]]:
-    """No two overlap, so nothing is shown twice."""
+    """Each match with the start and end of its passage. No two overlap, so nothing is shown twice."""
     end = at = 0
     while found := pattern.search(folded, at):
         if _is_notation(folded, found.start(), batch):
@@ -194,11 +195,10 @@ def _shown(text: str, start: int, stop: int, batch: Batch) -> str:
 
 
 def _lines(hits: list[_Hit]) -> Iterator[str]:
-    """Under each place, its hits. A table's header comes once."""
+    """The hits as lines, each under its member and page. A table's header comes once."""
     place, header = None, ""
     for hit in hits:
-        is_new_place = (hit.member, hit.page) != place
-        if is_new_place:
+        if (hit.member, hit.page) != place:
             place = hit.member, hit.page
             yield (
                 f"[member {json.dumps(hit.member, ensure_ascii=False)}, page {hit.page}]"
@@ -212,7 +212,7 @@ def _lines(hits: list[_Hit]) -> Iterator[str]:
 
 
 def _fold(text: str) -> str:
-    """Lower case, with every letter in its place."""
+    """The text in lower case, with every letter at the same index."""
     return text.replace("İ", "i").lower().replace("ς", "σ").replace("’", "'")  # noqa: RUF001
 
 
@@ -221,7 +221,7 @@ def _pattern(word: str) -> str:
 
 
 def _letter_pattern(letter: str) -> str:
-    """JSON, which may stand inside any text, can write a letter as an escape."""
+    """A pattern for a letter and its JSON escapes, since JSON may stand inside any text."""
     forms = {"ss", "ß"} if letter in ("ss", "ß") else {letter}
     cases = (each for form in forms for each in (form, form.upper()) if not each.isascii())
     forms |= {json.dumps(each)[1:-1] for each in cases} | _SIGN_ESCAPES.get(letter, set())
@@ -230,17 +230,17 @@ def _letter_pattern(letter: str) -> str:
 
 
 def _word_pattern(word: str) -> str:
-    """A short word counts only by itself. A longer one may have an ending."""
+    """A pattern for a word. A short one must stand alone, and a longer one may have an ending."""
     return rf"\b{_pattern(word)}\b" if len(word) < 4 and word.isascii() else _pattern(word)
 
 
 def _parts(word: str) -> list[str]:
-    """A script without spaces is matched two letters at a time."""
+    """The parts of a word to match: pairs of letters in a script without spaces, or else the whole."""
     return [word[at : at + 2] for at in range(len(word) - 1)] if _UNSPACED.search(word) else [word]
 
 
 def _unescaped(found: re.Match[str]) -> str:
-    """A letter is easier to read than its escape, and in JSON it means the same."""
+    """The letter for a JSON escape, which is easier to read and means the same."""
     return (
         found[0] if found[0] == "\\\\" else str(json.loads(f'"{found[0]}"')).encode(errors="replace").decode()
     )

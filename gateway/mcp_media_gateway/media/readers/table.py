@@ -5,7 +5,7 @@ from gateway_codecs.labels import DOCUMENT_TYPES, TABLE_TYPES, UNKNOWN_TYPE
 from mcp_media_gateway.media import codecs
 from mcp_media_gateway.media.client import Client
 from mcp_media_gateway.media.readers import overview, tabular
-from mcp_media_gateway.media.readers.reader import Forms, Reader
+from mcp_media_gateway.media.readers.reader import ArgumentSets, Reader
 from mcp_media_gateway.media.values import Args, Budget, File, View
 
 _MAX_ANSWER_BYTES = 12_000
@@ -18,10 +18,10 @@ class Table(Reader):
         return client.policy.content.documents and is_table(file)
 
     def is_needed(self, file: File, client: Client, budget: Budget) -> bool:
-        """Any other table has a text, whose reader gives the first view."""
+        """Only binary tables need it for their first view. Any other has a text, which its reader gives."""
         return file.type in TABLE_TYPES - DOCUMENT_TYPES and not is_text(file.mime)
 
-    def forms(self, file: File, client: Client) -> Forms:
+    def argument_sets(self, file: File, client: Client) -> ArgumentSets:
         return (("sql",),)
 
     async def read(self, file: File, client: Client, budget: Budget, args: Args) -> View:
@@ -33,7 +33,7 @@ class Table(Reader):
             return View("document", (answer,))
         room = min(budget.text, overview.MAX_BYTES)
         text = await client.run(codecs.tables.overview, file, label=_label(file), max_bytes=room)
-        return View("document", (text,), says=("Below: its tables.",), offers=("sql",))
+        return View("document", (text,), sentences=("Below: its tables.",), offers=("sql",))
 
 
 def is_table(file: File) -> bool:
@@ -43,7 +43,7 @@ def is_table(file: File) -> bool:
 
 
 async def described(file: File, client: Client, room: int) -> str | None:
-    """None if it turns out to be no table, or cannot be read as one now."""
+    """An overview of the table, or None if it turns out to be no table or cannot be read as one now."""
     try:
         return await client.run(codecs.tables.overview, file, label=_label(file), max_bytes=room)
     except CodecError:

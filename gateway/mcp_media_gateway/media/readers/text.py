@@ -17,7 +17,7 @@ class Text(Paged):
     is_plain = True
 
     def accepts(self, file: File, client: Client) -> bool:
-        """Any text may be called an octet stream, so the bytes decide."""
+        """Whether the file is text. The bytes decide, since any text may be labelled an octet stream."""
         if file.is_text:
             return True
         if file.kind != "resource" or file.type.startswith(("image/", "audio/", "video/", "font/")):
@@ -26,9 +26,8 @@ class Text(Paged):
             return False
         head = file.beginning
         found = None if is_text(file.mime) else sniff(head)
-        return (not found or is_text(found) or found in MAIL_TYPES) and charsets.looks_like_text(
-            head, file.mime
-        )
+        may_be_text = not found or is_text(found) or found in MAIL_TYPES
+        return may_be_text and charsets.looks_like_text(head, file.mime)
 
     def is_needed(self, file: File, client: Client, budget: Budget) -> bool:
         if file.block is None:
@@ -47,14 +46,14 @@ class Text(Paged):
         if not args.given and await inline_files.may_hold_any(file, client):
             document = await self.extract(file, client)
             if view := await inline_files.view(document.parts[0], file, client, budget):
-                return replace(view, says=(*view.says, *document.remarks))
+                return replace(view, sentences=(*view.sentences, *document.remarks))
         view = await super().read(file, client, budget, args)
         if not view or args.given or view.whole_bytes:
             return view
         if file.is_text and file.block and not client.policy.content.captions:
             return None  # it is an embedded text already
-        # The whole text speaks for itself, and stands where its blob stood.
+        # A whole text needs no introduction, and replaces its blob.
         is_read_by_view = client.program is Program.VIEW and file.origin is Origin.BLOCK
-        says = view.says[1:] if view.items else view.says
+        sentences = view.sentences[1:] if view.items else view.sentences
         replaces = file.block is not None and not is_read_by_view
-        return replace(view, extent="", says=says, replaces=replaces)
+        return replace(view, extent="", sentences=sentences, replaces=replaces)

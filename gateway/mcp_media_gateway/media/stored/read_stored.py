@@ -22,14 +22,14 @@ _TEXT_ARGUMENTS = ("member", "find", "sql")
 
 
 async def read_stored(call: Call, id: Id | None) -> Message | None:
-    """A mistake in the arguments is a tool error, which the model gets to see and correct."""
+    """Answer the call. A mistake in the arguments is a tool error, which the model can see and correct."""
     if call.conversation.server_facts.has_tools is not False and await call.tool_definition():
         return None  # a server's own tool keeps its name
     reply = Message.result(id, result := call.complete({"content": []}))
     draft = Draft(reply, call, [site := Site(result, "content", Layout.BLOCKS, [], is_tool_result=True)])
     try:
         stored_id, draft.args = _arguments(call)
-        await draft.client.meet(is_tool_result=False)
+        await draft.client.prepare(is_tool_result=False)
         file = await _file(stored_id, call)
         draft.shown[file] = await _show(file, draft.args, draft.client)
     except (ValueError, CodecError, StoreError) as error:
@@ -74,14 +74,14 @@ async def _file(id: str, call: Call) -> File:
 
 
 async def _show(file: File, args: Args, client: Client) -> Shown:
-    shown = await show.show(file, client, budget.alone(client, file), args)
+    shown = await show.show(file, client, budget.for_whole_reply(client, file), args)
     if not (shown.views or shown.file.block or shown.flaw):
-        says = (
+        sentence = (
             "There is nothing at that place."
             if readers.arguments(shown.file, client)
             else "It cannot be shown here."
         )
-        return msgspec.structs.replace(shown, views=(View("unreadable", says=(says,)),))
+        return msgspec.structs.replace(shown, views=(View("unreadable", sentences=(sentence,)),))
     return shown
 
 

@@ -84,7 +84,7 @@ def _repair_contents(block: Block, draft: Draft) -> Block:
         return block
     if (decoded := encoding.read(blob)) is None:
         return block
-    if label and is_text(label) and not decoded.was_plain and not _is_plausible(decoded.payload):
+    if label and is_text(label) and not decoded.was_plain and not _is_plausible_content(decoded.payload):
         return block  # the text itself, which merely resembles base64
     payload = decoded.payload
     # A file may really hold base64, so here the label too must name what is inside.
@@ -108,7 +108,7 @@ def _repair_contents(block: Block, draft: Draft) -> Block:
     return replace(block, file=file, arrived=(blob, label))
 
 
-def _is_plausible(payload: Payload) -> bool:
+def _is_plausible_content(payload: Payload) -> bool:
     try:
         codecs.getincrementaldecoder("utf-8")().decode(payload[:200], final=len(payload) <= 200)
     except UnicodeDecodeError:
@@ -164,7 +164,7 @@ def _repair_media(block: Block, kind: str, draft: Draft) -> Block:
 
 
 def _true_label(claimed: str | None, found: str | None, payload: Payload) -> str | None:
-    """In an image or audio block, a label of some other kind has no claim to be respected."""
+    """The true type of an image or audio block. Media bytes overrule a label that is not for media."""
     mime = reconcile(claimed, payload)
     is_media = found is not None and found.startswith(("image/", "audio/"))
     return found if is_media and not essence(mime or "").startswith(("image/", "audio/", "video/")) else mime
@@ -172,11 +172,13 @@ def _true_label(claimed: str | None, found: str | None, payload: Payload) -> str
 
 def _kind_for(mime: str, kind: str, *, is_recognised: bool) -> Kind:
     named = essence(mime).partition("/")[0] if is_recognised or kind == "blob" else kind
-    return "image" if named == "image" and is_recognised else "audio" if named == "audio" else "resource"
+    if named == "image" and is_recognised:
+        return "image"
+    return "audio" if named == "audio" else "resource"
 
 
 def _beyond_repair(block: Block, flaw: str, draft: Draft, file: File | None = None) -> Block:
-    """Without `file`, what is kept is the data as it came, or else the whole block."""
+    """Mark a block as broken. Without `file`, its data is stored as it came, or else the whole block."""
     if draft.call.policy.content.broken == "pass" or draft.is_for_server:
         draft.call.record("broken", applied=False, at=block.number, size=rawjson.size(block.json), cause=flaw)
         return block
@@ -200,4 +202,4 @@ def _link_instead(block: Block, url: str, draft: Draft) -> Block:
     mime = essence(label) if (label := block.label) else None
     link = blocks.link(url, blocks.name_in(url) or "link", mime, None, block.members)
     draft.record("url", mime, at=block.number, before=len(url), after=rawjson.size(link))
-    return replace(block, json=link, stood_for_data=True)
+    return replace(block, json=link, was_url_in_data=True)

@@ -3,7 +3,7 @@
 from msgspec import Raw
 
 from gateway_codecs import has_strong_signature
-from mcp_media_gateway.media.blocks import json_text, made_up_uri, name_in
+from mcp_media_gateway.media.blocks import json_text, name_in, synthetic_uri
 from mcp_media_gateway.media.find.repair import encoding
 from mcp_media_gateway.protocol import rawjson
 from mcp_media_gateway.protocol.rawjson import NULL, Object
@@ -20,9 +20,9 @@ _KNOWN = ("text", "image", "audio", "resource", "resource_link", "image_url", "b
 
 
 def reshape_block(block: Object, kind: str | None) -> bool:
-    """Tells whether anything changed. Blocks of unknown types are not ours to judge."""
+    """Repair a block's shape in place, and return whether it changed. Unknown types are left alone."""
     if changed := kind not in _KNOWN:
-        if (kind := _meant(block, kind)) is None:
+        if (kind := _intended_type(block, kind)) is None:
             return False
         block["type"] = kind
     changed |= _drop_nulls(block, _OPTIONAL_IN_BLOCKS)
@@ -41,8 +41,8 @@ def reshape_block(block: Object, kind: str | None) -> bool:
     return (kind != "text" and _rename(block, _LABEL_KEYS, "mimeType")) or changed
 
 
-def _meant(block: Object, kind: str | None) -> str | None:
-    """The type of a block that names its content where it should name its form."""
+def _intended_type(block: Object, kind: str | None) -> str | None:
+    """The MCP type of a block whose `type` names its content, such as "json" or "pdf"."""
     name = (kind or "").lower()
     if name in _KNOWN:
         return name
@@ -82,7 +82,7 @@ def reshape_contents(contents: Object) -> bool:
     changed |= _rename(contents, _LABEL_KEYS, "mimeType")
     content = contents.get("blob", contents.get("text"))
     if rawjson.is_string(content) and not rawjson.is_string(contents.get("uri")):
-        contents["uri"] = made_up_uri(content, rawjson.string(contents.get("mimeType")))
+        contents["uri"] = synthetic_uri(content, rawjson.string(contents.get("mimeType")))
         return True
     return changed
 
@@ -110,7 +110,7 @@ def _rename(holder: Object, wrong_keys: tuple[str, ...], key: str) -> bool:
 
 
 def _unwrap_source(block: Object) -> bool:
-    """Anthropic's shape."""
+    """Repair a block in Anthropic's shape."""
     source = {} if "data" in block else rawjson.members(block.get("source")) or {}
     data = source.get("data", source.get("url"))
     if not rawjson.is_string(data):
@@ -124,7 +124,7 @@ def _unwrap_source(block: Object) -> bool:
 
 
 def _unwrap_image_url(block: Object) -> bool:
-    """OpenAI's shape."""
+    """Repair a block in OpenAI's shape."""
     key = "image_url" if "image_url" in block else "url"
     url = (rawjson.members(block.get(key)) or {"url": block.get(key)}).get("url")
     if not rawjson.is_string(url):
