@@ -135,6 +135,7 @@ def test_a_member_is_unpacked_once_for_all_its_pages(gateway):
 
 def test_what_may_be_secret_does_not_come_with_the_listing(gateway):
     secrets = {".env": b"A=hunter2", "app/.aws/config": b"hunter2", "id_rsa": b"BEGIN PRIVATE KEY hunter2"}
+    secrets |= {"env.production": b"hunter2", "db.yaml": b"db_password: hunter2"}
     result = gateway.blocks(blob(zipped(secrets | {"./notes.txt": b"Read me."}), "application/zip"))
     assert "Read me." in words(result) and "hunter2" not in words(result)
     assert "A=hunter2" in words(read_stored(gateway, *stored_uris(result), member=".env"))

@@ -3,6 +3,7 @@
 import base64
 import gzip
 import json
+import re
 
 import pytest
 
@@ -241,6 +242,9 @@ def test_an_overview_of_a_text_file_cannot_be_written_back(gateways):
     gateway = gateways("generic")
     _note, overview = texts(gateway.blocks(blob(everyday.log(120_000).encode(), "text/plain")))
     assert "was cut before you saw it" in call(gateway, {"content": overview})
+    retry = "".join(line for line in overview.splitlines(keepends=True) if "missing here" not in line)
+    assert "to read each page" in call(gateway, {"content": retry})
+    assert call(gateway, whole := {"content": everyday.log(120_000)}) == whole
 
 
 def test_a_cut_text_that_repeats_itself_goes_back_only_whole(tmp_path):
@@ -294,13 +298,14 @@ def test_a_long_notebook_shows_its_plots_and_its_text_is_searched(gateways):
     result = gateway.blocks(blob(notebook(2, lines=5000).encode(), "application/json"))
     [cut] = [each for each in MARKER.findall(words(result)) if "missing" in each]
     assert len(pictures(result)) == 2 and len(words(result)) < 8000
+    assert "Below: how it begins and ends, and its 2 pictures." in words(result)
     assert "x2500 = 2500" in words(read_stored(gateway, *stored_uris(cut), find="x2500"))
 
 
-def test_each_page_of_a_cut_table_has_its_header(gateways):
-    rows = "".join(f"{n},Faro,paid\n" for n in range(20_000))
-    [uri] = stored_uris(words(gateways("openai").blocks(text(f"id,city,status\n{rows}"))))
-    assert texts(read_stored(gateways("openai"), uri, page=3))[1].startswith("id,city,status\n")
+def test_the_pages_of_a_cut_text_add_up_to_it(gateways):
+    lines = "".join(f"10:00:{n % 60:02} | INFO | request {n}\n" for n in range(4000))
+    [uri] = stored_uris(words(gateways("openai").blocks(text(lines))))
+    assert "".join(texts(read_stored(gateways("openai"), uri, page=n))[1] for n in (1, 2, 3, 4)) == lines
 
 
 @pytest.mark.parametrize(
@@ -310,6 +315,8 @@ def test_each_page_of_a_cut_table_has_its_header(gateways):
         "It was late, and the train {0} had gone.",
         "2027-01-04 10:00:01,{0:03} INFO served",
         "  const n{0} = load({0}, true);",
+        "10:00:01 | INFO | request {0}",
+        "{0}\tsome words on a numbered line",
     ],
 )
 def test_sql_is_not_offered_for_code_prose_or_a_log(gateways, line):
@@ -322,3 +329,27 @@ def test_records_after_a_heading_take_sql(gateways):
     [marker] = MARKER.findall(words(gateways("openai").blocks(sent)))
     answer = words(read_stored(gateways("openai"), *stored_uris(marker), sql="SELECT count(*) FROM data"))
     assert "sql can query" in marker and answer.endswith("\n3000")
+
+
+@pytest.mark.parametrize("count", [600, 1500])
+def test_a_list_between_a_heading_and_a_footer_is_not_given_twice(gateways, count):
+    records = [{"id": n, "words": "w" * 100} for n in range(count)]
+    sent = [text("Orders:"), *(text(json.dumps(each)) for each in records), text("Next cursor: abc")]
+    seen = words(gateways("openai").through({"content": sent, "structuredContent": {"result": records}}))
+    assert seen.endswith("Next cursor: abc")
+    assert gateways("openai").read_back(*stored_uris(seen)).count(b'"id"') == count
+
+
+@pytest.mark.parametrize("shift", range(3))
+def test_a_marker_that_the_model_encodes_is_refused(gateways, shift):
+    gateway = gateways("generic")
+    [seen] = [each for each in texts(gateway.blocks(blob(notebook(1).encode(), None))) if '"cells"' in each]
+    assert "would be lost" in call(gateway, {"content": b64(b" " * shift + seen.encode())})
+    dead = {"content": b64(re.sub("//[0-9a-f]{32}", "//" + "0" * 32, " " * shift + seen).encode())}
+    assert call(gateway, dead) == dead
+
+
+def test_a_text_with_a_picture_takes_the_room_that_short_files_leave(gateways):
+    sent = [notebook(1, lines=1000).encode(), b"a\n" * 500, b"b\n" * 500]
+    seen = words(gateways("generic").blocks(*(blob(each, "text/plain") for each in sent)))
+    assert "x500 = 500" in seen and "missing here" not in seen

@@ -299,3 +299,9 @@ def test_a_hit_in_a_log_brings_the_lines_that_go_on_with_it(gateway):
 def test_an_accent_is_found_however_it_is_composed(gateway):
     uri = stored(gateway, f"{LOG}Mu\u0308ller\nMüller\n")
     assert found(gateway, uri, "Müller")[0] == found(gateway, uri, "Mu\u0308ller")[0] == "2 hits."
+
+
+def test_two_passages_of_one_page_do_not_read_as_one(gateway):
+    page = "The tenant may not\n\nOther words.\n\nas the tenant wishes.\n\n"
+    uri = stored(gateway, page + "Filler.\n" * 6000, "text/markdown")
+    assert found(gateway, uri, "tenant")[1] == ["The tenant may not", "[...]", "as the tenant wishes."]

@@ -27,12 +27,13 @@ FEATURES = {
     "rare-types": Feature("naming rare types of file", ("pure_magic_rs",)),
     "heic": Feature("HEIC photos", ("pillow_heif",), is_extra=True),
     "speech": Feature("transcripts", ("faster_whisper",), is_extra=True),
+    "ocr": Feature("words in scans and pictures", ("rapidocr", "onnxruntime"), is_extra=True),
     "s3": Feature("a store in a bucket", ("obstore",), is_extra=True),
     "otel": Feature("OpenTelemetry traces", ("opentelemetry.sdk",), is_extra=True),
 }
 
 
 def remedy(name: str) -> str:
-    if name == "speech":
-        return f"install {PROGRAM}[speech]; not for Intel Macs, Windows on Arm or Python 3.15"
+    if name in ("speech", "ocr"):
+        return f"install {PROGRAM}[{name}]; not for Intel Macs, Windows on Arm or Python 3.15"
     return f"install {PROGRAM}[{name}]" if FEATURES[name].is_extra else "no wheel for this platform"

@@ -182,10 +182,11 @@ def test_a_token_that_is_given_a_name_keeps_its_links_after_a_restart(tmp_path):
         assert can_read(web, uri) == {True}
 
 
-def test_links_outlive_a_reload_to_observe(tmp_path):
-    servers = {"a": scripted(tmp_path)}
+@pytest.mark.parametrize(("names", "tool"), [("a", "t"), ("ab", "a__t")])
+def test_links_outlive_a_reload_to_observe(tmp_path, names, tool):
+    servers = {name: scripted(tmp_path, tools=TOOLS) for name in names}
     with Reloading(tmp_path, servers, LINKING) as served, served.client() as web:
-        uri = link(web, tmp_path)
+        uri = link(web, tmp_path, tool)
         served.reload(servers, LINKING + 'mode = "observe"')
         assert can_read(web, uri) == {True}
 
@@ -450,3 +451,13 @@ def test_scopes_are_advertised_and_demanded(tmp_path):
 def test_a_download_keeps_its_name_safely(name, mime, saved):
     disposition = _disposition(Stored("id", "key", mime, 0, False, None, name))
     assert disposition.partition("; filename*")[0] == f'attachment; filename="{saved}"'
+
+
+def test_a_reload_that_changes_the_only_server_keeps_the_replica_ready(tmp_path):
+    def status():
+        return httpx2.get(f"{served.origin}/readyz").status_code
+
+    with Reloading(tmp_path, {"a": scripted(tmp_path)}, "") as served:
+        eventually(lambda: status() == 200)
+        served.reload({"a": [*scripted(tmp_path, tools=TOOLS), "changed"]}, "")
+        assert status() == 200

@@ -260,10 +260,7 @@ class Directory:
 
 def _reads_stored(member: Member, *, by_tool: bool) -> bool:
     """Whether its relay answers such a request itself, so that the server never sees it."""
-    policies = member.server.policies
-    return any(each.mode == "enforce" for each in policies) and any(
-        each.links.tool if by_tool else each.may_store for each in policies
-    )
+    return any(each.links.tool if by_tool else each.may_store for each in member.server.policies)
 
 
 def _is_gateway_tool(member: Member, tool: str) -> bool:

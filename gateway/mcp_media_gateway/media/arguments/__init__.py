@@ -50,7 +50,7 @@ def _texts(node: Json) -> Iterator[bytes]:
 
 
 def _may_need_work(text: bytes | bytearray, call: Call) -> bool:
-    if wording.may_hold_any(text):
+    if wording.may_hold_any(text) or wording.may_hold_encoded(text):
         return True
     recent = len(text) > samples.MIN_LETTERS and cuts.recent(call)
     return bool(recent and (len(text) > _MAX_SEARCHED_ON_LOOP or cuts.find_written_back(text, recent)))

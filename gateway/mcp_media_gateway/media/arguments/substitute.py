@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from itertools import islice
 from typing import Any, NamedTuple
 
 import anyio
@@ -21,6 +22,7 @@ from mcp_media_gateway.store import StoreError
 from mcp_media_gateway.system.pipes import Buffer
 
 _MAX_MARKERS = 10_000
+_MAX_ENCODED_MARKERS = 100
 
 
 class _String(NamedTuple):
@@ -60,6 +62,12 @@ async def _changes(arguments: Json, references: References, call: Call) -> list[
             new = await references.whole(string.holder[string.key], string.parameter)
             if new is not None or (new := await _substituted(string, references, call)) is not None:
                 changes.append((string, new))
+    for id in islice(wording.encoded_ids(source), _MAX_ENCODED_MARKERS):
+        if await references.find(id):
+            raise Refused(
+                "its base64 holds a [moved out: ...] marker, which is not restored there, so what the marker "
+                "stands for would be lost. Edit the file in place, or use a tool that takes it as plain text."
+            )
     recent = cuts.recent(call)
     if recent and (uri := await off_loop(len(source), lambda: cuts.find_written_back(source, recent))):
         raise cut_refusal(uri, call)

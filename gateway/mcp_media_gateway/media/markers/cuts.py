@@ -71,8 +71,7 @@ async def cut(node: Json, room: int, reply_store: "ReplyStore") -> tuple[Json, s
     sampled = await off_loop(len(text), partial(samples.sample, text, start, stop))
     if not await store_access.attach(call, stored, _label(stored), msgspec.msgpack.encode(sampled)):
         return None
-    if call.policy.mode == "enforce":
-        _remember(call, stored, sampled)
+    remember(call, stored, sampled)
     lines = simd.count(text, b"\n") - text.count(b"\n", 0, start) - text.count(b"\n", stop)
     amount = f"{lines:,} lines" if lines > 1 else f"{stop - start:,} bytes"
     # A model that is not told would count the rows that it sees.
@@ -83,10 +82,12 @@ async def cut(node: Json, room: int, reply_store: "ReplyStore") -> tuple[Json, s
 
 
 def _takes_sql(text: bytes, call: Call) -> bool:
-    from mcp_media_gateway.media.readers.tabular import looks_like_table
+    from mcp_media_gateway.media.readers.tabular import is_plainly_a_table
 
     return (
-        bool(call.policy.links.tool) and call.policy.content.documents and looks_like_table(text[:HEAD_BYTES])
+        bool(call.policy.links.tool)
+        and call.policy.content.documents
+        and is_plainly_a_table(text[:HEAD_BYTES])
     )
 
 
@@ -97,14 +98,16 @@ async def is_cut(call: Call, stored: "Stored") -> bool:
     """
     record = stored.is_text and await call.conversation.services.store.attachment(stored, _label(stored))
     if record:
-        _remember(call, stored, msgspec.msgpack.decode(record, type=Samples))
+        remember(call, stored, msgspec.msgpack.decode(record, type=Samples))
     return bool(record)
 
 
-def _remember(call: Call, stored: "Stored", sampled: Samples) -> None:
-    caller = call.conversation.caller
-    cuts = _recent[caller] = _recent.get(caller) or Recent(_MAX_CUTS)
-    cuts[stored.uri] = sampled
+def remember(call: Call, stored: "Stored", sampled: Samples) -> None:
+    """From now on, refuse a call that holds the shown parts of this text without the rest."""
+    if call.policy.mode == "enforce":
+        caller = call.conversation.caller
+        cuts = _recent[caller] = _recent.get(caller) or Recent(_MAX_CUTS)
+        cuts[stored.uri] = sampled
 
 
 def recent(call: Call) -> dict[str, Samples]:

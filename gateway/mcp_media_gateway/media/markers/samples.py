@@ -17,7 +17,7 @@ MIN_LETTERS = 200
 _SAMPLES = 12
 _SAMPLE_LENGTHS = (16, 48)
 _EDGE_LETTERS = 600
-_MAX_COMPARED = 60_000
+MAX_COMPARED = 60_000
 _PUNCTUATION = (string.punctuation + string.whitespace).encode()
 _LINE_NUMBERS = re.compile(rb'(?:\\n|")(?: *+\d++(?:\\++t|:|\||\\++u2192))++')
 _ESCAPED_SIGN = re.compile(rb"\\(?:[nrtbf]|u00[0-7].)")
@@ -62,7 +62,7 @@ def sample(text: bytes, start: int, stop: int) -> Samples:
 
     Each occurs only once in what is compared, so that quoting other lines does not match it.
     """
-    pieces = (text[:start], text[start : min(stop, start + _MAX_COMPARED)], text[stop:])
+    pieces = (text[:start], text[start : min(stop, start + MAX_COMPARED)], text[stop:])
     head, missing, tail = map(letters_of, pieces)
     whole = head + missing + tail
 

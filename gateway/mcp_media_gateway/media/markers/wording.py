@@ -1,9 +1,12 @@
 """What markers say. None holds a quote, a backslash or a line break, so that it can stand inside JSON."""
 
+import base64
 import re
+from collections.abc import Iterator
 
 from mcp_media_gateway.call import Call
 from mcp_media_gateway.media.listings import tool_name
+from mcp_media_gateway.system.simd import contains
 
 SCHEME = b"media-gateway:"
 MISSING = "missing here, and writing this text back deletes"
@@ -28,6 +31,23 @@ _SHAPES = (
 _OPENING = b"|".join(_SHAPES).replace(b" ?", b"(?:%b)?" % _SPACE).replace(b" ", _SPACE)
 LOOKALIKE = re.compile(rb'(?:%b)(?:(?:[^\[\]"\n\\]|\\++[/u]){0,300}+\])?' % _OPENING, re.IGNORECASE)
 """A marker, whole or as a model may have shortened, reworded or escaped it."""
+
+
+_IN_BASE64 = tuple(base64.b64encode(b"[moved out: "[shift : shift + 9]) for shift in range(3))
+_ENCODED_MARKER = re.compile(rb"(?:%b)[\w+/\\-]{0,500}" % b"|".join(_IN_BASE64))
+
+
+def may_hold_encoded(text: bytes | bytearray) -> bool:
+    first, second, third = _IN_BASE64
+    return contains(text, first) or contains(text, second) or contains(text, third)
+
+
+def encoded_ids(text: bytes | bytearray) -> Iterator[str]:
+    """The IDs of the markers in a text that the model itself has encoded as base64."""
+    for found in _ENCODED_MARKER.finditer(text) if may_hold_encoded(text) else ():
+        digits = re.sub(rb"\\+[nr]?", b"", found[0])
+        if address := ADDRESS.search(base64.urlsafe_b64decode(digits[: len(digits) // 4 * 4])):
+            yield address["id"].decode()
 
 
 def may_hold_any(text: bytes | bytearray) -> bool:

@@ -36,18 +36,30 @@ async def view(text: str, file: File, client: Client, budget: Budget) -> View | 
         return None
     await echoes.learn(data, client.call)
     node, markers = await files.MarkerIssuer(client.reply_store).mark(node, found if is_costly else [])
-    if strings.unescaped_size(node) > budget.text:
+    whole = strings.unescaped_size(node)
+    if is_long := whole > budget.text:
         room = min(budget.text, overview.MAX_BYTES) - cuts.MARKER_BYTES
         if not (cut := await cuts.cut(node, room, client.reply_store)):
             return None
         node = cut[0]
     shown = _fitting(pictures, budget)
-    count = notes.counted(len(pictures), "picture")
+    what = "how it begins and ends" if is_long else "its text"
     some = f"{len(shown)} of " if len(shown) < len(pictures) else ""
-    sentences = [f"Below: its text, and {some}its {count}." if pictures else "Below: its text."]
+    count = f", and {some}its {notes.counted(len(pictures), 'picture')}" if pictures else ""
+    sentences = [f"Below: {what}{count}."]
+    if is_long:
+        sentences.append("For the rest, use find or page on the URI in its gap, whose text has no base64.")
+    if some:
+        sentences.append("The URI in a picture's marker gives that picture.")
     if markers and file.origin is not Origin.TEXT:  # there the file's own marker has the warning
         sentences.append(wording.FILE_WARNING)
-    return View("lift", (rawjson.string(node) or "", *shown), sentences=tuple(sentences), has_markers=True)
+    return View(
+        "lift",
+        (rawjson.string(node) or "", *shown),
+        sentences=tuple(sentences),
+        has_markers=True,
+        whole_bytes=whole if is_long else 0,
+    )
 
 
 def _distinct(pictures: list[File]) -> list[File]:

@@ -2,8 +2,11 @@
 
 import re
 
+from mcp_media_gateway.media.client import Client
+from mcp_media_gateway.media.markers import cuts, samples
 from mcp_media_gateway.media.markers.wording import MISSING
 from mcp_media_gateway.media.readers.paged_text import OutlineEntry, PagedText
+from mcp_media_gateway.media.values import File
 
 MAX_BYTES = 6000
 GAP = re.compile(rf"\n\[[\d,]+ bytes are {MISSING} them\]")
@@ -12,7 +15,7 @@ _GAP_BYTES = 90
 _MAX_TITLE = 80
 
 
-async def of(paged: PagedText, room: int, *, is_plain: bool) -> tuple[str, str]:
+async def of(paged: PagedText, room: int, file: File, client: Client, *, is_plain: bool) -> tuple[str, str]:
     """The overview, and a phrase that says what it holds.
 
     A text of rows shows its end too, since a log's last line or a table's total matters.
@@ -22,12 +25,19 @@ async def of(paged: PagedText, room: int, *, is_plain: bool) -> tuple[str, str]:
     has_end = paged.index.is_rows and not paged.index.outline
     beginning = _whole_lines(await paged.span(0, min(room * 2 // 3 if has_end else room, paged.size)))
     end = _whole_lines((await paged.span(paged.size - room // 3, paged.size))[::-1])[::-1] if has_end else ""
-    # A plain text could be written back, and a call that holds these words is refused.
-    missing = paged.size - len(f"{beginning}{end}".encode())
-    gap = f"[{missing:,} bytes are {MISSING} them]" if is_plain else "[...]"
+    gap = await _guarded_gap(paged, beginning.encode(), end.encode(), file, client) if is_plain else "[...]"
     pieces = [listed, f"{beginning}\n{gap}\n{end}"]
     what = "how it begins and ends" if has_end else "how it begins"
     return "\n\n".join(filter(None, pieces)).rstrip(), f"its outline, and {what}" if listed else what
+
+
+async def _guarded_gap(paged: PagedText, head: bytes, tail: bytes, file: File, client: Client) -> str:
+    """A plain text could be written back. That is refused, with these words in its gap or without them."""
+    start, stop = len(head), paged.size - len(tail)
+    if stored := await client.store_original(file):
+        middle = (await paged.span(start, min(stop, start + samples.MAX_COMPARED))).encode()
+        cuts.remember(client.call, stored, samples.sample(head + middle + tail, start, start + len(middle)))
+    return f"[{stop - start:,} bytes are {MISSING} them]"
 
 
 def outline(entries: list[OutlineEntry], room: int) -> str:

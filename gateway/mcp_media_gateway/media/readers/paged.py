@@ -4,6 +4,7 @@ import re
 from collections.abc import AsyncIterator, Callable
 
 from gateway_codecs import Document, Member, Unpacked, charsets, is_text
+from gateway_codecs.labels import TABLE_TYPES
 from mcp_media_gateway.media.client import Client
 from mcp_media_gateway.media.readers import overview, paged_text, table, tabular
 from mcp_media_gateway.media.readers.paged_text import PagedText
@@ -18,7 +19,8 @@ _BATCH_BYTES = 2_000_000
 _MAX_SMALL_MEMBER, _MAX_SMALL_MEMBERS, _SMALL_MEMBERS_BYTES = 2000, 20, 4000
 _MEMBER_NOTE_BYTES = 100
 _RECORDS = re.compile(r"\}\s*,?\s*\{")
-_PRIVATE_NAME = re.compile(r"(?i)(?:^|[/\\])\.[^./\\]|secret|credential|passw|\.(?:env|pem|key)$")
+_PRIVATE_NAME = re.compile(r"(?i)(?:^|[/\\])\.[^./\\]|secret|credential|passw|token|\benv\b|\.(?:pem|key)$")
+_SECRET = re.compile(rb"""(?i)PRIVATE KEY|(?:passw|secret|token|api.?key|key.data)\w{0,30}["']? ?[=:]""")
 
 
 class Paged(Reader):
@@ -64,13 +66,13 @@ class Paged(Reader):
         )
         if is_whole:
             text = await paged.span(0, paged.size)
-            is_table = is_table and not (text.lstrip().startswith("{") and not _RECORDS.search(text))
+            is_table = is_table and _has_rows_to_count(text, file)
             sentences, offers = [f"Below: {self.content}." if text.strip() else "It holds no text."], []
         else:
             room = min(budget.text, overview.MAX_BYTES)
             described = await _as_table(file, paged, client, room) if is_table else None
             is_table = bool(described)
-            text, what = described or await overview.of(paged, room, is_plain=self.is_plain)
+            text, what = described or await overview.of(paged, room, file, client, is_plain=self.is_plain)
             sentences, offers = [*_length(paged), f"Below: {what}."], ["find", "page"]
         small = await self._small_members(file, index.members, client, budget.text - len(text.encode()))
         if len(small) < len(index.members):
@@ -93,10 +95,11 @@ class Paged(Reader):
     async def _part(self, paged: PagedText, numbers: range) -> View:
         pages, first, last = await paged.pages(numbers), numbers[0], numbers[-1]
         text = "".join(page.text for page in pages)
-        if paged.continues_a_table(first):
-            text = f"{pages[0].header}\n{text}"
         span = f"Page {first}" if first == last else f"Pages {first} to {last}"
-        sentence = f"{span} of {paged.count}{'.' if text.strip() else ', with no text.'}"
+        ending = "." if text.strip() else ", with no text."
+        if paged.continues_a_table(first):
+            text, ending = f"{pages[0].header}\n{text}", ", with the header repeated."
+        sentence = f"{span} of {paged.count}{ending}"
         text = text if self.is_plain else text.rstrip("\n")
         return View(self.kind, (text,) if text.strip() else (), sentences=(sentence,))
 
@@ -146,7 +149,7 @@ class Paged(Reader):
         sizes = {member.name: member.size for member in members}
         unpacked = await self.unpack(file, tuple(names), client)
         files = (file_of(each) for each in unpacked if not each.error and len(each.data) <= sizes[each.name])
-        return [each for each in files if _is_plain_text(each) and b"PRIVATE KEY" not in each.beginning]
+        return [each for each in files if _is_plain_text(each) and not _SECRET.search(each.beginning)]
 
 
 async def _as_table(file: File, paged: PagedText, client: Client, room: int) -> tuple[str, str] | None:
@@ -154,6 +157,13 @@ async def _as_table(file: File, paged: PagedText, client: Client, room: int) -> 
     if not (described := await table.described(file, client, room - len(sheets.encode()))):
         return None
     return "\n\n".join(filter(None, (sheets, described))), "an overview"
+
+
+def _has_rows_to_count(text: str, file: File) -> bool:
+    """Whether to offer `sql` on a text that arrives whole, where no overview has tried it."""
+    if text.lstrip().startswith("{"):
+        return _RECORDS.search(text) is not None
+    return file.type in TABLE_TYPES or tabular.is_plainly_a_table(file.beginning)
 
 
 def _length(paged: PagedText) -> list[str]:

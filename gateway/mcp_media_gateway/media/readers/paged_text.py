@@ -12,9 +12,8 @@ from mcp_media_gateway.media import notes, store_access
 from mcp_media_gateway.media.client import Client, least_of
 from mcp_media_gateway.media.listings import READ_STORED
 from mcp_media_gateway.media.off_loop import off_loop
-from mcp_media_gateway.media.readers import tabular
 from mcp_media_gateway.media.readers.reader import Page
-from mcp_media_gateway.media.values import HEAD_BYTES, File, Origin
+from mcp_media_gateway.media.values import File, Origin
 from mcp_media_gateway.store import StoreError
 
 ROW = re.compile(r"(?:\d+(?: \(hidden\))?: )?\| ")
@@ -224,9 +223,7 @@ def _headings(text: bytes, start: int, offsets: list[int], page: int) -> Iterato
 def _header(part: str, document: Document, file: File) -> str:
     """A sheet's lines up to its header row, which is the first of those that have most cells."""
     lines = part[: 20 * _MAX_HEADER].split("\n", 12)[:12]
-    if file.type in ("text/csv", "text/tab-separated-values") or (
-        file.is_text and tabular.has_rows(part[:HEAD_BYTES])
-    ):
+    if file.type in ("text/csv", "text/tab-separated-values"):
         widths = [sum(map(bool, re.split(r"[,;\t|]", line.strip()))) for line in lines[:6]]
         return lines[widths.index(max(widths))][:_MAX_HEADER].rstrip("\r")
     if document.unit != "sheet" or not (rows := [line for line in lines if ROW.match(line)][:6]):

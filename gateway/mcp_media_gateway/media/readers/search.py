@@ -38,6 +38,7 @@ class _Hit(NamedTuple):
     page: int
     header: str
     text: str
+    is_prose: bool
 
 
 class _Hits:
@@ -81,7 +82,8 @@ class Search:
             if len(hits.kept) < _MAX_KEPT:
                 page, shown = batch.pages[bisect_right(ends, at)], _shown(text, start, stop, batch)
                 hits.kept.setdefault(
-                    (member, shown), _Hit(self._order, member, page.number, page.header, shown)
+                    (member, shown),
+                    _Hit(self._order, member, page.number, page.header, shown, not batch.is_rows),
                 )
 
         space = r"(?:[ \t\xa0]|\\[nt])+" if batch.is_rows else r"\s+"
@@ -205,6 +207,8 @@ def _lines(hits: list[_Hit]) -> Iterator[str]:
                 if hit.member
                 else f"[page {hit.page}]"
             )
+        elif hit.is_prose:  # or two passages would read as one sentence
+            yield "[...]"
         if hit.header and hit.header != header:
             yield (header := hit.header)
         if not (hit.header and hit.text in hit.header.split("\n")):

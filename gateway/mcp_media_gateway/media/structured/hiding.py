@@ -151,40 +151,38 @@ def _repeats(data: Json, draft: Draft) -> list[Block]:
     members = rawjson.members(data) or {}
     texts = _texts(draft)
     with_runs = [each for each in draft.blocks if each.text is not None and each.type != "resource"]
+    is_small = draft.message.size <= _MAX_COMPARED_BYTES
     for form in (data, *(members[key] for key in _WRAPPERS if members.keys() == {key})):
         if rawjson.is_string(form):
             wanted = _without_ids(strings.unescape(form))
             same = [block for block in texts if _without_ids(strings.unescape(block.text or "")) == wanted]
-        elif any(each.run for each in with_runs) or draft.message.size > _MAX_COMPARED_BYTES:
-            same = _with_the_same_letters(form, with_runs)
         else:
-            value, said = rawjson.value(form), [_parsed(block) for block in texts]
-            is_item_by_item = said == value
-            same = [
-                block for block, each in zip(texts, said, strict=True) if is_item_by_item or each == value
-            ]
+            same = _with_the_same_value(form, texts) if is_small else []
+            same = same or _with_the_same_letters(form, with_runs)
         if same:
             return same
     return []
 
 
+def _with_the_same_value(form: Json, texts: list[Block]) -> list[Block]:
+    value, said = rawjson.value(form), [_parsed(block) for block in texts]
+    is_item_by_item = said == value
+    return [block for block, each in zip(texts, said, strict=True) if is_item_by_item or each == value]
+
+
 def _with_the_same_letters(form: Json, texts: list[Block]) -> list[Block]:
-    """The texts that repeat data too large to parse: all of them, all but a heading, or the longest."""
+    """The texts that together hold the data in any layout, without a heading or a footer among them."""
 
-    def size(block: Block) -> int:
-        return len(rawjson.escaped(block.text or ""))
+    def letters(json: Json) -> bytes:
+        return _without_ids(strings.unescape(blocks.json_text(json))).translate(None, _LAYOUT)
 
-    def letters(text: bytes | bytearray) -> bytes:
-        return _without_ids(text).translate(None, _LAYOUT)
-
-    if 2 * sum(map(size, texts)) < rawjson.size(form):
+    size = rawjson.size(form)
+    if size < _MAX_SHORT_WORDS or 2 * sum(len(rawjson.escaped(each.text)) for each in texts) < size:
         return []
-    wanted = letters(strings.unescape(blocks.json_text(form)))
-    for some in (texts, texts[1:], [max(texts, key=size)]):
-        said = strings.unescape(blocks.joined(each.text or "" for each in some))
-        if letters(strings.unescape(blocks.json_text(Raw(said)))) == wanted:
-            return some
-    return []
+    wanted, said = letters(form), [letters(Raw(strings.unescape(each.text))) for each in texts]
+    if wanted not in b"".join(said):
+        return []
+    return [block for block, each in zip(texts, said, strict=True) if block.run or each in wanted] or texts
 
 
 def _without_ids(text: bytes | bytearray) -> bytes:

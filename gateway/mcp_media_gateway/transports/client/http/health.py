@@ -40,6 +40,8 @@ class Readiness:
         self._probed = Notifier()
         self._states: dict[Endpoint | None, str] = {}
         """The latest result for each endpoint. The store's key is None."""
+        self._servers: dict[str, str] = {}
+        """As last reported, by name."""
 
     def report(self) -> dict[str, object]:
         """Return the latest results, and trigger the next checks."""
@@ -48,6 +50,11 @@ class Readiness:
         servers = {
             name: self._state(endpoint, partial(self._check_server, endpoint))
             for name, endpoint in self._registry.by_name.items()
+        }
+        # A reload that changes a server must not take every replica out of service while it is checked.
+        self._servers = servers = {
+            name: OK if state == UNCHECKED and self._servers.get(name) == OK else state
+            for name, state in servers.items()
         }
         status, overload = self._status(store, set(servers.values())), self._overload
         report: dict[str, object] = {"status": status, "store": store, "servers": servers}
