@@ -1,5 +1,7 @@
 """Equal jobs run once, failures are remembered, and a job that was only held up has not failed."""
 
+import sys
+
 import anyio
 import psutil
 import pytest
@@ -92,6 +94,23 @@ async def test_a_crash_or_a_time_out_costs_one_worker(monkeypatch, job, cause):
             kind, message = await stamp(workers, **job)
             assert (kind, cause in message) == (CodecError, True)
         assert workers.losses == 1
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="there a kill looks like any other exit")
+async def test_a_job_whose_worker_was_killed_is_tried_again():
+    async with pool() as (workers, _):
+        before = set(psutil.Process().children())
+        await stamp(workers, b"first")
+        [worker] = set(psutil.Process().children()) - before
+        worker.suspend()
+
+        async def kill():
+            await anyio.wait_all_tasks_blocked()
+            worker.kill()
+
+        (_, message), _ = await together(stamp(workers), kill())
+        assert "crashed" in message
+        assert isinstance(await stamp(workers), str)
 
 
 async def test_a_starved_job_gets_more_time_and_never_counts_as_failed(monkeypatch):

@@ -26,6 +26,11 @@ _IDLE_SECONDS = 60
 _SPARE_IDLE_SECONDS = 5
 _MAX_BY_DEFAULT = 4
 _IMAGE_MODULE = "gateway_codecs.images"
+_STATUS_AFTER_SIGKILL = -9
+
+
+class _Killed(CodecError):
+    """The worker was killed by an operator or for lack of memory, so the job may succeed next time."""
 
 
 class _Job(NamedTuple):
@@ -78,8 +83,8 @@ class Workers:
         """Call `function(data, **arguments)`, and decode what it returns as `answer_type`.
 
         An argument named `model` is a folder that the worker may read. The job may wait for `seconds`, and
-        then use as much processor time. Failures are CodecErrors, and all but NotReady are remembered.
-        One caller's equal jobs share a run, and with it the value that is returned.
+        then use as much processor time. Failures are CodecErrors, and those that the job itself caused are
+        remembered. One caller's equal jobs share a run, and with it the value that is returned.
         """
         key = await self._cache.key((caller, function, arguments, seconds), data.text)
         if (answer := self._cache.answer(key)) is not None:
@@ -107,7 +112,7 @@ class Workers:
             answer, outcome = b"", _copy(error)
         if not isinstance(outcome, CodecError):
             self._cache.remember_answer(key, answer)
-        elif not isinstance(outcome, NotReady):
+        elif not isinstance(outcome, NotReady | _Killed):
             await self._cache.remember_failure(key, outcome)
         return outcome
 
@@ -158,7 +163,8 @@ class Workers:
             if isinstance(error, Exception):
                 self.losses += 1
             if isinstance(error, OSError):
-                raise CodecError("the decoder crashed") from None
+                kind = _Killed if worker.child.status == _STATUS_AFTER_SIGKILL else CodecError
+                raise kind("the decoder crashed") from None
             if isinstance(error, answers.Malformed):
                 raise CodecError("the decoder's answer is malformed") from None
             raise
