@@ -31,7 +31,7 @@ _TOOLS = {
         "limits": {"result_bytes": RESULT_BYTES},
     },
     READING: profiles.settings("generic"),
-    "read_stored": {"content": {"documents": True}, "limits": {"added_bytes": 36_000}},
+    "read_stored": {"content": {"documents": True, "lift": True}, "limits": {"added_bytes": 36_000}},
     LIFTING: {"content": {"lift": True}},
     SCALING: {"images": {"max_edge": SCALED_EDGE}},
     LISTENING: {"audio": {"transcode": True, "formats": ["audio/ogg"]}},
