@@ -25,7 +25,7 @@ from typing import Any
 
 from .. import labels
 from ..sniffing import sniff
-from ..types import Document, ImageLimits, Locked, Picture, Region, Unpacked, Unsupported
+from ..types import Damaged, Document, ImageLimits, Locked, Picture, Region, Unpacked, Unsupported
 
 CORRUPT = "the document is cut short or corrupt"
 NEEDS_PASSWORD = "the document needs a password"
@@ -92,3 +92,5 @@ def _call(name: str, *arguments: object) -> Any:
         raise Unsupported(
             f"the reader of this format, {error.name}, is not available on this platform"
         ) from None
+    except UnicodeDecodeError:  # lxml for Windows has an older parser, which lets bad bytes into its elements
+        raise Damaged(CORRUPT) from None

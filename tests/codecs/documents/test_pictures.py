@@ -11,8 +11,7 @@ import pytest
 from PIL import Image, ImageColor
 
 from gateway_codecs import CodecError, ImageLimits, Region, Unsupported
-from gateway_codecs.documents import extract
-from gateway_codecs.documents.office_pictures import picture
+from gateway_codecs.documents import extract, picture
 from tests import old_office
 from tests.documents import (
     SHEET,
