@@ -1,9 +1,9 @@
 """What Windows does in its own way: processes in jobs, pipes and sockets. Imported only there."""
 
+import asyncio
 import ctypes
 import msvcrt
 import os
-import select
 import socket
 import subprocess
 import sys
@@ -21,7 +21,6 @@ import win32con  # noqa: E402
 import win32job  # noqa: E402
 
 _PIPE_LOCAL_INFORMATION, _STATE_FIELD, _CLOSING = 24, 8, 4
-_ACCEPTING_SECONDS, _TURN_SECONDS = 1, 0.02
 
 
 def start(
@@ -68,9 +67,28 @@ def has_hung_up(fd: int) -> bool:
     return bool(fields[_STATE_FIELD] == _CLOSING)
 
 
-async def finish_accepting(listener: socket.socket) -> None:
-    """Wait until the loop has emptied the queue. Closing sooner drops the connection being accepted."""
-    with anyio.move_on_after(_ACCEPTING_SECONDS):
-        while select.select([listener], [], [], 0)[0]:
-            await anyio.sleep(_TURN_SECONDS)
-    await anyio.sleep(_TURN_SECONDS)
+class Acceptor:
+    """Accepts connections in place of asyncio, which closes a listener if a client resets in its queue."""
+
+    def __init__(self, listener: socket.socket, new_protocol: Callable[[], asyncio.Protocol]) -> None:
+        self._listener, self._new_protocol = listener, new_protocol
+        self._scope = anyio.CancelScope()
+        self._task = asyncio.create_task(self._accept())
+
+    async def stop(self) -> None:
+        """Finish the connection in hand, and leave the others in the queue."""
+        self._scope.cancel()
+        await self._task
+
+    async def _accept(self) -> None:
+        loop = asyncio.get_running_loop()
+        self._listener.setblocking(False)
+        with self._scope:
+            while True:
+                try:
+                    connection = self._listener.accept()[0]
+                    with anyio.CancelScope(shield=True):
+                        await loop.connect_accepted_socket(self._new_protocol, connection)
+                    await anyio.lowlevel.checkpoint_if_cancelled()
+                except OSError:  # the queue is empty, or this one connection has failed
+                    await anyio.wait_readable(self._listener)

@@ -64,8 +64,14 @@ class HttpServer(uvicorn.Server):
         uvloop accepts one connection for each descriptor in a turn of the loop, so a burst would queue for
         seconds.
         """
-        copies = 0 if sys.platform == "win32" else _ACCEPTS_PER_TURN - 1
-        await super().startup(sockets and [*sockets, *(sockets[0].dup() for _ in range(copies))])
+        if sys.platform == "win32":
+            from mcp_media_gateway.system.windows import Acceptor
+
+            await super().startup([])
+            self._acceptors = [Acceptor(each, self._new_protocol) for each in sockets or ()]
+        else:
+            copies = _ACCEPTS_PER_TURN - 1
+            await super().startup(sockets and [*sockets, *(sockets[0].dup() for _ in range(copies))])
 
     def _stop(self) -> None:
         self.force_exit = self.should_exit  # a second signal does not wait
@@ -75,7 +81,9 @@ class HttpServer(uvicorn.Server):
         log("info", "draining", requests=len(self.server_state.tasks))
         self._app.registry.drain()
         if sockets:
-            await self._stop_listening(sockets[0])  # a probe that is queued on the admin port may be lost
+            await self._stop_listening(sockets[0])
+            for admin in sockets[1:]:
+                admin.close()  # a probe that is queued there may be lost
         await anyio.lowlevel.checkpoint()  # connections that were just accepted now make themselves known
         # Closing an idle connection could cross a request on its way, so each first gets time for a last one.
         self.config.timeout_lame_duck = _LAME_DUCK_SECONDS if self.server_state.connections else 0
@@ -101,9 +109,8 @@ class HttpServer(uvicorn.Server):
         Their clients take them for accepted, and closing would reset them.
         """
         if sys.platform == "win32":
-            from mcp_media_gateway.system import windows
-
-            await windows.finish_accepting(listener)
+            for acceptor in self._acceptors:
+                await acceptor.stop()
         queued = []
         with listener.dup() as last_copy, suppress(OSError):
             while self.servers:  # left there, uvicorn would wait for their connections after a second signal
