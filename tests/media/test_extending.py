@@ -19,7 +19,8 @@ PAGE = Path(__file__).parents[2] / "docs/extending.md"
 
 
 def test_one_reader_and_one_row_add_a_kind_of_file(tmp_path):
-    package = shutil.copytree(Path(mcp_media_gateway.__file__).parent, tmp_path / "code/mcp_media_gateway")
+    source, package = Path(mcp_media_gateway.__file__).parent, tmp_path / "code/mcp_media_gateway"
+    shutil.copytree(source, package, copy_function=shutil.copy)  # Wine 8 lacks the call that `copy2` makes
     example = re.search(r"(?s)## A kind of file.*?```python\n(.*?) *```", PAGE.read_text("utf-8"))[1]
     (package / "media/readers/plist.py").write_text(textwrap.dedent(example))
     table = package / "media/readers/__init__.py"

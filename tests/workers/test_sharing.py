@@ -9,6 +9,7 @@ import pytest
 from gateway_codecs import CodecError, Locked
 from mcp_media_gateway.protocol.payload import Payload
 from mcp_media_gateway.workers import NotReady, cache, watchdog
+from tests.windows import IS_WINE
 from tests.workers.test_pool import SNIFF, occupy, pool, until
 
 pytestmark = [pytest.mark.anyio, pytest.mark.usefixtures("planted")]
@@ -68,6 +69,7 @@ async def test_a_shared_run_stops_only_when_the_last_one_leaves(leavers):
         if leavers == 1:
             worker.resume()
         await until(lambda: not workers.jobs)
+        await anyio.wait_all_tasks_blocked()  # those who wait learn of it a turn later
         assert worker.is_running() == (leavers == 1)
         again = await stamp(workers)
         assert isinstance(again, str)
@@ -113,6 +115,7 @@ async def test_a_job_whose_worker_was_killed_is_tried_again():
         assert isinstance(await stamp(workers), str)
 
 
+@pytest.mark.skipif(IS_WINE, reason="Wine 8 does not tell the processor time of another process")
 async def test_a_starved_job_gets_more_time_and_never_counts_as_failed(monkeypatch):
     async with pool(workers=1) as (workers, _):
 
