@@ -18,6 +18,7 @@ from tests.samples import (
     opened,
     text,
 )
+from tests.windows import IS_WINE
 
 
 def workers(gateway):
@@ -54,6 +55,8 @@ def stuck(gateway):
 
 @pytest.mark.parametrize(("is_killed", "cause"), [(True, "crashed"), (False, "limits.transcode_seconds")])
 def test_a_killed_or_hung_worker_costs_one_block(tmp_path, is_killed, cause):
+    if IS_WINE and not is_killed:
+        pytest.skip("Wine 8 does not tell the processor time of another process")
     with Run(tmp_path, "limits.transcode_seconds=5") as gateway:
         _, worker = stuck(gateway)
         if is_killed:
