@@ -1,5 +1,7 @@
 """Equal jobs run once, failures are remembered, and a job that was only held up has not failed."""
 
+import sys
+
 import anyio
 import psutil
 import pytest
@@ -7,6 +9,7 @@ import pytest
 from gateway_codecs import CodecError, Locked
 from mcp_media_gateway.protocol.payload import Payload
 from mcp_media_gateway.workers import NotReady, cache, watchdog
+from tests.windows import IS_WINE
 from tests.workers.test_pool import SNIFF, occupy, pool, until
 
 pytestmark = [pytest.mark.anyio, pytest.mark.usefixtures("planted")]
@@ -66,6 +69,7 @@ async def test_a_shared_run_stops_only_when_the_last_one_leaves(leavers):
         if leavers == 1:
             worker.resume()
         await until(lambda: not workers.jobs)
+        await anyio.wait_all_tasks_blocked()  # those who wait learn of it a turn later
         assert worker.is_running() == (leavers == 1)
         again = await stamp(workers)
         assert isinstance(again, str)
@@ -94,6 +98,24 @@ async def test_a_crash_or_a_time_out_costs_one_worker(monkeypatch, job, cause):
         assert workers.losses == 1
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="there a kill looks like any other exit")
+async def test_a_job_whose_worker_was_killed_is_tried_again():
+    async with pool() as (workers, _):
+        before = set(psutil.Process().children())
+        await stamp(workers, b"first")
+        [worker] = set(psutil.Process().children()) - before
+        worker.suspend()
+
+        async def kill():
+            await anyio.wait_all_tasks_blocked()
+            worker.kill()
+
+        (_, message), _ = await together(stamp(workers), kill())
+        assert "crashed" in message
+        assert isinstance(await stamp(workers), str)
+
+
+@pytest.mark.skipif(IS_WINE, reason="Wine 8 does not tell the processor time of another process")
 async def test_a_starved_job_gets_more_time_and_never_counts_as_failed(monkeypatch):
     async with pool(workers=1) as (workers, _):
 
