@@ -36,8 +36,12 @@ def which(picture):
 def filmed(images, muxer="mp4", codec="libx264", gop=50):
     """Key frames come at fixed times, as in a screen recording, and so tell nothing about scenes."""
     with av.open(file := io.BytesIO(), "w", format=muxer) as container:
-        options = {"sc_threshold": "0", "preset": "veryfast", "deadline": "realtime", "threads": "1"}
-        stream = container.add_stream(codec, RATE, options, width=320, height=180, gop_size=gop)
+        options = (
+            {"sc_threshold": "0", "preset": "veryfast"} if codec == "libx264" else {"deadline": "realtime"}
+        )
+        stream = container.add_stream(
+            codec, RATE, options | {"threads": "1"}, width=320, height=180, gop_size=gop
+        )
         for image in images:
             container.mux(stream.encode(av.VideoFrame.from_ndarray(np.asarray(image))))
         container.mux(stream.encode(None))

@@ -34,7 +34,7 @@ def test_codex_gets_a_slow_servers_tools_beside_one_that_hangs(tmp_path):
     unshare = ["unshare", *as_root, "--net", "--pid", "--fork", "--kill-child", "--mount-proc"]
     (home := tmp_path / "home").mkdir()
     verdicts = subprocess.check_output([*unshare, sys.executable, "-m", __name__, home, *gateway])
-    assert [has_arrived for has_arrived, _ in json.loads(verdicts).values()] == [True, True], verdicts
+    assert [has_arrived for has_arrived, *_ in json.loads(verdicts).values()] == [True, True], verdicts
 
 
 def codex_with_its_own_patience(url, servers):

@@ -66,7 +66,10 @@ def test_a_killed_or_hung_worker_costs_one_block(tmp_path, is_killed, cause):
         assert cause in note["text"]
         eventually(lambda: not is_alive(worker.pid))  # the job's time began just after the result's
         assert gateway.blocks(image(flat("BMP", 9, 9)))[0]["type"] == "image"
-        assert cause in gateway.blocks(image(flat("BMP")))[1]["text"]
+        # A failure is remembered, but not a kill from outside, which Windows cannot tell from a crash.
+        is_tried_again = is_killed and sys.platform != "win32"
+        again = gateway.blocks(image(flat("BMP")))[1]["text"]
+        assert ("was converted" if is_tried_again else cause) in again
 
 
 def test_a_cancelled_request_stops_its_worker_and_gets_no_answer(tmp_path):

@@ -1,5 +1,6 @@
 """What tests have a real worker do."""
 
+import ctypes
 import io
 import json
 import os
@@ -68,7 +69,9 @@ def listing(data):
 def in_memory(data):
     import sqlite3
 
-    os.write(file := os.memfd_create("input"), data)
+    os.write(
+        file := ctypes.CDLL(None).memfd_create(b"input", 0), data
+    )  # conda's Python has no os.memfd_create
     text = Path(f"/proc/self/fd/{file}").read_text()
     return sqlite3.connect(":memory:").execute("select upper(?)", [text]).fetchone()[0]
 
