@@ -164,6 +164,15 @@ class Unpacked(NamedTuple):
     """Why there is no data."""
 
 
+class PicturePlace(NamedTuple):
+    """Where a picture lies in a PDF."""
+
+    page: int
+    edges: tuple[float, float, float, float]
+    pixels: int
+    """To draw its longer side with."""
+
+
 class Document(NamedTuple):
     parts: tuple[str, ...]
     """The text in reading order. With a `unit`, one part for each, which opens with its mark."""
@@ -177,6 +186,8 @@ class Document(NamedTuple):
     members: tuple[Member, ...] = ()
     remarks: tuple[str, ...] = ()
     """Sentences on what the text leaves out or only guesses."""
+    places: tuple[PicturePlace, ...] = ()
+    """In a PDF, one for each picture. With it, a picture is drawn without reading the other pages."""
 
 
 class Utterance(NamedTuple):

@@ -25,7 +25,17 @@ from typing import Any
 
 from .. import labels
 from ..sniffing import sniff
-from ..types import Damaged, Document, ImageLimits, Locked, Picture, Region, Unpacked, Unsupported
+from ..types import (
+    Damaged,
+    Document,
+    ImageLimits,
+    Locked,
+    Picture,
+    PicturePlace,
+    Region,
+    Unpacked,
+    Unsupported,
+)
 
 CORRUPT = "the document is cut short or corrupt"
 NEEDS_PASSWORD = "the document needs a password"
@@ -68,10 +78,22 @@ def show(data: bytes, number: int, limits: ImageLimits, region: Region | None = 
     return pdf.show(data, number, limits, region)
 
 
-def picture(data: bytes, number: int, limits: ImageLimits, region: Region | None = None) -> Picture:
-    """What the text marks as [Picture N]. A region is in the pixels of the whole picture."""
-    module = "pdf" if sniff(data) == labels.PDF else "office_pictures"
-    found: Picture = _call(f"{module}.picture", data, number, limits, region)
+def picture(
+    data: bytes,
+    number: int,
+    limits: ImageLimits,
+    region: Region | None = None,
+    place: PicturePlace | None = None,
+) -> Picture:
+    """What the text marks as [Picture N]. A region is in the pixels of the whole picture.
+
+    `place` is its entry in `Document.places`, if that is at hand.
+    """
+    found: Picture = (
+        _call("pdf.picture", data, number, limits, region, place)
+        if sniff(data) == labels.PDF
+        else _call("office_pictures.picture", data, number, limits, region)
+    )
     return found
 
 

@@ -12,7 +12,7 @@ from importlib.util import find_spec
 
 from ..labels import SVG
 from ..sniffing import sniff
-from ..types import Document, ImageLimits, Region, Unsupported
+from ..types import Document, ImageLimits, PicturePlace, Region, Unsupported
 
 _MAX_PIXELS = ImageLimits().max_pixels
 _LOSSLESS = ImageLimits(formats=("image/png",))
@@ -55,12 +55,14 @@ def read_page(data: bytes, number: int, region: Region | None = None) -> Documen
     return read(documents.show(data, number, _LOSSLESS, region).data)
 
 
-def read_picture(data: bytes, number: int, region: Region | None = None) -> Document:
-    """The words in what a document's text marks as [Picture N]. A region is as in `documents.picture`."""
+def read_picture(
+    data: bytes, number: int, region: Region | None = None, place: PicturePlace | None = None
+) -> Document:
+    """The words in what a document's text marks as [Picture N]. The rest is as in `documents.picture`."""
     _require_extra()
     from .. import documents
 
-    return read(documents.picture(data, number, _LOSSLESS, region).data)
+    return read(documents.picture(data, number, _LOSSLESS, region, place).data)
 
 
 def _require_extra() -> None:

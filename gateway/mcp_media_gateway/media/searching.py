@@ -1,10 +1,13 @@
 """Runs `find` on a file and its members. A search that times out is resumed if the call is repeated."""
 
+from functools import partial
+
 import anyio
 
 from gateway_codecs import CodecError
 from mcp_media_gateway.media import members, readers
 from mcp_media_gateway.media.client import Client
+from mcp_media_gateway.media.off_loop import off_loop
 from mcp_media_gateway.media.readers.search import Search
 from mcp_media_gateway.media.sources import file_of
 from mcp_media_gateway.media.values import Args, Budget, File, View
@@ -61,7 +64,7 @@ async def _search(
         search.skip(path, file.type)
     elif first := progress.next_pages.get(path, 1):
         async for batch in capable[0].pages(file, client, first):
-            await anyio.to_thread.run_sync(search.feed, batch, path)
+            await off_loop(sum(len(page.text) for page in batch.pages), partial(search.feed, batch, path))
             progress.next_pages[path] = None if batch.is_last else batch.pages[-1].number + 1
             if anyio.current_time() > client.deadline and not batch.is_last:
                 raise client.out_of_time()
@@ -93,6 +96,7 @@ async def _in_member(
 ) -> None:
     """Search one member. If it cannot be read, it is skipped."""
     waiting = len(pictures or ())
+    await anyio.lowlevel.checkpoint()  # small members are searched on the event loop
     try:
         await _search(await members.unwrapped(file, client), path, depth, progress, pictures, client)
     except NotReady:

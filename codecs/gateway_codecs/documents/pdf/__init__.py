@@ -15,7 +15,7 @@ from collections.abc import Hashable, Iterator
 import pypdfium2 as pdfium
 from pypdfium2 import raw
 
-from ...types import CodecError, Document, Heading, ImageLimits, Picture, Region, Unpacked
+from ...types import CodecError, Document, Heading, ImageLimits, Picture, PicturePlace, Region, Unpacked
 from .. import notation
 from . import attachments, pictures
 from .file import get_string, opened, pages
@@ -24,7 +24,8 @@ from .layout import Layout
 
 
 def read(data: bytes) -> Document:
-    parts, scanned, count = [], [], 0
+    parts, scanned = [], []
+    places: list[PicturePlace] = []
     with opened(data) as pdf:
         files = attachments.Attachments(pdf)
         for number, (page, layout, new) in enumerate(_layouts(pdf), 1):
@@ -32,13 +33,15 @@ def read(data: bytes) -> Document:
                 scanned.append(number)
             if new:
                 pictures.describe(page, new)
-            text, _ = layout.text(new, count + 1)
-            count += len(new)
+            text, figures = layout.text(new, len(places) + 1)
+            places += (
+                PicturePlace(number, turned(each.edges, -layout.turns), pictures.natural_edge(each))
+                for each in figures
+            )
             pinned = (notation.aside("Attached file", name) for name in files.add_pinned(page))
             parts.append(notation.part(f"Page {number}", [layout.caveat, text, *layout.asides, *pinned]))
-        return Document(
-            tuple(parts), "page", tuple(scanned), tuple(_outline(pdf)), count, tuple(files.members())
-        )
+        outline, members = tuple(_outline(pdf)), tuple(files.members())
+    return Document(tuple(parts), "page", tuple(scanned), outline, len(places), members, places=tuple(places))
 
 
 def show(data: bytes, number: int, limits: ImageLimits, region: Region | None) -> Picture:
@@ -51,18 +54,18 @@ def show(data: bytes, number: int, limits: ImageLimits, region: Region | None) -
         return draw(page, page.get_bbox(), PAGE_EDGE, limits, region)
 
 
-def picture(data: bytes, number: int, limits: ImageLimits, region: Region | None) -> Picture:
+def picture(
+    data: bytes, number: int, limits: ImageLimits, region: Region | None, place: PicturePlace | None
+) -> Picture:
     from .drawing import PAGE_EDGE, draw
 
-    count = 0
+    if place is None:
+        places = read(data).places
+        if not 1 <= number <= len(places):
+            raise CodecError(f"there is no picture {number}: the PDF has {len(places)}")
+        place = places[number - 1]
     with opened(data) as pdf:
-        for page, layout, new in _layouts(pdf):
-            if count < number <= count + len(new):
-                figure = layout.text(new, count + 1)[1][number - count - 1]
-                edge = min(PAGE_EDGE, pictures.natural_edge(figure))
-                return draw(page, turned(figure.edges, -layout.turns), edge, limits, region)
-            count += len(new)
-    raise CodecError(f"there is no picture {number}: the PDF has {count}")
+        return draw(pdf[place.page - 1], place.edges, min(PAGE_EDGE, place.pixels), limits, region)
 
 
 def unpack(data: bytes, names: tuple[str, ...], max_bytes: int) -> tuple[Unpacked, ...]:

@@ -5,7 +5,7 @@ from collections.abc import AsyncIterator, Callable
 
 from msgspec.structs import replace
 
-from gateway_codecs import CodecError, Document, Locked, Unpacked, charsets, sniff
+from gateway_codecs import CodecError, Document, Locked, PicturePlace, Unpacked, charsets, sniff
 from gateway_codecs.labels import DOCUMENT_TYPES, PDF
 from mcp_media_gateway.media import codecs, geometry, notes, passthrough
 from mcp_media_gateway.media.client import Client
@@ -24,7 +24,7 @@ _BARE_SCAN = re.compile(
 
 
 class Documents(Paged):
-    label = "document-2"
+    label = "document-3"
 
     def accepts(self, file: File, client: Client) -> bool:
         if not (client.policy.content.documents and file.type in DOCUMENT_TYPES):
@@ -49,7 +49,9 @@ class Documents(Paged):
         if args.picture or args.show or args.region:
             if not (args.picture or file.type == PDF):
                 raise ValueError("region needs picture, to say which one")
-            return await (_picture_view if client.takes_pictures else _ocr_view)(file, client, budget, args)
+            return await (_picture_view if client.takes_pictures else _ocr_view)(
+                file, await self._place(file, client, args.picture), client, budget, args
+            )
         if file.block and not budget.left_out and passthrough.is_read_whole(file, client.policy):
             await _raise_if_locked(file, client, budget)
             return None
@@ -62,6 +64,14 @@ class Documents(Paged):
             view = _without_bare_scans(view)
         view = await _with_scans(view, [paged.index.scans[each] for each in scans], file, client, budget)
         return view if args.given else _with_offers(view, paged, len(scans), file, client)
+
+    async def _place(self, file: File, client: Client, number: int | None) -> PicturePlace | None:
+        if not (number and file.type == PDF):
+            return None
+        places = (await self.open(file, client)).index.places
+        if number > len(places):
+            raise CodecError(f"there is no picture {number}: the PDF has {len(places)}")
+        return places[number - 1]
 
     async def pages(self, file: File, client: Client, first: int = 1) -> AsyncIterator[Batch]:
         index = (await self.open(file, client)).index
@@ -172,22 +182,33 @@ def _unread_scans_note(scans: dict[int, int], client: Client) -> str:
     return f"{unread} {ocr.NEEDS_EXTRA}" if client.policy.content.ocr else unread
 
 
-async def _picture_view(file: File, client: Client, budget: Budget, args: Args) -> View:
+async def _picture_view(
+    file: File, place: PicturePlace | None, client: Client, budget: Budget, args: Args
+) -> View:
     limits = geometry.limits(client.policy, budget, geometry.tile_edge(client.policy.images))
     number = args.picture or args.show or 1
-    draw = codecs.documents.picture if args.picture else codecs.documents.show
-    picture = await client.run(draw, file, number=number, limits=limits, region=args.area)
+    if args.picture:
+        picture = await client.run(
+            codecs.documents.picture, file, number=number, limits=limits, region=args.area, place=place
+        )
+    else:
+        picture = await client.run(
+            codecs.documents.show, file, number=number, limits=limits, region=args.area
+        )
     what = f"picture {number}" if args.picture else f"picture of page {number}"
     return View("document", (picture,), sentences=(notes.region(picture, what),))
 
 
-async def _ocr_view(file: File, client: Client, budget: Budget, args: Args) -> View:
+async def _ocr_view(
+    file: File, place: PicturePlace | None, client: Client, budget: Budget, args: Args
+) -> View:
     number = args.picture or args.show or 1
-    if args.region:
-        read = codecs.ocr.read_picture if args.picture else codecs.ocr.read_page
-        words = await client.run(read, file, number=number, region=args.area)
+    if args.region and args.picture:
+        words = await client.run(codecs.ocr.read_picture, file, number=number, region=args.area, place=place)
+    elif args.region:
+        words = await client.run(codecs.ocr.read_page, file, number=number, region=args.area)
     elif args.picture:
-        words = await ocr.of_picture(file, client, number)
+        words = await ocr.of_picture(file, client, number, place)
     else:
         [words] = await ocr.of_pages(file, client, [number])
     return ocr.view(words, budget)

@@ -5,7 +5,7 @@ from functools import cache
 
 import anyio
 
-from gateway_codecs import CodecError, Document, ImageLimits
+from gateway_codecs import CodecError, Document, ImageLimits, PicturePlace
 from gateway_codecs.labels import SVG
 from gateway_codecs.ocr import is_installed
 from gateway_codecs.tiling import tile_regions
@@ -115,12 +115,12 @@ async def of_pages(file: File, client: Client, numbers: Sequence[int]) -> list[D
     return found
 
 
-async def of_picture(file: File, client: Client, number: int) -> Document:
+async def of_picture(file: File, client: Client, number: int, place: PicturePlace | None) -> Document:
     return await _cached(
         file,
         client,
         f"picture-{number}",
-        lambda client: client.run(codecs.ocr.read_picture, file, number=number),
+        lambda client: client.run(codecs.ocr.read_picture, file, number=number, place=place),
     )
 
 

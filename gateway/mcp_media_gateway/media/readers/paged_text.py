@@ -7,7 +7,7 @@ from itertools import islice
 from msgspec import Struct
 from msgspec.structs import replace
 
-from gateway_codecs import Document, Member
+from gateway_codecs import Document, Member, PicturePlace
 from mcp_media_gateway.media import notes, store_access
 from mcp_media_gateway.media.client import Client, least_of
 from mcp_media_gateway.media.listings import READ_STORED
@@ -54,6 +54,7 @@ class Index(Struct):
     members: tuple[Member, ...]
     remarks: tuple[str, ...]
     is_rows: bool
+    places: tuple[PicturePlace, ...] = ()
     is_original: bool = False
     """The text is the file's very bytes."""
     text: bytes | None = None
@@ -188,6 +189,7 @@ def _index(document: Document, file: File, size: int, is_plain: bool) -> Index:
         document.members,
         document.remarks,
         is_rows=document.unit == "sheet" or (is_plain and not is_markdown),
+        places=document.places,
         text=b"".join(pieces),
     )
 
