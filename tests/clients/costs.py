@@ -10,8 +10,8 @@ def fault(case, client, direct, through):
         return None
     if before["digest"] == after["digest"]:
         return None
-    if not client.wrap and before["characters"] > 48_000:
-        return None  # a framework cuts nothing itself, but here it has Codex's profile
+    if not client.wrap and before["characters"] > 100_000:
+        return None  # a framework cuts nothing itself, so it has the limit of `generic`
     if not before["is_cut"]:
         return "the model does not get exactly what it gets directly"
     return (

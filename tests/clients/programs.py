@@ -134,8 +134,13 @@ CODEX = {
     "wrap": "codex",
     "profile": "openai",
 }
-# Unlike Codex, they fail on audio, and one drops the pictures of an error.
-FOR_FRAMEWORKS = ("content.link_types=audio/*", "images.in_errors=false")
+# Unlike Codex, they fail on audio and cut no text, and one drops the pictures of an error.
+FOR_FRAMEWORKS = (
+    "content.link_types=audio/*",
+    "images.in_errors=false",
+    "limits.text_bytes=100000",
+    "limits.data_bytes=0",
+)
 
 CLIENTS = {
     "claude-code": Client(
