@@ -776,9 +776,11 @@ def test_an_encoder_that_runs_beside_the_decoder_does_not_hide_a_missing_end(for
 
 
 def test_time_grows_in_step_with_height():
-    def cpu_seconds(height):
+    def cpu_seconds(height, times):
         data, began = save(Image.new("RGB", (1, height), "red"), "PNG"), time.process_time()
-        assert images.fit(data, ANY).height == height
+        for _ in range(times):
+            assert images.fit(data, ANY).height == height
         return time.process_time() - began
 
-    assert cpu_seconds(400_000) < 80 * cpu_seconds(16_000)
+    # As many rows on both sides, since one small picture takes less than a tick of Windows' clock.
+    assert cpu_seconds(400_000, times=1) < 3 * cpu_seconds(16_000, times=25)
