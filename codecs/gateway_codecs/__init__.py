@@ -11,6 +11,7 @@ What is exported here reads a few small slices of its input and loads no decoder
 The modules that convert media load decoders, so they are imported by name where needed:
 
     images        fitting, tiling and checking pictures; `tiling` is their geometry, and loads no decoder
+    metafiles     EMF and WMF as what `images` can open; they and Word use `symbol_fonts`
     ocr           the words in a picture; it loads its decoders only when it is called
     documents     the text of PDFs, office files and books
     tables        overviews of CSV, sheets, databases and JSON, and SQL on them

@@ -45,6 +45,8 @@ _WITH_SIGNATURE = {
     "image/x-exr": "exr image/aces",
     "image/x-xcf": "xcf",
     "image/qoi": "qoi",
+    "image/emf": "emf application/x-emf application/emf",
+    "image/wmf": "wmf application/x-wmf application/wmf application/x-msmetafile",
     "image/x-canon-cr2": "cr2",
     "image/x-canon-cr3": "cr3",
     "image/x-fuji-raf": "raf",

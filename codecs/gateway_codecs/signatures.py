@@ -57,6 +57,8 @@ _SIGNATURES: tuple[tuple[bytes, str | Callable[[Sliceable], Types]], ...] = (
     (rb"icns[\x00-\x03]...[a-zA-Z]{2}", "image/x-icns"),
     (rb"v/1\x01\x02", "image/x-exr"),
     (rb"gimp xcf (?:file|v\d{3})\x00", "image/x-xcf"),
+    (rb"\x01\x00\x00\x00.{36} EMF", "image/emf"),
+    (rb"(?:\xd7\xcd\xc6\x9a.{18})?[\x01\x02]\x00\x09\x00\x00[\x01\x03]", "image/wmf"),
     (rb"qoif.{8}[\x03\x04][\x00\x01]", "image/qoi"),
     # The first image has a size, and lies just after the directory.
     (

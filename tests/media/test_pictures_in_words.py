@@ -7,6 +7,7 @@ import pytest
 from PIL import Image, ImageDraw, ImageFont
 
 from gateway_codecs import ocr
+from tests import drawings
 from tests.containers import zipped
 from tests.documents import docx_with_picture
 from tests.harness import stored_uris
@@ -64,6 +65,31 @@ def test_a_picture_in_a_document_is_marked_and_can_be_seen(seeing):
     assert pictures(read_stored(seeing, uri, picture=1, region=region))[0].size == (300, 100)
     assert read_stored(seeing, uri, picture=2)["isError"]
     assert "Not searched: 1 picture." in words(read_stored(seeing, uri, find="disk"))
+
+
+@drawings.needs_renderer
+def test_a_windows_drawing_is_seen_in_a_document_and_by_itself(seeing):
+    drawing = drawings.red_wmf()
+    [uri] = stored_uris(seeing.blocks(blob(docx_with_picture("A chart:", drawing), None)))
+    for result in (read_stored(seeing, uri, picture=1), seeing.blocks(blob(drawing, None))):
+        assert pictures(result)[0].convert("RGB").getpixel((5, 5)) == (255, 0, 0)
+
+
+@needs_ocr
+@drawings.needs_renderer
+def test_the_words_of_a_windows_drawing_are_read(blind):
+    drawing = drawings.wmf(drawings.window(400, 100), *drawings.text("Revenue 4471", "Arial"))
+    [uri] = stored_uris(blind.blocks(blob(docx_with_picture("A chart:", drawing), None)))
+    assert texts(read_stored(blind, uri, picture=1))[1] == "Revenue 4471"
+
+
+def test_the_markup_of_an_svg_is_within_reach(seeing, blind):
+    for gateway in (seeing, blind):
+        result = gateway.blocks(image(DRAWING, "image/svg+xml"))
+        assert 'member "source" has its markup.' in words(result)
+        [uri] = stored_uris(result)
+        assert texts(read_stored(gateway, uri, member="source"))[-1] == DRAWING.decode()
+        assert "1 hit" in words(read_stored(gateway, uri, member="source", find='y="30"'))
 
 
 @needs_ocr

@@ -14,7 +14,7 @@ Where a library would drop or garble something, its reader patches the file firs
     flow            running text, through anydoc
     sheets          cells, through calamine, with `number_formats`, `formulas`, `fills` and `exponents`
     drawings        `charts` and `diagrams`
-    gallery         pictures and their marks; `office_pictures` gives one, also out of `metafiles`
+    gallery         pictures and their marks; `office_pictures` gives one
     notation        how marks, rows and comments are written
 
 A reader, and with it its library, is imported when a file first needs it.

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from ..sniffing import sniff
 from ..types import Document
-from . import metafiles, notation
+from . import notation
 
 HEAD_BYTES = 8192
 MAX_PICTURE_BYTES = 200_000_000
@@ -20,7 +20,7 @@ UNKNOWN_FORMAT = "in a format that cannot be shown"
 MISSING, LINKED = "missing from the file", "linked, not in the file"
 ON_TEMPLATE = "part of the slide's template"
 
-_DECODED = re.compile(r"image/(?:png|jpeg|gif|webp|tiff|bmp|avif|hei[cf]|jp2|svg\+xml)")
+_DECODED = re.compile(r"image/(?:png|jpeg|gif|webp|tiff|bmp|avif|hei[cf]|jp2|[ew]mf|svg\+xml)")
 _START, _END, _DROPPED = "\ufdd0\ufdd1\ufdd7"  # noncharacters, like those in `notation`
 _PLACEHOLDER = re.compile(rf"{_START}(\d{{1,9}}):([^{_START}{_END}]*){_END}")
 _EMPTIED_LINE = re.compile(rf"\n(?:At \w+: )?{_DROPPED}+(?=\n|\Z)")
@@ -38,10 +38,9 @@ def stored(key: Hashable, head: bytes, size: int, load: Callable[[], bytes]) -> 
     """A picture in the file, judged by its first `HEAD_BYTES`."""
     if size > MAX_PICTURE_BYTES:
         return unavailable(key, "too large to be shown")
-    kind = metafiles.kind(head)
-    if metafiles.holds_bitmap(head, size) if kind else _DECODED.fullmatch(sniff(head) or ""):
+    if _DECODED.fullmatch(sniff(head) or ""):
         return PictureFile(key, load)
-    return unavailable(key, f"{kind} that cannot be shown" if kind else UNKNOWN_FORMAT)
+    return unavailable(key, UNKNOWN_FORMAT)
 
 
 def in_memory(content: bytes) -> PictureFile:

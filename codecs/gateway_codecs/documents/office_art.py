@@ -7,9 +7,10 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import NamedTuple
 
+from .. import metafiles
 from ..containers import little_endian
 from ..types import Damaged
-from . import CORRUPT, gallery, metafiles
+from . import CORRUPT, gallery
 from .gallery import Gallery, PictureFile
 
 _GROUP, _SHAPE, _ENTRY, _IDENTITY, _ANCHOR = 0xF003, 0xF004, 0xF007, 0xF00A, 0xF010

@@ -5,10 +5,8 @@ from importlib import import_module
 from ..images import fit
 from ..sniffing import sniff
 from ..types import CodecError, ImageLimits, Picture, Region, Unsupported
-from . import _READERS, extract, metafiles
+from . import _READERS, extract
 from .gallery import PictureFile, Reader
-
-_FROM_METAFILE = "This is the bitmap inside a drawing, without any words or lines that are drawn over it."
 
 
 def picture(data: bytes, number: int, limits: ImageLimits, region: Region | None = None) -> Picture:
@@ -20,11 +18,7 @@ def picture(data: bytes, number: int, limits: ImageLimits, region: Region | None
     file = files[number - 1]
     if file.load is None:
         raise Unsupported(f"picture {number} is {file.problem}")
-    content = file.load()
-    if bitmap := metafiles.bitmap(content):
-        fitted = fit(bitmap, limits, region)
-        return fitted._replace(remarks=(*fitted.remarks, _FROM_METAFILE))
-    return fit(content, limits, region)
+    return fit(file.load(), limits, region)
 
 
 def _pictures(data: bytes) -> list[PictureFile]:

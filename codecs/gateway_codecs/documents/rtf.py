@@ -6,8 +6,9 @@ import zlib
 from contextlib import suppress
 from typing import NamedTuple
 
+from .. import metafiles
 from ..types import Damaged, Document
-from . import CORRUPT, flow, gallery, metafiles, notation
+from . import CORRUPT, flow, gallery, notation
 from .gallery import Gallery, Reader
 
 _ASIDES = {

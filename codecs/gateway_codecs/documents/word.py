@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 from lxml import etree
 
+from .. import symbol_fonts
 from ..types import Document
 from . import diagrams, flow, notation
 from .drawings import Drawings, choose_alternatives
@@ -24,18 +25,6 @@ from .package import (
     superscript_styles,
 )
 
-# The fonts' own codes, for the signs whose loss would change a meaning.
-_SYMBOLS = {
-    "Symbol": dict(
-        zip(
-            "abcdefghijklmnopqrstuvwxyzDFGLPQSWXY-\xa3\xa5\xac\xae\xb0\xb1\xb3\xb4\xb7\xb8\xb9\xbb\xd6",
-            "αβχδεφγηιϕκλμνοπθρστυϖωξψζΔΦΓΛΠΘΣΩΞΨ−≤∞←→°±≥×•÷≠≈√",  # noqa: RUF001
-            strict=True,
-        )
-    ),
-    "Wingdings": dict(zip("oq\xa8x\xfd\xfe\xfb\xfc\xdf\xe0\xe8", "☐☐☐☒☒☑✗✓←→→", strict=True)),
-    "Wingdings 2": dict(zip("\xa3OPQRST", "☐✗✓☒☑☒☒", strict=True)),
-}
 _CHANGES = {"ins": "Inserted", "del": "Deleted", "moveFrom": "Moved away", "moveTo": "Moved here"}
 _KEEP_SPACES = {"{http://www.w3.org/XML/1998/namespace}space": "preserve"}
 # Fewer shapes without words are a rule or a frame, and no illustration.
@@ -167,8 +156,8 @@ def _write_special_elements(root: Element) -> None:
 
 def _symbol(symbol: Element) -> str:
     code = attribute(symbol, "char")
-    character = chr(int(code, 16) & 0xFF) if re.fullmatch("[0-9A-Fa-f]{2,4}", code) else ""
-    return _SYMBOLS.get(attribute(symbol, "font"), {}).get(character, "[symbol]")
+    number = int(code, 16) if re.fullmatch("[0-9A-Fa-f]{2,4}", code) else 0
+    return symbol_fonts.sign(attribute(symbol, "font"), number) or "[symbol]"
 
 
 def _form_value(field: Element) -> str:

@@ -125,6 +125,8 @@ def _open(data: bytes, max_pixels: int, frame: int) -> Source:
     mime = sniff(data)
     if mime == SVG:
         source = _svg(data, max_pixels)
+    elif mime in ("image/emf", "image/wmf"):
+        source = _metafile(data, max_pixels)
     elif mime in _OPENERS:
         source = _OPENERS[mime](data)
     else:
@@ -220,6 +222,14 @@ def _avif(data: bytes) -> Source:
 def _icon(data: bytes) -> Source:
     largest = other_decoders.largest_icon(data)
     return _png(largest) if sniff(largest) == "image/png" else other_decoders.icon_bitmap(largest)
+
+
+def _metafile(data: bytes, max_pixels: int) -> Source:
+    from ..metafiles import convert
+
+    picture, remarks = convert(data)
+    source = _open(picture, max_pixels, 0)
+    return source._replace(remarks=source.remarks + remarks)
 
 
 def _svg(data: bytes, max_pixels: int) -> Source:

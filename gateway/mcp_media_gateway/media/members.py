@@ -6,7 +6,7 @@ from difflib import get_close_matches
 from typing import Any, cast
 
 from gateway_codecs import Compressed
-from gateway_codecs.labels import COMPRESSED_TYPES
+from gateway_codecs.labels import COMPRESSED_TYPES, SVG
 from mcp_media_gateway.media import codecs, readers, store_access
 from mcp_media_gateway.media.client import Client
 from mcp_media_gateway.media.off_loop import off_loop
@@ -20,14 +20,15 @@ MAX_DEPTH = 8
 async def open(file: File, path: str, client: Client, depth: int = 1) -> File:
     """The member of that name, where `a.zip/b.pdf` goes through one member to another. Raises ValueError."""
     file = await unwrapped(file, client)
-    if not (holder := container_reader(file, client)):
-        raise ValueError("This file holds no other files, so member does not work for it")
-    names = [each.name for each in await holder.members(file, client)]
-    if path == SOURCE and path not in names and holder.omissions(file):
+    holder = container_reader(file, client)
+    names = [each.name for each in await holder.members(file, client)] if holder else []
+    if path == SOURCE and path not in names and (file.type == SVG or (holder and holder.omissions(file))):
         data, mime = await client.load(file), "text/plain" + file.mime[len(file.type) :]
         return File(
             mime=mime, size=file.size, origin=Origin.MEMBER, data=data, name=file.name, is_text=file.is_text
         )
+    if not holder:
+        raise ValueError("This file holds no other files, so member does not work for it")
     name = _match(path, names)
     if depth > MAX_DEPTH:
         raise ValueError(f"{name} cannot be opened: it lies more than {MAX_DEPTH} files deep")

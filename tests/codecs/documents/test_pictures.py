@@ -12,7 +12,7 @@ from PIL import Image, ImageColor
 
 from gateway_codecs import CodecError, ImageLimits, Region, Unsupported
 from gateway_codecs.documents import extract, picture
-from tests import old_office
+from tests import drawings, old_office
 from tests.documents import (
     SHEET,
     WORD,
@@ -261,14 +261,9 @@ def test_one_that_is_the_value_of_a_cell():
     assert shows(file, 1, "red")
 
 
-def emf(*records):
-    return pack("<II32x4s44x", 1, 88, b" EMF") + b"".join(records) + pack("<II12x", 14, 20)
-
-
 @pytest.mark.parametrize(
     ("members", "cause"),
     [
-        ({"media/1.png": emf()}, "an EMF drawing that cannot be shown"),
         ({"media/1.png": b"VCLMTF\1\0"}, "in a format that cannot be shown"),
         ({"word/_rels/document.xml.rels": relations(("image", "gone.png"))}, "missing from the file"),
         ({"word/_rels/document.xml.rels": relations(("image", "file:///a.png"))}, "linked, not in the file"),
@@ -281,16 +276,12 @@ def test_what_cannot_be_given_is_said(members, cause):
         picture(file, 1, ImageLimits())
 
 
-@pytest.mark.parametrize("kind", ["EMF", "WMF"])
-def test_a_bitmap_in_a_metafile_is_given(kind):
-    dib = coloured("red", "BMP")[14:]
-    metafile = emf(pack("<II40x4I16x", 81, 80 + len(dib), 80, 40, 120, len(dib) - 40) + dib)
-    if kind == "WMF":
-        metafile = pack("<HH14xIH22x", 1, 9, 14 + len(dib) // 2, 0xF43) + dib
-    file = word(in_word("r1"), {"media/1.png": metafile})
+@drawings.needs_renderer
+@pytest.mark.parametrize("build", [drawings.red_emf, drawings.red_wmf])
+def test_a_windows_drawing_is_given(build):
+    file = word(in_word("r1"), {"media/1.png": build()})
     assert extract(file).parts == ("[Picture 1]",)
     assert shows(file, 1, "red")
-    assert "inside a drawing" in picture(file, 1, ImageLimits()).remarks[-1]
 
 
 def test_an_embedded_object_is_named():

@@ -10,6 +10,7 @@ from gateway_codecs.tiling import tile_regions
 from mcp_media_gateway.media import codecs, geometry, notes
 from mcp_media_gateway.media.client import Client, least_of
 from mcp_media_gateway.media.listings import READ_STORED
+from mcp_media_gateway.media.readers.paged import SOURCE
 from mcp_media_gateway.media.readers.reader import ArgumentSets, Reader
 from mcp_media_gateway.media.values import Args, Budget, File, View
 from mcp_media_gateway.protocol.payload import decoded_size
@@ -78,9 +79,18 @@ class Image(Reader):
             (change, *notes.about(picture), *_dropped_frames_note(picture)),
             ("region", *_show_argument(picture)),
         )
-        return View(
+        view = View(
             "convert_image", (picture,), sentences=sentences, offers=offers, replaces=True, detail=change
         )
+        return offering_source(view, file, client)
+
+
+def offering_source(view: View, file: File, client: Client) -> View:
+    """Say how to get an SVG's markup, which neither its picture nor its words show."""
+    if file.type != SVG or not (client.policy.content.documents and client.policy.links.tool):
+        return view
+    sentence = f'member "{SOURCE}" has its markup.'
+    return replace(view, sentences=(*view.sentences, sentence), offers=(*view.offers, "member"))
 
 
 def _is_unmeasured(file: File, client: Client) -> bool:

@@ -12,6 +12,7 @@ from gateway_codecs.tiling import tile_regions
 from mcp_media_gateway import PROGRAM
 from mcp_media_gateway.media import codecs, geometry, notes
 from mcp_media_gateway.media.client import Client
+from mcp_media_gateway.media.readers.image import offering_source
 from mcp_media_gateway.media.readers.reader import ArgumentSets, Batch, Page, Reader, page_range
 from mcp_media_gateway.media.values import Args, Budget, File, View
 
@@ -50,8 +51,10 @@ class Ocr(Reader):
                 await client.run(codecs.ocr.read, file, region=region, frame=frame, max_pixels=pixels), budget
             )
         words = view(await _of_frame(file, client, frame), budget, is_own_text=file.type == SVG)
-        if args.given or (count := await _page_count(file, client)) == 1:
+        if args.given:
             return words
+        if (count := await _page_count(file, client)) == 1:
+            return offering_source(words, file, client)
         return View(
             words.kind,
             words.items,
