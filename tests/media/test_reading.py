@@ -283,6 +283,12 @@ def test_in_json_a_key_comes_with_its_value_and_a_value_with_its_key(gateway):
     assert '"version": "1.1500.0"' in "".join(found(gateway, uri, "package-1500")[1])
 
 
+def test_a_dotted_capital_i_is_found_where_json_escapes_it(gateway):
+    uri = stored(gateway, json.dumps([{"city": "Porto"}] * 5000 + [{"city": "İzmir"}]), "application/json")
+    for query in ("İzmir", "izmir"):
+        assert found(gateway, uri, query) == ("1 hit.", ['{"city": "İzmir"}'])
+
+
 def test_a_hit_in_source_code_keeps_its_backslashes(gateway):
     lines = [r"const url = /^https?:\/\/api/;", r'const dash = "\u2014";', r'log("M\u00DCLLER")']
     uri = stored(gateway, LOG + "\n".join(lines))

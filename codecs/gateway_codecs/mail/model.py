@@ -16,6 +16,7 @@ TOO_DEEP = f"the mail's parts are nested more than {MAX_DEPTH} deep"
 _STUB_RATIO = 3
 # What the text of an HTML part has beside the sender's words.
 _OWN_MARKS = r"(?m)\[(?:Picture|Title|merged)\b[^][]*\]|<br>|^[ >]*\d+\. |mailto:"
+_LINK = r"https?(://[\w.-]*\w)[^\s)]*"
 # East Asian text has no spaces and wraps anywhere, so each of its characters counts as a word.
 _WORD = r"[\u3040-\ud7ff]|[^\W_\u3040-\ud7ff]+"
 
@@ -81,9 +82,9 @@ def best_body(versions: list[str]) -> str:
 
 
 def _words(text: str) -> list[str]:
-    """A link counts as its host, since each version has its own tracking codes."""
-    text = re.sub(r"(?i)https?://([\w.-]*)[^\s)]*", r"\1", re.sub(_OWN_MARKS, " ", text))
-    return re.findall(_WORD, text.casefold())
+    """All links to one host count as one word, since each version has its own tracking codes."""
+    text = re.sub(_OWN_MARKS, " ", text).casefold()
+    return re.findall(_WORD, re.sub(_LINK, " ", text)) + re.findall(_LINK, text)
 
 
 def default_name(label: str | None, subject: str = "") -> str:

@@ -26,6 +26,7 @@ _ROW_NUMBER = re.compile(r"\d+(?: \(hidden\))?: \| ")
 _SIGN_ESCAPES = {
     "/": {"\\/"},
     "'": {"\\u0027", "\\u2019"},
+    "i": {"\\u0130"},
     "σ": {"\\u03c2"},  # noqa: RUF001
     **{sign: {f"\\u{ord(sign):04x}"} for sign in "<>&=+"},
 }
