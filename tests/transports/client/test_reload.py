@@ -378,7 +378,9 @@ def test_a_setting_that_needs_a_restart_is_named_and_the_rest_applies(tmp_path):
         )
 
 
-def test_run_stops_on_a_hang_up(tmp_path):
+def test_run_stops_on_a_hang_up(tmp_path, request):
+    inherited = signal.signal(signal.SIGHUP, signal.SIG_DFL)  # the tests themselves may run under nohup
+    request.addfinalizer(lambda: signal.signal(signal.SIGHUP, inherited))
     with Run(tmp_path) as run:
         run.process.send_signal(signal.SIGHUP)
         assert run.process.wait(PATIENCE) == 0
