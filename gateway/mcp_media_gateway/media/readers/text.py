@@ -24,10 +24,10 @@ class Text(Paged):
             return False
         if not (client.policy.content.lift or file.block is None):
             return False
-        head = file.beginning
+        if not charsets.looks_like_text(head := file.beginning, file.mime):
+            return False
         found = None if is_text(file.mime) else sniff(head)
-        may_be_text = not found or is_text(found) or found in MAIL_TYPES
-        return may_be_text and charsets.looks_like_text(head, file.mime)
+        return not found or is_text(found) or found in MAIL_TYPES
 
     def is_needed(self, file: File, client: Client, budget: Budget) -> bool:
         if file.block is None:
