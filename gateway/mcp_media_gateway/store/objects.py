@@ -61,7 +61,7 @@ class Store:
     def __init__(self, backend: Backend, config: settings.Store) -> None:
         self.writes = self.failures = 0
         self.aliases: dict[str, list[str]] = {}
-        """For an owner or a caller that has several names, all of them."""
+        """For an owner or a caller that has several names, all of them. The first outlasts the others."""
         self._backend = backend
         self._config = config
         self._sweeper = Sweeper(backend, config)
@@ -95,9 +95,8 @@ class Store:
     ) -> Stored:
         """Store data. `beside` is the bytes just stored for the same result, which this must not evict."""
         id, size, cap = secrets.token_hex(16), len(data), self._config.max_bytes
-        record = Record(
-            extension(mime), mime, size, is_text, name_digest(owner), 0, caller=name_digest(caller)
-        )
+        owned_by, given_to = self._digests_of(owner)[0], self._digests_of(caller)[0]
+        record = Record(extension(mime), mime, size, is_text, owned_by, 0, caller=given_to)
         record.name, record.server, record.tool = map(_truncated, (name, server, tool))
         record.source = source
         with self._reporting_failure():
@@ -138,7 +137,7 @@ class Store:
         return None if record is None or record.expires < time.time() else record
 
     def _digests_of(self, name: str | None) -> list[str | None]:
-        return [name_digest(name), *map(name_digest, self.aliases.get(name or "", ()))]
+        return [*map(name_digest, self.aliases.get(name or "", ()))] or [name_digest(name)]
 
     @timed("storing")
     async def read(self, stored: Stored, offset: int, length: int) -> bytes:

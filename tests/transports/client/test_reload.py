@@ -182,6 +182,21 @@ def test_a_token_that_is_given_a_name_keeps_its_links_after_a_restart(tmp_path):
         assert can_read(web, uri) == {True}
 
 
+def test_once_its_token_has_a_name_an_older_session_stores_under_that_name(tmp_path):
+    servers = {"a": scripted(tmp_path)}
+    with (
+        Reloading(tmp_path, servers, LINKING + 'auth.tokens = ["old"]') as served,
+        served.client("/mcp", "old") as web,
+    ):
+        served.reload(servers, LINKING + 'auth.callers.ada = ["old", "new"]')
+        uri = link(web, tmp_path)
+    with (
+        Reloading(tmp_path, servers, LINKING + 'auth.callers.ada = ["new"]') as served,
+        served.client("/mcp", "new") as web,
+    ):
+        assert can_read(web, uri) == {True}
+
+
 @pytest.mark.parametrize(("names", "tool"), [("a", "t"), ("ab", "a__t")])
 def test_links_outlive_a_reload_to_observe(tmp_path, names, tool):
     servers = {name: scripted(tmp_path, tools=TOOLS) for name in names}
