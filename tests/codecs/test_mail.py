@@ -68,6 +68,8 @@ def test_the_plain_part_counts_unless_it_is_missing_or_a_stub(build):
         ("Hi Bo, your code is below.", "<p>Hi Bo,<p>Your code is 4471", "Your code is 4471"),
         ("Sign in", '<a href="https://example.com/t">Sign in</a>', "[Sign in](https://example.com/t)"),
         ("Go to a.example", '<a href="https://a.example/t">Go</a>', "[Go](https://a.example/t)"),
+        ("Go to a.example", 'Go to <a href="https://a.example/">a.example</a>', ""),
+        ("See https://a.example/t", 'See <a href="https://a.example/t">a.example</a>', ""),
         ("Code 4471", "<p>" + "small print " * 9, "Code 4471"),
         ("*Sign\nin* <https://example.com/1>", '<ol><li><a href="https://example.com/2">SIGN IN</a>', ""),
         ("日本\n語", '<title>News</title><img alt="Logo">日本語', ""),

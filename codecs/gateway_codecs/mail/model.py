@@ -17,6 +17,7 @@ _STUB_RATIO = 3
 # What the text of an HTML part has beside the sender's words.
 _OWN_MARKS = r"(?m)\[(?:Picture|Title|merged)\b[^][]*\]|<br>|^[ >]*\d+\. |mailto:"
 _LINK = r"https?(://[\w.-]*\w)[^\s)]*"
+_LINK_TO_ITS_TEXT = r"\[([\w./-]+)\]\(https?://\1/?\)"
 # East Asian text has no spaces and wraps anywhere, so each of its characters counts as a word.
 _WORD = r"[\u3040-\ud7ff]|[^\W_\u3040-\ud7ff]+"
 
@@ -75,7 +76,8 @@ def best_body(versions: list[str]) -> str:
     body = next((text for text, count in zip(versions, counts, strict=True) if count >= enough), None)
     if body is None:  # pictures or signs at most
         return max(versions, key=len)
-    known = set(_words(body))
+    # A link's text may be its host.
+    known = {*_words(body), *_words(" ".join(re.findall(_LINK, body)))}
     others = (line for version in versions if version is not body for line in version.split("\n"))
     added = "\n".join(line for line in others if not known.issuperset(_words(line)))
     return notation.paragraphs(body, notation.aside("Only in another version of the body", added))
@@ -83,7 +85,7 @@ def best_body(versions: list[str]) -> str:
 
 def _words(text: str) -> list[str]:
     """All links to one host count as one word, since each version has its own tracking codes."""
-    text = re.sub(_OWN_MARKS, " ", text).casefold()
+    text = re.sub(_LINK_TO_ITS_TEXT, r"\1", re.sub(_OWN_MARKS, " ", text).casefold())
     return re.findall(_WORD, re.sub(_LINK, " ", text)) + re.findall(_LINK, text)
 
 
