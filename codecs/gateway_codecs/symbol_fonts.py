@@ -7,7 +7,7 @@ def _run(first: int, signs: str) -> dict[str, str]:
 
 
 SIGNS = {
-    "Symbol": {
+    "symbol": {
         **_run(0x20, " !∀#∃%&∋()∗+,−./0123456789:;<=>?"),
         **_run(0x40, "≅ΑΒΧΔΕΦΓΗΙϑΚΛΜΝΟΠΘΡΣΤΥςΩΞΨΖ[∴]⊥_"),
         **_run(0x60, "‾αβχδεφγηιϕκλμνοπθρστυϖωξψζ{|}∼"),
@@ -17,14 +17,14 @@ SIGNS = {
         **_run(0xF1, "⟩∫⌠⎮⌡⎞⎟⎠⎤⎥⎦⎫⎬⎭"),
     },
     # Of these, only the signs whose loss would change a meaning.
-    "Wingdings": dict(zip("oq\xa8x\xfd\xfe\xfb\xfc\xdf\xe0\xe8", "☐☐☐☒☒☑✗✓←→→", strict=True)),
-    "Wingdings 2": dict(zip("\xa3OPQRST", "☐✗✓☒☑☒☒", strict=True)),
-    "Wingdings 3": {},
-    "Webdings": {},
-    "MT Extra": {},
+    "wingdings": dict(zip("oq\xa8x\xfd\xfe\xfb\xfc\xdf\xe0\xe8", "☐☐☐☒☒☑✗✓←→→", strict=True)),
+    "wingdings 2": dict(zip("\xa3OPQRST", "☐✗✓☒☑☒☒", strict=True)),
+    "wingdings 3": {},
+    "webdings": {},
+    "mt extra": {},
 }
 
 
 def sign(font: str, code: int) -> str | None:
     """The sign, if it is known. Windows also gives these fonts' codes from U+F000 on."""
-    return SIGNS.get(font, {}).get(chr(code - 0xF000 if code >= 0xF000 else code))
+    return SIGNS.get(font.casefold(), {}).get(chr(code - 0xF000 if code >= 0xF000 else code))

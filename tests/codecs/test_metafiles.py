@@ -1,6 +1,7 @@
 import contextlib
 import io
 import random
+import re
 import sys
 from struct import pack
 
@@ -9,7 +10,9 @@ from PIL import Image
 
 from gateway_codecs import CodecError, Damaged, ImageLimits, Unsupported, images, metafiles, sniff
 from tests.drawings import (
+    COPY,
     emf,
+    emf_text,
     needs_renderer,
     record,
     red_box,
@@ -27,13 +30,19 @@ STRETCH_TO_FIT, SAVE_STATE = record(0x0103, pack("<H", 8)), record(0x001E)
 ICON = encoded(Image.new("RGB", (100, 100), "red"), "BMP")
 HALF_RED = {
     "EMF": red_emf(),
+    "ink in part of the frame": red_emf(bounds=(0, 0, 100, 99)),
     "bare WMF": red_wmf(),
     "placeable WMF": wmf(window(1000, 1000), *red_box(500, 1000), placed=(200, 100)),
     "own map mode": wmf(STRETCH_TO_FIT, window(200, 100), *red_box(100, 100)),
     "y upwards": wmf(window(200, -100), *red_box(100, -100)),
     "window set twice": wmf(window(5, 900), window(200, 100), *red_box(100, 100)),
     "inner window": wmf(window(200, 100), *red_box(100, 100), SAVE_STATE, window(5, 900)),
+    "own viewport": wmf(window(200, 100), record(0x020E, pack("<2h", 1000, 2000)), *red_box(100, 100)),
     "icon": wmf(window(200, 100), stretched(ICON, 100, 100)),
+    "icon without a window": wmf(stretched(ICON, 100, 100), placed=(200, 100)),
+    "copied icon": wmf(
+        window(200, 100), record(0x0940, pack("<I6h", COPY, 0, 0, 100, 100, 0, 0) + ICON[14:])
+    ),
 }
 
 
@@ -43,7 +52,9 @@ def drawn(data):
 
 
 def test_both_formats_are_recognised():
-    assert [sniff(each) for each in HALF_RED.values()] == ["image/emf"] + ["image/wmf"] * (len(HALF_RED) - 1)
+    assert [sniff(each) for each in HALF_RED.values()] == ["image/emf"] * 2 + ["image/wmf"] * (
+        len(HALF_RED) - 2
+    )
     assert sniff(emf(pack("<II", 70, 24) + b"%PDF-1.4\n%\xe2\xe3\xcf\xd3\n\n")) == "image/emf"
 
 
@@ -61,11 +72,65 @@ def test_a_drawing_keeps_its_frame(name):
 @needs_renderer
 @pytest.mark.parametrize(
     ("font", "codes", "signs"),
-    [("Symbol", "s \xa3 \xe5q<", "σ ≤ ∑θ&lt;"), ("Wingdings", "\xfca", "✓\ufffd"), ("Arial", "s", "s")],  # noqa: RUF001
+    [
+        ("Symbol", "s \xa3 \xe5q<", "σ ≤ ∑θ&lt;"),  # noqa: RUF001
+        ("SYMBOL", "m", "μ"),
+        ("Wingdings", "\xfca", "✓\ufffd"),
+        ("Arial", "s\0", "s"),
+    ],
 )
 def test_a_symbol_font_gives_its_signs_and_no_letters(font, codes, signs):
     svg, _ = metafiles.convert(wmf(window(400, 100), *text(codes, font)))
     assert f">{signs}</text>" in svg.decode()
+
+
+@needs_renderer
+@pytest.mark.parametrize(
+    "build",
+    [
+        lambda angle: emf(*emf_text("Sales", angle)),
+        lambda angle: wmf(window(200, 100), *text("Sales", "Arial", angle, spacing=25)),
+    ],
+    ids=["EMF", "WMF"],
+)
+def test_an_axis_title_reads_upwards_and_level_text_keeps_its_spacing(build):
+    def runs(angle):
+        svg = metafiles.convert(build(angle))[0].decode()
+        return re.findall(r"<text .*?(?:rotate\((\S+)[^>]*)?>([^<]*)</text>", svg)
+
+    assert runs(900) == [("270", "Sales")]
+    assert runs(0) == [("", letter) for letter in "Sales"]
+
+
+@needs_renderer
+def test_an_object_that_cannot_be_drawn_does_not_shift_the_colours_after_it():
+    palette, green = record(0x00F7, pack("<HHI", 0x300, 1, 0)), record(0x02FC, pack("<HIH", 0, 0xFF00, 0))
+    red, *_, box = red_box(100, 100)
+    picture, _ = drawn(wmf(window(200, 100), palette, red, green, record(0x012D, pack("<H", 1)), box))
+    assert picture.getpixel((250, 250))[:3] == RED
+
+
+@needs_renderer
+def test_a_crowded_drawing_is_large_or_said_to_be_coarse():
+    dots = [record(0x041B, pack("<4h", 2, n + 1, 1, n)) for n in range(1200)]
+    assert drawn(wmf(window(2000, 2000), *dots))[0].width >= 1000
+    invert = record(0x0104, pack("<H", 7))
+    assert "coarsely" in " ".join(drawn(wmf(window(2000, 2000), *dots, invert, dots[0]))[1])
+
+
+@needs_renderer
+def test_a_drawing_ends_at_its_end_record():
+    for whole, end in ((red_emf(), 20), (red_wmf(), 6)):
+        assert drawn(whole + b"\xff" * 16)[0] == drawn(whole)[0]
+        with pytest.raises(Damaged, match="cut short"):
+            drawn(whole[:-end])
+
+
+def test_a_scan_keeps_its_pixels_and_an_icon_needs_no_renderer(monkeypatch):
+    scan = encoded(Image.new("1", (1600, 400)), "BMP")
+    assert drawn(wmf(window(1600, 400), stretched(scan, 1600, 400)))[0].size == (1600, 400)
+    monkeypatch.setitem(sys.modules, "metafile_render", None)
+    assert drawn(HALF_RED["icon"])[0].size == (100, 100)
 
 
 @needs_renderer
