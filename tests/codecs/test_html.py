@@ -1,3 +1,4 @@
+import gc
 import time
 
 import pytest
@@ -78,7 +79,11 @@ def test_nesting_past_the_limit_is_refused():
 
 
 @pytest.mark.parametrize("piece", ["<p>a <a href=b>c</a>", "<table><tr><td>words", "<tr><td rowspan=9999>a"])
-def test_time_is_linear(piece):
+def test_time_is_linear(piece, request):
+    # A full collection would also walk all that earlier tests left in memory.
+    gc.freeze()
+    request.addfinalizer(gc.unfreeze)
+
     def seconds(count):
         start = time.process_time()
         html.read(f"<table>{piece * count}".encode())
